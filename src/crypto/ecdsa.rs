@@ -1,0 +1,44 @@
+//! Recoverable ECDSA over secp256k1, in Ethereum's form: r ‖ s ‖ v, low s, v 27 or 28.
+
+use ruint::aliases::U256;
+use ruint::uint;
+
+use super::keccak::Hash;
+use super::{Secret, libsecp};
+use crate::error::Result;
+
+pub type Signature = [u8; 65];
+
+/// A public key's x ‖ y.
+pub type PublicKey = [u8; 64];
+
+const HIGHEST_S: U256 =
+    uint!(0x7fffffffffffffffffffffffffffffff5d576e7357a4501ddfe92f46681b20a0_U256);
+
+pub struct SigningKey {
+    secret: Secret,
+    public: PublicKey,
+}
+
+impl SigningKey {
+    pub fn new(secret: Secret) -> Result<Self> {
+        Ok(Self { public: libsecp::public_key(&secret)?, secret })
+    }
+
+    pub fn public(&self) -> &PublicKey {
+        &self.public
+    }
+
+    pub fn sign_many(&self, digests: &[Hash]) -> Result<Vec<Signature>> {
+        digests.iter().map(|digest| libsecp::sign(&self.secret, digest)).collect()
+    }
+}
+
+/// The key that signed `digest`, or `None` for a signature that is invalid or in another form.
+pub fn recover(digest: &Hash, signature: &Signature) -> Option<PublicKey> {
+    let [compact @ .., v] = signature;
+    if !matches!(v, 27 | 28) || U256::from_be_slice(&compact[32..]) > HIGHEST_S {
+        return None;
+    }
+    libsecp::recover(digest, compact, *v == 28)
+}

@@ -1,0 +1,31 @@
+//! Ed25519 (RFC 8032): signing in batches, and strict verification one signature at a time.
+
+use ed25519_dalek::{Signer, VerifyingKey};
+
+use super::Secret;
+use crate::error::Result;
+
+pub type Signature = [u8; 64];
+pub type PublicKey = [u8; 32];
+
+pub struct SigningKey(ed25519_dalek::SigningKey);
+
+impl SigningKey {
+    pub fn new(secret: &Secret) -> Self {
+        Self(ed25519_dalek::SigningKey::from_bytes(secret))
+    }
+
+    pub fn public(&self) -> PublicKey {
+        self.0.verifying_key().to_bytes()
+    }
+
+    pub fn sign_many<M: AsRef<[u8]>>(&self, messages: &[M]) -> Result<Vec<Signature>> {
+        Ok(messages.iter().map(|message| self.0.sign(message.as_ref()).to_bytes()).collect())
+    }
+}
+
+/// Refuses a small-order key or R and a non-canonical S, which batch verification would let pass.
+pub fn verify(key: &PublicKey, message: &[u8], signature: &Signature) -> bool {
+    let signature = ed25519_dalek::Signature::from_bytes(signature);
+    VerifyingKey::from_bytes(key).is_ok_and(|key| key.verify_strict(message, &signature).is_ok())
+}

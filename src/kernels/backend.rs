@@ -1,0 +1,98 @@
+//! Picks the code path, once: the best that the CPU has, or the one in `VORQ_FAST_BACKEND`.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use crate::error::{Error, Result};
+
+const VARIABLE: &str = "VORQ_FAST_BACKEND";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Backend {
+    /// Third-party libraries do all of the cryptography.
+    Portable,
+    /// Our Keccak and Salsa20, in AVX2 lanes.
+    Avx2,
+    /// Our Keccak and Salsa20, in AVX-512 lanes.
+    Avx512,
+    /// As `Avx512`, and our curve arithmetic in eight IFMA lanes.
+    Ifma,
+    /// Our curve arithmetic on the scalar model of the lanes: slow, for tests on any CPU.
+    Model,
+}
+
+impl Backend {
+    /// In order of preference. The model stands after `Portable`, so it is never the default.
+    pub const ALL: [Self; 5] = [Self::Ifma, Self::Avx512, Self::Avx2, Self::Portable, Self::Model];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Portable => "portable",
+            Self::Avx2 => "avx2",
+            Self::Avx512 => "avx512",
+            Self::Ifma => "avx512-ifma",
+            Self::Model => "lane-model",
+        }
+    }
+
+    /// The paths that this CPU can run, best first.
+    pub fn available() -> impl Iterator<Item = Self> {
+        Self::ALL.into_iter().filter(|backend| backend.runs_here())
+    }
+
+    /// Whether kernels may use AVX2, BMI1 and BMI2.
+    pub fn has_avx2(self) -> bool {
+        matches!(self, Self::Avx2 | Self::Avx512 | Self::Ifma)
+    }
+
+    /// Whether kernels may use AVX-512 F, VL, BW and DQ.
+    pub fn has_avx512(self) -> bool {
+        matches!(self, Self::Avx512 | Self::Ifma)
+    }
+
+    fn runs_here(self) -> bool {
+        #[cfg(target_arch = "x86_64")]
+        macro_rules! has {
+            ($($feature:tt),+) => { $(std::arch::is_x86_feature_detected!($feature))&&+ };
+        }
+        #[cfg(not(target_arch = "x86_64"))]
+        macro_rules! has {
+            ($($feature:tt),+) => {
+                false
+            };
+        }
+        match self {
+            Self::Portable | Self::Model => true,
+            Self::Avx2 => has!("avx2", "bmi1", "bmi2"),
+            Self::Avx512 => {
+                Self::Avx2.runs_here() && has!("avx512f", "avx512vl", "avx512bw", "avx512dq")
+            }
+            Self::Ifma => Self::Avx512.runs_here() && has!("avx512ifma"),
+        }
+    }
+}
+
+/// An index into `Backend::ALL`, or past its end until the choice is made.
+static CHOSEN: AtomicUsize = AtomicUsize::new(usize::MAX);
+
+/// The path in use. It is always one that this CPU can run, which `unsafe` kernels rely on.
+#[inline]
+pub fn backend() -> Backend {
+    match Backend::ALL.get(CHOSEN.load(Ordering::Relaxed)) {
+        Some(&chosen) => chosen,
+        None => select_backend().unwrap_or(Backend::Portable),
+    }
+}
+
+/// Makes the choice. Importing the Python package calls this, so that a bad setting is an error.
+#[cold]
+pub fn select_backend() -> Result<Backend> {
+    let wanted = std::env::var_os(VARIABLE).unwrap_or_default();
+    let found = Backend::available().find(|path| wanted.is_empty() || wanted == path.name());
+    let chosen = found.ok_or_else(|| {
+        let names: Vec<_> = Backend::available().map(Backend::name).collect();
+        Error::field(VARIABLE, format!("on this CPU it must be one of {}", names.join(", ")))
+    })?;
+    let index = Backend::ALL.iter().take_while(|&&other| other != chosen).count();
+    CHOSEN.store(index, Ordering::Relaxed);
+    Ok(chosen)
+}
