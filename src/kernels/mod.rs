@@ -2,6 +2,8 @@
 #![allow(unsafe_code)]
 
 mod backend;
+pub mod curve;
 pub mod escape;
+pub mod symmetric;
 
 pub use backend::{Backend, backend, select_backend};

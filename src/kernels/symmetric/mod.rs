@@ -1,0 +1,1 @@
+//! Keccak and Salsa20, on several messages or blocks at once.
