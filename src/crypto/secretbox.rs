@@ -1,12 +1,9 @@
 //! libsodium's secretbox (XSalsa20 and Poly1305), in place: a 16-byte tag, then the data.
 
-use poly1305::Poly1305;
-use salsa20::XSalsa20;
-use salsa20::cipher::consts::U10;
-use salsa20::cipher::{KeyInit, KeyIvInit, StreamCipher};
 use subtle::ConstantTimeEq;
 
 use super::Secret;
+use crate::kernels::symmetric::kernels;
 
 pub const NONCE: usize = 24;
 pub const TAG: usize = 16;
@@ -19,33 +16,211 @@ pub struct Boxing<'a> {
 }
 
 pub fn seal_many(batch: &mut [Boxing<'_>]) {
-    for Boxing { key, nonce, tagged } in batch {
-        let (tag, data) = tagged.split_at_mut(TAG);
-        let (mut stream, mac) = start(key, nonce);
-        stream.apply_keystream(data);
-        tag.copy_from_slice(&mac.compute_unpadded(data));
+    match kernels() {
+        Some(kernels) => vector::seal_many(kernels, batch),
+        None => batch.iter_mut().for_each(portable::seal),
     }
 }
 
 /// Decrypts in place and returns the plaintext, or `None` if the tag is wrong.
 pub fn open<'a>(key: &[u8; 32], nonce: &[u8; NONCE], tagged: &'a mut [u8]) -> Option<&'a [u8]> {
-    let (tag, data) = tagged.split_at_mut_checked(TAG)?;
-    let (mut stream, mac) = start(key, nonce);
-    bool::from(mac.compute_unpadded(data)[..].ct_eq(tag)).then(|| {
-        stream.apply_keystream(data);
-        &*data
-    })
+    let (tag, data) = tagged.split_first_chunk_mut()?;
+    let genuine = match kernels() {
+        Some(kernels) => vector::open(kernels, key, nonce, tag, data),
+        None => portable::open(key, nonce, tag, data),
+    };
+    genuine.then_some(data)
 }
 
 /// The secretbox keys that libsodium's boxes derive from X25519 shared secrets.
 pub fn box_keys(shared: &[Secret]) -> Vec<Secret> {
-    let key = |secret: &Secret| salsa20::hsalsa::<U10>((&**secret).into(), &[0; 16].into()).into();
-    shared.iter().map(|secret| Secret::new(key(secret))).collect()
+    match kernels() {
+        Some(kernels) => vector::box_keys(kernels, shared),
+        None => shared.iter().map(portable::box_key).collect(),
+    }
 }
 
-fn start(key: &[u8; 32], nonce: &[u8; NONCE]) -> (XSalsa20, Poly1305) {
-    let mut stream = XSalsa20::new(key.into(), nonce.into());
-    let mut mac_key = Secret::default();
-    stream.apply_keystream(&mut *mac_key);
-    (stream, Poly1305::new((&*mac_key).into()))
+fn same_tag(a: [u8; TAG], b: [u8; TAG]) -> bool {
+    u128::from_ne_bytes(a).ct_eq(&u128::from_ne_bytes(b)).into()
+}
+
+mod portable {
+    use poly1305::Poly1305;
+    use salsa20::XSalsa20;
+    use salsa20::cipher::consts::U10;
+    use salsa20::cipher::{KeyInit, KeyIvInit, StreamCipher};
+
+    use super::{Boxing, NONCE, Secret, TAG, same_tag};
+
+    pub fn seal(Boxing { key, nonce, tagged }: &mut Boxing<'_>) {
+        let (tag, data) = tagged.split_at_mut(TAG);
+        let (mut stream, mac) = start(key, nonce);
+        stream.apply_keystream(data);
+        tag.copy_from_slice(&mac.compute_unpadded(data));
+    }
+
+    pub fn open(key: &[u8; 32], nonce: &[u8; NONCE], tag: &[u8; TAG], data: &mut [u8]) -> bool {
+        let (mut stream, mac) = start(key, nonce);
+        let genuine = same_tag(mac.compute_unpadded(data).into(), *tag);
+        if genuine {
+            stream.apply_keystream(data);
+        }
+        genuine
+    }
+
+    pub fn box_key(shared: &Secret) -> Secret {
+        Secret::new(salsa20::hsalsa::<U10>((&**shared).into(), &[0; 16].into()).into())
+    }
+
+    fn start(key: &[u8; 32], nonce: &[u8; NONCE]) -> (XSalsa20, Poly1305) {
+        let mut stream = XSalsa20::new(key.into(), nonce.into());
+        let mut mac_key = Secret::default();
+        stream.apply_keystream(&mut *mac_key);
+        (stream, Poly1305::new((&*mac_key).into()))
+    }
+}
+
+/// The first block of a box's key stream is set aside: half is the Poly1305 key, and half encrypts
+/// the start of the data. The rest of the data then begins on a block boundary.
+mod vector {
+    use super::{Boxing, NONCE, Secret, TAG, same_tag};
+    use crate::kernels::symmetric::{Deriving, Kernels, Stream, wipe, xor_into};
+
+    /// Boxes sealed together: as many as the widest lanes, with their keys on the stack.
+    const GROUP: usize = 16;
+
+    type FirstBlock = [[u8; 32]; 2];
+
+    fn subkey<'a>(key: &'a [u8; 32], nonce: &'a [u8; NONCE], to: &'a mut [u8; 32]) -> Deriving<'a> {
+        Deriving { key, input: &nonce.as_chunks().0[0], derived: to }
+    }
+
+    fn stream<'a>(
+        key: &'a [u8; 32],
+        nonce: &'a [u8; NONCE],
+        counter: u64,
+        data: &'a mut [u8],
+    ) -> Stream<'a> {
+        Stream { key, nonce: &nonce.as_chunks().0[2], counter, data }
+    }
+
+    fn start_and_rest(data: &mut [u8]) -> (&mut [u8], &mut [u8]) {
+        data.split_at_mut(data.len().min(32))
+    }
+
+    pub fn seal_many(kernels: Kernels, batch: &mut [Boxing<'_>]) {
+        for group in batch.chunks_mut(GROUP) {
+            let mut keys = [[0; 32]; GROUP];
+            let mut firsts = [FirstBlock::default(); GROUP];
+            let pairs = group.iter().zip(&mut keys);
+            kernels.derive_keys(pairs.map(|(one, key)| subkey(one.key, one.nonce, key)));
+            let triples = group.iter_mut().zip(&keys).zip(&mut firsts);
+            kernels.xor_streams(triples.flat_map(|((one, key), first)| {
+                let (_, rest) = start_and_rest(&mut one.tagged[TAG..]);
+                [
+                    stream(key, one.nonce, 0, first.as_flattened_mut()),
+                    stream(key, one.nonce, 1, rest),
+                ]
+            }));
+            for (one, [mac_key, opening]) in group.iter_mut().zip(&firsts) {
+                let (tag, data) = one.tagged.split_at_mut(TAG);
+                xor_into(start_and_rest(data).0, opening);
+                tag.copy_from_slice(&kernels.tag(mac_key, data));
+            }
+            wipe(&mut keys, [0; 32]);
+            wipe(&mut firsts, FirstBlock::default());
+        }
+    }
+
+    pub fn open(
+        kernels: Kernels,
+        key: &[u8; 32],
+        nonce: &[u8; NONCE],
+        tag: &[u8; TAG],
+        data: &mut [u8],
+    ) -> bool {
+        let (mut derived, mut first) = (Secret::default(), FirstBlock::default());
+        kernels.derive_keys([subkey(key, nonce, &mut derived)]);
+        kernels.xor_streams([stream(&derived, nonce, 0, first.as_flattened_mut())]);
+        let [mac_key, opening] = &first;
+        let genuine = same_tag(kernels.tag(mac_key, data), *tag);
+        if genuine {
+            let (start, rest) = start_and_rest(data);
+            xor_into(start, opening);
+            kernels.xor_streams([stream(&derived, nonce, 1, rest)]);
+        }
+        wipe(&mut first, [0; 32]);
+        genuine
+    }
+
+    pub fn box_keys(kernels: Kernels, shared: &[Secret]) -> Vec<Secret> {
+        let mut keys = vec![Secret::default(); shared.len()];
+        let pairs = shared.iter().zip(&mut keys);
+        kernels.derive_keys(pairs.map(|(key, derived)| Deriving { key, input: &[0; 16], derived }));
+        keys
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kernels::symmetric::tests::{Random, around, paths};
+
+    #[test]
+    fn every_path_seals_and_opens_as_the_libraries_do() {
+        let mut random = Random(1);
+        let mut batches = random.batches();
+        batches.push((0..=33).chain(around(32, 36)).map(|length| random.bytes(length)).collect());
+        for batch in batches {
+            let secrets: Vec<_> = batch.iter().map(|_| (random.array(), random.array())).collect();
+            let sealed = |seal: &dyn Fn(&mut [Boxing<'_>])| {
+                let mut boxes: Vec<_> =
+                    batch.iter().map(|m| [&[7; TAG], &m[..]].concat()).collect();
+                let pairs = secrets.iter().zip(&mut boxes);
+                let boxings = pairs.map(|((key, nonce), tagged)| Boxing { key, nonce, tagged });
+                seal(&mut boxings.collect::<Vec<_>>());
+                boxes
+            };
+            let expected = sealed(&|batch| batch.iter_mut().for_each(portable::seal));
+            for (name, kernels) in paths() {
+                let mut boxes = sealed(&|batch| vector::seal_many(kernels, batch));
+                assert!(boxes == expected, "{name}, a batch of {}", batch.len());
+                for ((tagged, (key, nonce)), message) in boxes.iter_mut().zip(&secrets).zip(&batch)
+                {
+                    let (tag, data) = tagged.split_first_chunk_mut().unwrap();
+                    assert!(
+                        vector::open(kernels, key, nonce, tag, data) && data == message,
+                        "{name}"
+                    );
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_changed_box_is_refused_and_left_encrypted() {
+        let mut random = Random(2);
+        let (key, nonce, mut sealed) = (&random.array(), &random.array(), random.bytes(TAG + 600));
+        let message = sealed[TAG..].to_vec();
+        seal_many(&mut [Boxing { key, nonce, tagged: &mut sealed }]);
+        for place in (0..TAG).chain((TAG..sealed.len()).step_by(7)) {
+            let mut changed = sealed.clone();
+            changed[place] ^= 1 << (place % 8);
+            let before = changed.clone();
+            let (tag, data) = changed.split_first_chunk_mut().unwrap();
+            assert!(!portable::open(key, nonce, tag, data));
+            assert!(paths().all(|(_, kernels)| !vector::open(kernels, key, nonce, tag, data)));
+            assert_eq!(changed, before);
+        }
+        assert_eq!(open(key, nonce, &mut sealed[..TAG - 1]), None);
+        assert_eq!(open(key, nonce, &mut sealed), Some(&message[..]));
+    }
+
+    #[test]
+    fn every_path_derives_the_libraries_box_keys() {
+        let mut random = Random(3);
+        let shared: Vec<_> = (0..19).map(|_| Secret::new(random.array())).collect();
+        let expected: Vec<_> = shared.iter().map(portable::box_key).collect();
+        assert!(paths().all(|(_, kernels)| vector::box_keys(kernels, &shared) == expected));
+    }
 }

@@ -1,1 +1,98 @@
-//! Keccak and Salsa20, on several messages or blocks at once.
+//! Keccak, Salsa20 and Poly1305, on several messages or blocks at once.
+// Only x86-64 has lane types. Elsewhere the tests alone use the generic code.
+#![cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+
+mod keccak;
+mod lanes;
+#[cfg(test)]
+mod model;
+mod poly1305;
+mod salsa;
+mod self_test;
+#[cfg(test)]
+pub(crate) mod tests;
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
+pub use keccak::Hash;
+use keccak::Hashing;
+pub use salsa::{Deriving, Stream, xor_into};
+use self_test::Verdict;
+
+use super::{Backend, backend};
+
+/// One build of the kernels. Calling them needs the CPU features that they were compiled for.
+struct Table {
+    finish: unsafe fn(&[u64; 25], &[u8]) -> Hash,
+    hash_many: unsafe fn(&mut dyn ExactSizeIterator<Item = Hashing<'_>>),
+    derive_keys: unsafe fn(&mut dyn Iterator<Item = Deriving<'_>>),
+    xor_streams: unsafe fn(&mut dyn Iterator<Item = Stream<'_>>),
+    tag: unsafe fn(&[u8; 32], &[u8]) -> [u8; 16],
+}
+
+/// Kernels that this CPU can run.
+#[derive(Clone, Copy)]
+pub struct Kernels(&'static Table);
+
+/// The kernels of the path in use. There are none if the path leaves this work to the libraries,
+/// or if they failed their self-test.
+#[inline]
+pub fn kernels() -> Option<Kernels> {
+    static VERDICT: Verdict = Verdict::new();
+    Kernels::of(backend()).filter(|&kernels| VERDICT.trusts(kernels, std::io::stderr))
+}
+
+impl Kernels {
+    /// `path` must be one that this CPU can run.
+    #[inline]
+    fn of(path: Backend) -> Option<Self> {
+        match path {
+            #[cfg(target_arch = "x86_64")]
+            _ if path.has_avx512() => Some(Self(&x86::avx512::TABLE)),
+            #[cfg(target_arch = "x86_64")]
+            _ if path.has_avx2() => Some(Self(&x86::avx2::TABLE)),
+            _ => None,
+        }
+    }
+
+    /// Keccak-256. Its state is not wiped.
+    pub fn hash(self, message: &[u8]) -> Hash {
+        // SAFETY: `self` only holds a table that this CPU can run.
+        unsafe { (self.0.finish)(&[0; 25], message) }
+    }
+
+    pub fn hash_many<M: AsRef<[u8]>>(self, messages: &[M]) -> Vec<Hash> {
+        if let [message] = messages {
+            return vec![self.hash(message.as_ref())];
+        }
+        let mut hashes = vec![Hash::default(); messages.len()];
+        // SAFETY: `self` only holds a table that this CPU can run.
+        unsafe { (self.0.hash_many)(&mut messages.iter().map(M::as_ref).zip(&mut hashes)) };
+        hashes
+    }
+
+    /// HSalsa20.
+    pub fn derive_keys<'a>(self, batch: impl IntoIterator<Item = Deriving<'a>>) {
+        // SAFETY: `self` only holds a table that this CPU can run.
+        unsafe { (self.0.derive_keys)(&mut batch.into_iter()) }
+    }
+
+    /// Salsa20.
+    pub fn xor_streams<'a>(self, batch: impl IntoIterator<Item = Stream<'a>>) {
+        // SAFETY: `self` only holds a table that this CPU can run.
+        unsafe { (self.0.xor_streams)(&mut batch.into_iter()) }
+    }
+
+    /// Poly1305.
+    pub fn tag(self, key: &[u8; 32], message: &[u8]) -> [u8; 16] {
+        // SAFETY: `self` only holds a table that this CPU can run.
+        unsafe { (self.0.tag)(key, message) }
+    }
+}
+
+/// Overwrites secrets with whole-register stores, where `Zeroize` would store a byte at a time.
+#[inline(always)]
+pub fn wipe<T: Copy>(secrets: &mut [T], zero: T) {
+    secrets.fill(zero);
+    zeroize::optimization_barrier(secrets);
+}
