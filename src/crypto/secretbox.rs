@@ -84,7 +84,7 @@ mod portable {
 /// the start of the data. The rest of the data then begins on a block boundary.
 mod vector {
     use super::{Boxing, NONCE, Secret, TAG, same_tag};
-    use crate::kernels::symmetric::{Deriving, Kernels, Stream, wipe, xor_into};
+    use crate::kernels::symmetric::{Deriving, Kernels, Stream, xor_into};
 
     /// Boxes sealed together: as many as the widest lanes, with their keys on the stack.
     const GROUP: usize = 16;
@@ -102,6 +102,12 @@ mod vector {
         data: &'a mut [u8],
     ) -> Stream<'a> {
         Stream { key, nonce: &nonce.as_chunks().0[2], counter, data }
+    }
+
+    /// Stores whole registers, where `Zeroize` would store a byte at a time.
+    fn wipe(secrets: &mut [[u8; 32]]) {
+        secrets.fill([0; 32]);
+        zeroize::optimization_barrier(secrets);
     }
 
     fn start_and_rest(data: &mut [u8]) -> (&mut [u8], &mut [u8]) {
@@ -127,8 +133,8 @@ mod vector {
                 xor_into(start_and_rest(data).0, opening);
                 tag.copy_from_slice(&kernels.tag(mac_key, data));
             }
-            wipe(&mut keys, [0; 32]);
-            wipe(&mut firsts, FirstBlock::default());
+            wipe(&mut keys);
+            wipe(firsts.as_flattened_mut());
         }
     }
 
@@ -149,7 +155,7 @@ mod vector {
             xor_into(start, opening);
             kernels.xor_streams([stream(&derived, nonce, 1, rest)]);
         }
-        wipe(&mut first, [0; 32]);
+        wipe(&mut first);
         genuine
     }
 

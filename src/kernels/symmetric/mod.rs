@@ -19,7 +19,14 @@ use keccak::Hashing;
 pub use salsa::{Deriving, Stream, xor_into};
 use self_test::Verdict;
 
+use zeroize::zeroize_stack;
+
 use super::{Backend, backend};
+
+/// Key material lies all over a kernel's frame, in buffers and in spilled registers, so the stack
+/// is wiped after each call. In a release build the frames take under half of these sizes.
+const SALSA_STACK: usize = 4096;
+const POLY1305_STACK: usize = 1024;
 
 /// One build of the kernels. Calling them needs the CPU features that they were compiled for.
 struct Table {
@@ -74,25 +81,22 @@ impl Kernels {
     /// HSalsa20.
     pub fn derive_keys<'a>(self, batch: impl IntoIterator<Item = Deriving<'a>>) {
         // SAFETY: `self` only holds a table that this CPU can run.
-        unsafe { (self.0.derive_keys)(&mut batch.into_iter()) }
+        unsafe { (self.0.derive_keys)(&mut batch.into_iter()) };
+        zeroize_stack::<SALSA_STACK>();
     }
 
     /// Salsa20.
     pub fn xor_streams<'a>(self, batch: impl IntoIterator<Item = Stream<'a>>) {
         // SAFETY: `self` only holds a table that this CPU can run.
-        unsafe { (self.0.xor_streams)(&mut batch.into_iter()) }
+        unsafe { (self.0.xor_streams)(&mut batch.into_iter()) };
+        zeroize_stack::<SALSA_STACK>();
     }
 
     /// Poly1305.
     pub fn tag(self, key: &[u8; 32], message: &[u8]) -> [u8; 16] {
         // SAFETY: `self` only holds a table that this CPU can run.
-        unsafe { (self.0.tag)(key, message) }
+        let tag = unsafe { (self.0.tag)(key, message) };
+        zeroize_stack::<POLY1305_STACK>();
+        tag
     }
-}
-
-/// Overwrites secrets with whole-register stores, where `Zeroize` would store a byte at a time.
-#[inline(always)]
-pub fn wipe<T: Copy>(secrets: &mut [T], zero: T) {
-    secrets.fill(zero);
-    zeroize::optimization_barrier(secrets);
 }

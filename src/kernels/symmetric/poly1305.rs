@@ -4,7 +4,6 @@
 //! show that they never wrap, except where a carry is taken or the tag is reduced modulo 2^128.
 
 use super::lanes::{Lanes64, unrolled};
-use super::wipe;
 
 const BLOCK: usize = 16;
 const CLAMP: u128 = 0x0fff_fffc_0fff_fffc_0fff_fffc_0fff_ffff;
@@ -131,7 +130,6 @@ fn evaluate<V: Lanes64<N>, const N: usize>(
     }
     add_blocks(&mut h, last);
     h = multiply(&h, &end);
-    wipe(&mut powers, [0; N]);
     let mut sums = [0; 5];
     for i in 0..5 {
         sums[i] = h[i].to_words().into_iter().fold(0, u64::wrapping_add);

@@ -1,7 +1,6 @@
 //! Salsa20 and HSalsa20 with a block in each lane. Lanes need not share a key.
 
 use super::lanes::{Lanes32, unrolled};
-use super::wipe;
 
 const BLOCK: usize = 64;
 
@@ -38,12 +37,16 @@ fn position(nonce: &[u8; 8], counter: u64) -> [u8; 16] {
     (u128::from(counter) << 64 | u128::from(u64::from_le_bytes(*nonce))).to_le_bytes()
 }
 
+/// Four quarter-rounds, a step of each in turn, so that no instruction waits for the one before.
 #[inline(always)]
-fn quarter_round<V: Lanes32<N>, const N: usize>(x: &mut [V; 16], [a, b, c, d]: [usize; 4]) {
-    x[b] = x[b].xor(x[a].add(x[d]).rotate(7));
-    x[c] = x[c].xor(x[b].add(x[a]).rotate(9));
-    x[d] = x[d].xor(x[c].add(x[b]).rotate(13));
-    x[a] = x[a].xor(x[d].add(x[c]).rotate(18));
+fn round<V: Lanes32<N>, const N: usize>(x: &mut [V; 16], quarters: [[usize; 4]; 4]) {
+    unrolled!(STEP in [0, 1, 2, 3] {
+        unrolled!(QUARTER in [0, 1, 2, 3] {
+            let at = quarters[QUARTER];
+            let (before, this, next) = (at[(STEP + 3) % 4], at[STEP], at[(STEP + 1) % 4]);
+            x[next] = x[next].xor(x[this].add(x[before]).rotate([7, 9, 13, 18][STEP]));
+        });
+    });
 }
 
 /// The twenty rounds. Salsa20 then adds its input, and HSalsa20 does not.
@@ -51,14 +54,8 @@ fn quarter_round<V: Lanes32<N>, const N: usize>(x: &mut [V; 16], [a, b, c, d]: [
 fn core<V: Lanes32<N>, const N: usize>(input: &[V; 16], add_input: bool) -> [V; 16] {
     let mut x = *input;
     for _ in 0..10 {
-        quarter_round(&mut x, [0, 4, 8, 12]);
-        quarter_round(&mut x, [5, 9, 13, 1]);
-        quarter_round(&mut x, [10, 14, 2, 6]);
-        quarter_round(&mut x, [15, 3, 7, 11]);
-        quarter_round(&mut x, [0, 1, 2, 3]);
-        quarter_round(&mut x, [5, 6, 7, 4]);
-        quarter_round(&mut x, [10, 11, 8, 9]);
-        quarter_round(&mut x, [15, 12, 13, 14]);
+        round(&mut x, [[0, 4, 8, 12], [5, 9, 13, 1], [10, 14, 2, 6], [15, 3, 7, 11]]);
+        round(&mut x, [[0, 1, 2, 3], [5, 6, 7, 4], [10, 11, 8, 9], [15, 12, 13, 14]]);
     }
     if add_input {
         for i in 0..16 {
@@ -95,7 +92,6 @@ fn transform<V: Lanes32<N>, const N: usize>(blocks: &mut [Block; N], add_input: 
         *words = V::transpose(*words);
     }
     write(&core(&input, add_input), blocks, false);
-    wipe(&mut input, V::from_words([0; N]));
 }
 
 /// Encrypts runs of `N` blocks of one stream, which need no transposing on the way in. `first` is
@@ -120,7 +116,6 @@ fn xor_runs<V: Lanes32<N>, const N: usize>(
         write(&core(&input, true), run, true);
         *counter = counter.wrapping_add(N as u64);
     }
-    wipe(&mut input, V::from_words([0; N]));
 }
 
 /// XORs `data` with the start of `stream`, which is at least as long.
@@ -175,7 +170,6 @@ pub fn xor_streams<V: Lanes32<N>, const N: usize>(batch: &mut dyn Iterator<Item 
             }
         }
     }
-    wipe(&mut blocks, [0; BLOCK]);
 }
 
 #[inline(always)]
@@ -188,7 +182,7 @@ pub fn derive_keys<V: Lanes32<N>, const N: usize>(batch: &mut dyn Iterator<Item 
             targets[lane] = Some(derived);
         }
         if targets[0].is_none() {
-            return wipe(&mut blocks, [0; BLOCK]);
+            return;
         }
         transform::<V, N>(&mut blocks, false);
         for (derived, block) in targets.into_iter().flatten().zip(&blocks) {

@@ -1,5 +1,6 @@
 //! The lane types on AVX2 and AVX-512 registers, and the kernels compiled for each.
 
+use std::arch::asm;
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
@@ -40,6 +41,30 @@ macro_rules! intrinsics {
     )+};
 }
 
+/// `vpmuludq` by name. Given the intrinsic in a loop, the compiler proves the factors narrow, drops
+/// their masks, forgets why, and emits 64-bit multiplications at three times the cost.
+macro_rules! multiply {
+    ($name:ident, $feature:literal, $vector:ty, $register:ident) => {
+        #[inline]
+        #[target_feature(enable = $feature)]
+        fn $name(a: $vector, b: $vector) -> $vector {
+            let product;
+            // SAFETY: one instruction of the enabled feature, which touches only its operands.
+            unsafe {
+                asm!(
+                    "vpmuludq {}, {}, {}",
+                    lateout($register) product, in($register) a, in($register) b,
+                    options(pure, nomem, nostack, preserves_flags),
+                );
+            }
+            product
+        }
+    };
+}
+
+multiply!(multiply_256, "avx2", __m256i, ymm_reg);
+multiply!(multiply_512, "avx512f", __m512i, zmm_reg);
+
 impl<const VL: bool> Words for U64x4<VL> {
     intrinsics! {
         fn splat(word: u64) -> Self { Self(_mm256_set1_epi64x(word as i64)) }
@@ -73,11 +98,18 @@ impl<const VL: bool> Lanes64<4> for U64x4<VL> {
         fn to_words(self) -> [u64; 4] { transmute(self.0) }
         fn and(self, other: Self) -> Self { Self(_mm256_and_si256(self.0, other.0)) }
         fn add(self, other: Self) -> Self { Self(_mm256_add_epi64(self.0, other.0)) }
-        fn mul(self, other: Self) -> Self { Self(_mm256_mul_epu32(self.0, other.0)) }
-        fn shl(self, bits: u32) -> Self { Self(_mm256_sllv_epi64(self.0, Self::splat(bits.into()).0)) }
-        fn shr(self, bits: u32) -> Self { Self(_mm256_srlv_epi64(self.0, Self::splat(bits.into()).0)) }
+        fn mul(self, other: Self) -> Self { Self(multiply_256(self.0, other.0)) }
+        fn shl(self, bits: u32) -> Self {
+            Self(_mm256_sllv_epi64(self.0, Self::splat(bits.into()).0))
+        }
+        fn shr(self, bits: u32) -> Self {
+            Self(_mm256_srlv_epi64(self.0, Self::splat(bits.into()).0))
+        }
         fn evens_and_odds(self, other: Self) -> [Self; 2] {
-            [Self(_mm256_unpacklo_epi64(self.0, other.0)), Self(_mm256_unpackhi_epi64(self.0, other.0))]
+            [
+                Self(_mm256_unpacklo_epi64(self.0, other.0)),
+                Self(_mm256_unpackhi_epi64(self.0, other.0)),
+            ]
         }
         fn transpose(rows: [Self; 4]) -> [Self; 4] {
             let [a, b] = rows[0].evens_and_odds(rows[1]);
@@ -95,7 +127,9 @@ impl<const VL: bool> Lanes64<4> for U64x4<VL> {
 impl Lanes32<8> for U32x8 {
     intrinsics! {
         fn load(bytes: &[u8]) -> Self { Self(_mm256_loadu_si256(bytes[..32].as_ptr().cast())) }
-        fn store(self, bytes: &mut [u8]) { _mm256_storeu_si256(bytes[..32].as_mut_ptr().cast(), self.0) }
+        fn store(self, bytes: &mut [u8]) {
+            _mm256_storeu_si256(bytes[..32].as_mut_ptr().cast(), self.0)
+        }
         fn from_words(words: [u32; 8]) -> Self { Self(transmute::<[u32; 8], __m256i>(words)) }
         fn xor(self, other: Self) -> Self { Self(_mm256_xor_si256(self.0, other.0)) }
         fn add(self, other: Self) -> Self { Self(_mm256_add_epi32(self.0, other.0)) }
@@ -124,9 +158,15 @@ impl Words for U64x8 {
         fn splat(word: u64) -> Self { Self(_mm512_set1_epi64(word as i64)) }
         fn first(self) -> u64 { transmute::<__m512i, [u64; 8]>(self.0)[0] }
         fn xor(self, other: Self) -> Self { Self(_mm512_xor_si512(self.0, other.0)) }
-        fn xor3(self, b: Self, c: Self) -> Self { Self(_mm512_ternarylogic_epi64::<XOR3>(self.0, b.0, c.0)) }
-        fn chi(self, b: Self, c: Self) -> Self { Self(_mm512_ternarylogic_epi64::<CHI>(self.0, b.0, c.0)) }
-        fn rotate(self, bits: u32) -> Self { Self(_mm512_rolv_epi64(self.0, Self::splat(bits.into()).0)) }
+        fn xor3(self, b: Self, c: Self) -> Self {
+            Self(_mm512_ternarylogic_epi64::<XOR3>(self.0, b.0, c.0))
+        }
+        fn chi(self, b: Self, c: Self) -> Self {
+            Self(_mm512_ternarylogic_epi64::<CHI>(self.0, b.0, c.0))
+        }
+        fn rotate(self, bits: u32) -> Self {
+            Self(_mm512_rolv_epi64(self.0, Self::splat(bits.into()).0))
+        }
     }
 }
 
@@ -137,11 +177,18 @@ impl Lanes64<8> for U64x8 {
         fn to_words(self) -> [u64; 8] { transmute(self.0) }
         fn and(self, other: Self) -> Self { Self(_mm512_and_si512(self.0, other.0)) }
         fn add(self, other: Self) -> Self { Self(_mm512_add_epi64(self.0, other.0)) }
-        fn mul(self, other: Self) -> Self { Self(_mm512_mul_epu32(self.0, other.0)) }
-        fn shl(self, bits: u32) -> Self { Self(_mm512_sllv_epi64(self.0, Self::splat(bits.into()).0)) }
-        fn shr(self, bits: u32) -> Self { Self(_mm512_srlv_epi64(self.0, Self::splat(bits.into()).0)) }
+        fn mul(self, other: Self) -> Self { Self(multiply_512(self.0, other.0)) }
+        fn shl(self, bits: u32) -> Self {
+            Self(_mm512_sllv_epi64(self.0, Self::splat(bits.into()).0))
+        }
+        fn shr(self, bits: u32) -> Self {
+            Self(_mm512_srlv_epi64(self.0, Self::splat(bits.into()).0))
+        }
         fn evens_and_odds(self, other: Self) -> [Self; 2] {
-            [Self(_mm512_unpacklo_epi64(self.0, other.0)), Self(_mm512_unpackhi_epi64(self.0, other.0))]
+            [
+                Self(_mm512_unpacklo_epi64(self.0, other.0)),
+                Self(_mm512_unpackhi_epi64(self.0, other.0)),
+            ]
         }
     }
 
@@ -167,11 +214,15 @@ impl Zip for U64x8 {
 impl Lanes32<16> for U32x16 {
     intrinsics! {
         fn load(bytes: &[u8]) -> Self { Self(_mm512_loadu_si512(bytes[..64].as_ptr().cast())) }
-        fn store(self, bytes: &mut [u8]) { _mm512_storeu_si512(bytes[..64].as_mut_ptr().cast(), self.0) }
+        fn store(self, bytes: &mut [u8]) {
+            _mm512_storeu_si512(bytes[..64].as_mut_ptr().cast(), self.0)
+        }
         fn from_words(words: [u32; 16]) -> Self { Self(transmute::<[u32; 16], __m512i>(words)) }
         fn xor(self, other: Self) -> Self { Self(_mm512_xor_si512(self.0, other.0)) }
         fn add(self, other: Self) -> Self { Self(_mm512_add_epi32(self.0, other.0)) }
-        fn rotate(self, bits: u32) -> Self { Self(_mm512_rolv_epi32(self.0, Self::from_words([bits; 16]).0)) }
+        fn rotate(self, bits: u32) -> Self {
+            Self(_mm512_rolv_epi32(self.0, Self::from_words([bits; 16]).0))
+        }
     }
 
     #[inline(always)]
