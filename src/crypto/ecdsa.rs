@@ -1,9 +1,11 @@
 //! Recoverable ECDSA over secp256k1, in Ethereum's form: r ‖ s ‖ v, low s, v 27 or 28.
 
-use ruint::aliases::U256;
-use ruint::uint;
+use crypto_bigint::U256;
 
+use super::ecdsa_lanes::Ecdsa;
+use super::guard::Guard;
 use super::keccak::Hash;
+use super::rfc6979::ORDER;
 use super::{Secret, libsecp};
 use crate::error::Result;
 
@@ -12,8 +14,7 @@ pub type Signature = [u8; 65];
 /// A public key's x ‖ y.
 pub type PublicKey = [u8; 64];
 
-const HIGHEST_S: U256 =
-    uint!(0x7fffffffffffffffffffffffffffffff5d576e7357a4501ddfe92f46681b20a0_U256);
+pub(super) const HIGHEST_S: U256 = ORDER.shr_vartime(1);
 
 pub struct SigningKey {
     secret: Secret,
@@ -30,7 +31,10 @@ impl SigningKey {
     }
 
     pub fn sign_many(&self, digests: &[Hash]) -> Result<Vec<Signature>> {
-        digests.iter().map(|digest| libsecp::sign(&self.secret, digest)).collect()
+        match Guard::selected() {
+            Some(guard) => guard.run(&Ecdsa(&self.secret), digests),
+            None => digests.iter().map(|digest| libsecp::sign(&self.secret, digest)).collect(),
+        }
     }
 }
 

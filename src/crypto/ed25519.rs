@@ -3,6 +3,7 @@
 use ed25519_dalek::{Signer, VerifyingKey};
 
 use super::Secret;
+use super::guard::Guard;
 use crate::error::Result;
 
 pub type Signature = [u8; 64];
@@ -20,7 +21,11 @@ impl SigningKey {
     }
 
     pub fn sign_many<M: AsRef<[u8]>>(&self, messages: &[M]) -> Result<Vec<Signature>> {
-        Ok(messages.iter().map(|message| self.0.sign(message.as_ref()).to_bytes()).collect())
+        let messages = messages.iter().map(M::as_ref);
+        match Guard::selected() {
+            Some(guard) => guard.run(&self.0, &messages.collect::<Vec<_>>()),
+            None => Ok(messages.map(|message| self.0.sign(message).to_bytes()).collect()),
+        }
     }
 }
 

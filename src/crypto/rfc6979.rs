@@ -1,21 +1,19 @@
 //! RFC 6979 nonces for secp256k1, as libsecp256k1 derives them, on the CPU's SHA instructions.
 
+use crypto_bigint::U256;
 use hmac::{Hmac, KeyInit, Mac};
-use ruint::aliases::U256;
-use ruint::uint;
 use sha2::Sha256;
 
 use super::Secret;
+use crate::kernels::curve::Residue;
 
-const GROUP_ORDER: U256 =
-    uint!(0xfffffffffffffffffffffffffffffffebaaedce6af48a03bbfd25e8cd0364141_U256);
+pub(super) const ORDER: U256 = Residue::MODULUS.get_copy();
 
 type Keyed = Hmac<Sha256>;
 
 /// Candidate number `attempt`, from 0, for signing `digest` with `key`.
 pub fn nonce(key: &[u8; 32], digest: &[u8; 32], attempt: u32) -> Secret {
-    let digest = U256::from_be_bytes(*digest);
-    let reduced = digest.checked_sub(GROUP_ORDER).unwrap_or(digest).to_be_bytes::<32>();
+    let reduced = reduce(digest).to_be_bytes();
     let mut k = keyed(&[0; 32]);
     let mut v = Secret::new([1; 32]);
     for round in [0, 1] {
@@ -28,6 +26,12 @@ pub fn nonce(key: &[u8; 32], digest: &[u8; 32], attempt: u32) -> Secret {
         v = mac(&k, &[&*v]);
     }
     mac(&k, &[&*v])
+}
+
+/// A digest, which is public, modulo the order of the group.
+pub(super) fn reduce(digest: &[u8; 32]) -> U256 {
+    let digest = U256::from_be_slice(digest);
+    if digest < ORDER { digest } else { digest.wrapping_sub(&ORDER) }
 }
 
 fn keyed(key: &[u8; 32]) -> Keyed {

@@ -6,9 +6,12 @@ use curve25519_dalek::edwards::EdwardsBasepointTable;
 use curve25519_dalek::traits::{BasepointTable, IsIdentity};
 use curve25519_dalek::{EdwardsPoint, MontgomeryPoint};
 use once_cell::race::OnceBox;
+use subtle::ConstantTimeEq;
 use zeroize::Zeroizing;
 
 use super::Secret;
+use super::guard::Guard;
+use super::x25519_lanes::Tabled;
 use crate::error::{Error, Result};
 
 /// A table costs about as much as it saves over this many agreements.
@@ -62,26 +65,33 @@ pub struct Recipient {
     /// Holds `None` for a key on the twist, which has no Edwards form. No lock guards it, so a
     /// fork cannot leave it half made.
     table: OnceBox<Option<EdwardsBasepointTable>>,
+    /// The same for the lane kernels. A process fills only one of the two.
+    lane_table: OnceBox<Option<Tabled>>,
 }
 
 impl Recipient {
     pub fn new(key: PublicKey) -> Self {
-        Self { key, uses: AtomicUsize::new(0), table: OnceBox::new() }
+        Self { key, uses: AtomicUsize::new(0), table: OnceBox::new(), lane_table: OnceBox::new() }
     }
 
     pub fn key(&self) -> &PublicKey {
         &self.key
     }
 
-    fn table_after(&self, uses: usize) -> Option<&EdwardsBasepointTable> {
-        let young = self.table.get().is_none()
+    /// `table`, which `make` fills once `uses` more bring this key to enough.
+    fn after<'a, T>(
+        &self,
+        uses: usize,
+        table: &'a OnceBox<Option<T>>,
+        make: impl FnOnce(EdwardsPoint) -> T,
+    ) -> Option<&'a T> {
+        let young = table.get().is_none()
             && self.uses.fetch_add(uses, Ordering::Relaxed) + uses < USES_BEFORE_A_TABLE;
         if young {
             return None;
         }
         let point = || MontgomeryPoint(self.key.0).to_edwards(0);
-        let make = || Box::new(point().map(|point| EdwardsBasepointTable::create(&point)));
-        self.table.get_or_init(make).as_ref()
+        table.get_or_init(|| Box::new(point().map(make))).as_ref()
     }
 }
 
@@ -91,9 +101,38 @@ pub struct Agreement {
     pub shared: Secret,
 }
 
+impl PartialEq for Agreement {
+    fn eq(&self, other: &Self) -> bool {
+        (self.public.ct_eq(&other.public) & self.shared.ct_eq(&*other.shared)).into()
+    }
+}
+
 /// For each one-time secret, its public key and the secret that it shares with `recipient`.
 pub fn agree_many(recipient: &Recipient, secrets: &[&[u8; 32]]) -> Result<Vec<Agreement>> {
-    let table = recipient.table_after(secrets.len());
+    agree_under(Guard::selected(), recipient, secrets)
+}
+
+pub(super) fn agree_under(
+    guard: Option<&Guard>,
+    recipient: &Recipient,
+    secrets: &[&[u8; 32]],
+) -> Result<Vec<Agreement>> {
+    let uses = secrets.len();
+    let Some(guard) = guard else {
+        let make = |point| EdwardsBasepointTable::create(&point);
+        return Ok(by_dalek(recipient, recipient.after(uses, &recipient.table, make), secrets));
+    };
+    match recipient.after(uses, &recipient.lane_table, |key| Tabled::new(guard.kernels(), key)) {
+        Some(tabled) => guard.run(tabled, secrets),
+        None => Ok(by_dalek(recipient, None, secrets)),
+    }
+}
+
+fn by_dalek(
+    recipient: &Recipient,
+    table: Option<&EdwardsBasepointTable>,
+    secrets: &[&[u8; 32]],
+) -> Vec<Agreement> {
     let mut points = Zeroizing::new(Vec::with_capacity(2 * secrets.len()));
     points.extend(secrets.iter().map(|&&secret| EdwardsPoint::mul_base_clamped(secret)));
     if let Some(table) = table {
@@ -109,7 +148,7 @@ pub fn agree_many(recipient: &Recipient, secrets: &[&[u8; 32]]) -> Result<Vec<Ag
             None => multiply(&recipient.key.0, secret),
         },
     };
-    Ok(secrets.iter().enumerate().map(agreement).collect())
+    secrets.iter().enumerate().map(agreement).collect()
 }
 
 /// X25519. dalek's Edwards multiplication is vectorised, so the ladder serves only the twist.

@@ -49,7 +49,7 @@ impl Backend {
         matches!(self, Self::Avx512 | Self::Ifma)
     }
 
-    fn runs_here(self) -> bool {
+    pub(super) fn runs_here(self) -> bool {
         #[cfg(target_arch = "x86_64")]
         macro_rules! has {
             ($($feature:tt),+) => { $(std::arch::is_x86_feature_detected!($feature))&&+ };

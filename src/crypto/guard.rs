@@ -1,0 +1,142 @@
+//! What stands between our own curve arithmetic and its callers: a self-test, fresh blinds, spot
+//! checks against the audited libraries, and a refusal to go on after any mismatch.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crypto_bigint::U256;
+use once_cell::race::OnceBox;
+use sha2::{Digest, Sha256};
+use zeroize::Zeroizing;
+
+use super::fill_random;
+use crate::error::{Error, Result};
+use crate::kernels::curve::{self, Kernels};
+use crate::kernels::{Backend, backend};
+
+/// The most items that share a pair of blinds and an inversion.
+const CHUNK: usize = 512;
+
+/// One item in this many is made again by the library: one random byte picks it.
+const SPOT_CHECKED: usize = 256;
+
+/// More stack than the IFMA kernels spill secrets to.
+const STACK_USED: usize = 32 << 10;
+
+/// Two independent blinds, for the two multiplications of a chunk.
+pub type Blinds = [U256; 2];
+
+/// A key that does its work both ways.
+pub trait Scheme {
+    type Item<'a>: Copy;
+    type Output: PartialEq;
+
+    /// Its place in `Guard::tested`.
+    const KIND: Kind;
+    /// The SHA-256 of what `self_test` gives when it is right, in hex.
+    const KNOWN_ANSWER: &str;
+
+    /// Runs a fixed key over `self_test_inputs`, and joins the outputs.
+    fn self_test(kernels: &dyn Kernels, blinds: &Blinds) -> Option<Vec<u8>>;
+
+    /// By our arithmetic, or `None` if any result fails the scheme's own check.
+    fn in_lanes(
+        &self,
+        kernels: &dyn Kernels,
+        items: &[Self::Item<'_>],
+        blinds: &Blinds,
+    ) -> Option<Vec<Self::Output>>;
+
+    fn by_library(&self, item: Self::Item<'_>) -> Result<Self::Output>;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Kind {
+    Ecdsa,
+    Ed25519,
+    X25519,
+}
+
+pub const SELF_TEST_KEY: [u8; 32] = [0x5a; 32];
+
+/// Enough for one whole vector, and for one that spreads its scalars over the lanes.
+pub fn self_test_inputs() -> [[u8; 32]; 11] {
+    std::array::from_fn(|i| Sha256::digest([i as u8]).into())
+}
+
+pub struct Guard {
+    kernels: Box<dyn Kernels>,
+    /// Threads that race each run the self-test, so none waits on a lock that a fork could keep.
+    tested: [AtomicBool; 3],
+    failed: AtomicBool,
+}
+
+impl Guard {
+    pub fn new(backend: Backend) -> Option<Self> {
+        let kernels = curve::kernels(backend)?;
+        Some(Self { kernels, tested: Default::default(), failed: AtomicBool::new(false) })
+    }
+
+    /// The process's guard, if the backend in use has curve kernels.
+    pub fn selected() -> Option<&'static Self> {
+        static SELECTED: OnceBox<Option<Guard>> = OnceBox::new();
+        SELECTED.get_or_init(|| Box::new(Self::new(backend()))).as_ref()
+    }
+
+    pub fn kernels(&self) -> &dyn Kernels {
+        &*self.kernels
+    }
+
+    /// All of the outputs, or none of them.
+    pub fn run<S: Scheme>(&self, key: &S, items: &[S::Item<'_>]) -> Result<Vec<S::Output>> {
+        let mut outputs = Vec::new();
+        for chunk in items.chunks(CHUNK) {
+            self.require(true)?;
+            let made = self.run_chunk(key, chunk);
+            zeroize::zeroize_stack::<STACK_USED>();
+            outputs.extend(made?);
+        }
+        Ok(outputs)
+    }
+
+    #[inline(never)]
+    fn run_chunk<S: Scheme>(&self, key: &S, items: &[S::Item<'_>]) -> Result<Vec<S::Output>> {
+        let mut random = Zeroizing::new([0; 64 + CHUNK / SPOT_CHECKED]);
+        fill_random(&mut *random)?;
+        let (blinds, spots) = random.split_at(64);
+        let blinds = [&blinds[..32], &blinds[32..]].map(U256::from_le_slice);
+
+        let tested = &self.tested[S::KIND as usize];
+        if !tested.load(Ordering::Relaxed) {
+            let answer = S::self_test(self.kernels(), &blinds).map(Sha256::digest);
+            self.require(answer.is_some_and(|sum| const_hex::encode(sum) == S::KNOWN_ANSWER))?;
+            tested.store(true, Ordering::Relaxed);
+            return self.run_chunk(key, items);
+        }
+
+        let outputs = key.in_lanes(self.kernels(), items, &blinds).ok_or_else(|| self.fail())?;
+        // A short run is checked in proportion to its length, so single calls are sampled too.
+        for (run, &spot) in spots.iter().enumerate() {
+            let i = run * SPOT_CHECKED + usize::from(spot);
+            if let Some(&item) = items.get(i) {
+                self.require(key.by_library(item)? == outputs[i])?;
+            }
+        }
+        Ok(outputs)
+    }
+
+    fn require(&self, passed: bool) -> Result<()> {
+        if passed && !self.failed.load(Ordering::Relaxed) { Ok(()) } else { Err(self.fail()) }
+    }
+
+    #[cold]
+    fn fail(&self) -> Error {
+        self.failed.store(true, Ordering::Relaxed);
+        Error::new(
+            "arithmetic_fault",
+            "the vector curve arithmetic failed a check, so its results were withheld and this \
+             process will not use it again. The cause is faulty hardware or a bug in vorq_fast: \
+             restart with VORQ_FAST_BACKEND=portable, have the machine's CPU and memory tested, \
+             and report this with the CPU's model",
+        )
+    }
+}

@@ -1,0 +1,108 @@
+//! A timing test of each curve kernel in the manner of dudect: one fixed secret against random
+//! ones, in random order, compared by Welch's t. The one argument is how many calls to time.
+//!
+//! The blinds are held at zero. Fresh ones would make both classes look random, and hide any leak.
+
+use std::error::Error;
+use std::hint::black_box;
+use std::time::Instant;
+
+use crypto_bigint::U256;
+use curve25519_dalek::EdwardsPoint;
+use curve25519_dalek::scalar::clamp_integer;
+use vorq_fast::crypto::{Secret, ecdsa, ed25519, fill_random};
+use vorq_fast::kernels::{curve, select_backend};
+
+type Outcome<T = ()> = Result<T, Box<dyn Error>>;
+
+/// One whole vector, and one scalar spread over the lanes.
+const BATCH: usize = 9;
+
+/// Past this, dudect calls a difference certain.
+const LEAK: f64 = 10.0;
+
+fn main() -> Outcome {
+    let calls = std::env::args().nth(1).map_or(Ok(200_000), |calls| calls.parse())?;
+    let backend = select_backend()?;
+    let kernels = curve::kernels(backend)
+        .ok_or("this backend has no curve kernels: try VORQ_FAST_BACKEND=lane-model")?;
+    println!("backend {}, {calls} calls of {BATCH} items each", backend.name());
+
+    let (blind, digests) = (U256::ZERO, [[7; 32]; BATCH]);
+    let table = kernels.recipient_table(&EdwardsPoint::mul_base_clamped([9; 32]));
+    let scalars = |secret| Ok([U256::from_le_slice(&secret as &[u8; 32]) >> 4u32; BATCH]);
+    let clamped = |secret| Ok([U256::from_le_slice(&clamp_integer(secret)); BATCH]);
+    let wallet = |secret| Ok(ecdsa::SigningKey::new(Secret::new(secret))?);
+    let seed = |secret| Ok(ed25519::SigningKey::new(&Secret::new(secret)));
+    let ours = [
+        test("secp256k1", calls, scalars, |k| kernels.secp256k1(k, &blind))?,
+        test("edwards", calls, scalars, |k| kernels.edwards(k, &blind))?,
+        test("x25519", calls, clamped, |k| kernels.x25519(&table, k, &[blind; 2]))?,
+        test("nonces", calls, scalars, |k| kernels.nonces(&k[0], &[U256::ONE; BATCH]))?,
+        test("ECDSA, whole", calls, wallet, |key| key.sign_many(&digests))?,
+        test("Ed25519, whole", calls, seed, |key| key.sign_many(&digests))?,
+    ];
+    let planted = test("planted leak", calls, scalars, |k| {
+        leak_by_window(k);
+        kernels.secp256k1(k, &blind)
+    })?;
+    if planted < LEAK {
+        return Err("the planted leak went unseen: time more calls, or quiet the machine".into());
+    }
+    if ours.iter().any(|&t| t >= LEAK) {
+        return Err("a kernel's time depends on its secret".into());
+    }
+    Ok(())
+}
+
+/// The classic mistake: one more multiplication for each window that is not zero.
+fn leak_by_window(scalars: &[U256]) {
+    for scalar in scalars {
+        for _ in (0..43).filter(|row| scalar.shr_vartime(6 * row).as_words()[0] & 63 != 0) {
+            black_box(black_box(curve::Residue::ONE).square());
+        }
+    }
+}
+
+/// Prints and returns the largest |t|, over all the times and over the fastest shares of them.
+fn test<I, O>(
+    name: &str,
+    calls: usize,
+    prepare: impl Fn([u8; 32]) -> Outcome<I>,
+    run: impl Fn(&I) -> O,
+) -> Outcome<f64> {
+    let mut fixed = [0; 32];
+    fixed[1] = 1;
+    let mut samples = Vec::with_capacity(calls);
+    while samples.len() < calls {
+        // The inputs are made beforehand, so that making them cannot warm a cache for one class.
+        let mut draws = [[0; 33]; 100];
+        fill_random(draws.as_flattened_mut())?;
+        let input = |[coin, secret @ ..]: [u8; 33]| {
+            Ok((coin < 128, prepare(if coin < 128 { fixed } else { secret })?))
+        };
+        for (is_fixed, input) in &draws.into_iter().map(input).collect::<Outcome<Vec<_>>>()? {
+            let start = Instant::now();
+            black_box(run(black_box(input)));
+            samples.push((start.elapsed(), *is_fixed));
+        }
+    }
+    // The sort is stable and by time alone, so that ties do not gather by class.
+    samples.sort_by_key(|&(time, _)| time);
+    let samples = Vec::from_iter(samples.iter().map(|(time, class)| (time.as_secs_f64(), *class)));
+    let cropped = |percent: usize| welch(&samples[..samples.len() * percent / 100]).abs();
+    let t = [10, 25, 50, 75, 90, 99, 100].map(cropped).into_iter().fold(0.0, f64::max);
+    let (median, verdict) = (samples[calls / 2].0 * 1e6, if t < LEAK { "" } else { "  leaks" });
+    println!("{name:<15} median {median:8.1} µs  |t| {t:6.1}{verdict}");
+    Ok(t)
+}
+
+fn welch(samples: &[(f64, bool)]) -> f64 {
+    let [(mean_a, error_a), (mean_b, error_b)] = [true, false].map(|class| {
+        let times = Vec::from_iter(samples.iter().filter(|s| s.1 == class).map(|s| s.0));
+        let count = times.len() as f64;
+        let mean = times.iter().sum::<f64>() / count;
+        (mean, times.iter().map(|time| (time - mean).powi(2)).sum::<f64>() / (count - 1.0) / count)
+    });
+    (mean_a - mean_b) / (error_a + error_b).sqrt()
+}
