@@ -21,7 +21,7 @@ impl Scheme for SigningKey {
 
     const KIND: Kind = Kind::Ed25519;
     const KNOWN_ANSWER: &'static str =
-        "0662ea8d5ec98b05fd01dc3f0c783ddd629ee70965dfdf094f9c391d3fd1ad69";
+        "bca95fbd1a5acdf6fb161302587f2ffac22ebf4b1e52176c3e4f83cfd844a95f";
 
     fn self_test(kernels: &dyn Kernels, blinds: &Blinds) -> Option<Vec<u8>> {
         let (key, inputs) = (Self::from_bytes(&SELF_TEST_KEY), self_test_inputs());

@@ -58,8 +58,8 @@ pub enum Kind {
 
 pub const SELF_TEST_KEY: [u8; 32] = [0x5a; 32];
 
-/// Enough for one whole vector, and for one that spreads its scalars over the lanes.
-pub fn self_test_inputs() -> [[u8; 32]; 11] {
+/// Enough for sixteen nonces at once, for whole vectors, and for scalars spread over the lanes.
+pub fn self_test_inputs() -> [[u8; 32]; 19] {
     std::array::from_fn(|i| Sha256::digest([i as u8]).into())
 }
 

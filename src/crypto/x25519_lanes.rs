@@ -29,7 +29,7 @@ impl Scheme for Tabled {
 
     const KIND: Kind = Kind::X25519;
     const KNOWN_ANSWER: &'static str =
-        "3e44de91d953be871d215958ad96f0288e4b862b3f22f98620518664ac39df81";
+        "d58b1d3d53e4ea6560edb8abf0cb847ca0717303854176b4350d6eb31ab9f2ae";
 
     fn self_test(kernels: &dyn Kernels, blinds: &Blinds) -> Option<Vec<u8>> {
         let recipient = Self::new(kernels, EdwardsPoint::mul_base_clamped(SELF_TEST_KEY));

@@ -135,10 +135,9 @@ impl<L: Lanes, F: Field> Element<L, F> {
         clear
     }
 
-    /// Gives lane `i` the value of lane `i ^ distance`.
+    /// Gives each lane the value of the lane that `from` names.
     #[inline(always)]
-    pub fn swap_lanes(mut self, distance: usize) -> Self {
-        let from = L::numbers() ^ L::splat(distance as u64);
+    pub fn shuffled(mut self, from: L) -> Self {
         for limb in &mut self.0 {
             *limb = from.look_up(*limb, *limb);
         }

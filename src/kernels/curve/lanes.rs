@@ -61,9 +61,9 @@ pub trait Lanes:
     /// Rotates the 32-bit halves of each lane separately, to the right.
     fn rotate_halves(self, count: u32) -> Self;
 
-    /// Each lane's own number.
+    /// Each lane's number, with the bits of `flipped` flipped.
     #[inline(always)]
-    fn numbers() -> Self {
-        Self::load(&Words([0, 1, 2, 3, 4, 5, 6, 7]), 3)
+    fn numbers(flipped: usize) -> Self {
+        Self::load(&Words([0, 1, 2, 3, 4, 5, 6, 7]), 3) ^ Self::splat(flipped as u64)
     }
 }

@@ -6,6 +6,7 @@ mod edwards;
 mod field;
 #[cfg(target_arch = "x86_64")]
 mod ifma;
+mod inverse;
 mod lanes;
 mod model;
 mod nonces;
@@ -24,6 +25,7 @@ use curve25519_dalek::EdwardsPoint;
 use once_cell::race::OnceBox;
 
 use self::edwards::Edwards;
+pub use self::inverse::invert;
 use self::lanes::{LANES, Lanes};
 use self::point::{Curve, Point, affine};
 use self::secp256k1::{GroupOrder, Secp256k1};

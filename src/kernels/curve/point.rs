@@ -4,6 +4,7 @@ use crypto_bigint::{NonZero, U256};
 
 use super::Wiped;
 use super::field::{Element, Field};
+use super::inverse::invert;
 use super::lanes::{LANES, Lanes};
 
 /// Eight points. Each of the `N` coordinates stands over `z`.
@@ -56,11 +57,11 @@ impl<L: Lanes, F: Field, const N: usize> Point<L, F, N> {
     }
 
     #[inline(always)]
-    pub fn swap_lanes(mut self, distance: usize) -> Self {
+    pub fn shuffled(mut self, from: L) -> Self {
         for coordinate in &mut self.over_z {
-            *coordinate = coordinate.swap_lanes(distance);
+            *coordinate = coordinate.shuffled(from);
         }
-        Self { z: self.z.swap_lanes(distance), ..self }
+        Self { z: self.z.shuffled(from), ..self }
     }
 }
 
@@ -98,7 +99,7 @@ pub fn normalise<L: Lanes, F: Field, const N: usize>(points: &mut [Point<L, F, N
         products_before.push(product);
         product = multiply(&product, &point.z);
     }
-    let mut inverse = invert(product);
+    let mut inverse = invert_lanes(product);
     for (point, before) in points.iter_mut().zip(products_before.iter()).rev() {
         let own = multiply(&inverse, before);
         inverse = multiply(&inverse, &point.z);
@@ -111,14 +112,14 @@ pub fn normalise<L: Lanes, F: Field, const N: usize>(points: &mut [Point<L, F, N
 
 /// Multiplies the lanes together, so that one constant-time scalar inversion serves all eight.
 #[inline(always)]
-fn invert<L: Lanes, F: Field>(value: Element<L, F>) -> Element<L, F> {
-    let mut others = value.swap_lanes(1);
+fn invert_lanes<L: Lanes, F: Field>(value: Element<L, F>) -> Element<L, F> {
+    let mut others = value.shuffled(L::numbers(1));
     let mut all = multiply(&value, &others);
     for distance in [2, 4] {
-        let swapped = all.swap_lanes(distance);
+        let swapped = all.shuffled(L::numbers(distance));
         (all, others) = (multiply(&all, &swapped), multiply(&others, &swapped));
     }
-    let inverse = all.numbers()[0].invert_odd_mod(&F::PRIME).unwrap_or(U256::ZERO);
+    let inverse = invert(&all.numbers()[0], &F::PRIME);
     multiply(&Element::splat(&inverse), &others)
 }
 

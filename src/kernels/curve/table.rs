@@ -4,6 +4,7 @@
 //! digit 2w - 63, so no digit is zero, and the windows of `n` sum to S(n) = (2n - 2^258 + 1) * H.
 //! Flipping every bit of `n` negates S(n). For a blind `b`, then, S(k + b) + S(!b) = k * 2H.
 
+use std::array::from_fn;
 use std::marker::PhantomData;
 
 use crypto_bigint::U256;
@@ -45,7 +46,7 @@ impl<C: Curve<N>, const N: usize> Table<C, N> {
                 for rows in rows.chunks_mut(LANES) {
                     let mut multiples = [power; ENTRIES];
                     for lane in 0..rows.len() {
-                        let others = L::numbers() ^ L::splat(lane as u64);
+                        let others = L::numbers(lane);
                         multiples[0] = Point::choose(others, u64::MAX, &power, &multiples[0]);
                         for _ in 0..WINDOW_BITS {
                             power = power.plus(&power);
@@ -68,40 +69,44 @@ impl<C: Curve<N>, const N: usize> Table<C, N> {
     /// Each scalar, which is below the order, times the table's point, eight to a vector. `blind`
     /// is any 256 bits, and changes nothing in the result but its projective form.
     pub fn multiply<L: Lanes>(&self, scalars: &[U256], blind: &U256) -> Wiped<Point<L, C, N>> {
-        let blind = blind >> (U256::BITS - C::ORDER_BITS);
+        let blind = blind.shr_vartime(U256::BITS - C::ORDER_BITS);
+        let blinded = |scalar: &U256| split(&scalar.add_mod(&blind, &C::ORDER), WORD_BITS);
+        let (whole, rest) = scalars.as_chunks::<LANES>();
+
+        // S(!b) takes the lane after the scalars that do not fill a vector.
         let flipped = split(&blind, WORD_BITS).map(|word| word ^ ((1 << WORD_BITS) - 1));
-        let correction = self.sum(&flipped.map(|word| Words([word; LANES])), 1, None);
-        let vector = |scalars: &[U256]| {
-            let width = scalars.len().next_power_of_two();
-            let mut windows = Windows::default();
-            for lane in 0..LANES {
-                let scalar = scalars.get(lane % width).unwrap_or(&U256::ZERO);
-                let words = split(&scalar.add_mod(&blind, &C::ORDER), WORD_BITS);
-                for i in 0..LIMBS {
-                    windows[i].0[lane] = words[i];
-                }
-            }
-            self.sum(&windows, width, Some(&correction))
+        let width = (rest.len() + 1).next_power_of_two();
+        let numbers: [_; LANES] = from_fn(|i| rest.get(i % width).map_or(flipped, blinded));
+        let identity = L::enter(
+            #[inline(always)]
+            || C::identity(),
+        );
+        let last = self.sum(&numbers, width, &identity);
+        let correction = L::enter(
+            #[inline(always)]
+            || last.shuffled(L::splat(rest.len() as u64)),
+        );
+
+        let sum = |scalars: &[U256; LANES]| {
+            self.sum(&scalars.each_ref().map(blinded), LANES, &correction)
         };
-        scalars.chunks(LANES).map(vector).collect()
+        whole.iter().map(sum).chain((!rest.is_empty()).then(|| last.plus(&correction))).collect()
     }
 
-    /// `start` plus S of each lane's number. The numbers repeat every `width` lanes (1, 2, 4 or 8),
-    /// and lanes with the same number share out its rows, then add up their parts.
+    /// S of each lane's number. The numbers repeat every `width` lanes (1, 2, 4 or 8), and lanes
+    /// with the same number share out its rows, each adding to `start`, then add up their parts.
     fn sum<L: Lanes>(
         &self,
-        windows: &Windows,
+        numbers: &[[u64; LIMBS]; LANES],
         width: usize,
-        start: Option<&Point<L, C, N>>,
+        start: &Point<L, C, N>,
     ) -> Point<L, C, N> {
+        let windows: &Windows = &from_fn(|i| Words(numbers.map(|number| number[i])));
         L::enter(
             #[inline(always)]
             || {
-                let (parts, part) = (LANES / width, L::numbers() >> width.ilog2());
-                let mut sum = C::identity();
-                if let Some(start) = start {
-                    sum = Point::choose(part, u64::MAX, start, &sum);
-                }
+                let (parts, part) = (LANES / width, L::numbers(0) >> width.ilog2());
+                let mut sum = *start;
                 for first in (0..ROWS).step_by(parts) {
                     let rows = parts.min(ROWS - first);
                     let mut window = window_of::<L>(windows, first);
@@ -114,12 +119,16 @@ impl<C: Curve<N>, const N: usize> Table<C, N> {
                     }
                     let entry = choose_each(window, ENTRIES as u64, C::negated(&entry), &entry);
                     let next = C::add_entry(&sum, &entry);
-                    // The last step has too few rows for all the parts.
-                    let idle = part + L::splat((LANES - rows) as u64);
-                    sum = Point::choose(idle, LANES as u64, &next, &sum);
+                    sum = if rows == parts {
+                        next
+                    } else {
+                        // The last step has too few rows for all the parts.
+                        let idle = part + L::splat((LANES - rows) as u64);
+                        Point::choose(idle, LANES as u64, &next, &sum)
+                    };
                 }
                 for step in 0..parts.ilog2() {
-                    sum = sum.plus(&sum.swap_lanes(width << step));
+                    sum = sum.plus(&sum.shuffled(L::numbers(width << step)));
                 }
                 sum
             },

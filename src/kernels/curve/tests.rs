@@ -11,7 +11,7 @@ use super::lanes::{LANES, LIMB_BITS, Lanes, Words};
 use super::model::Model;
 use super::point::{Curve, Point, affine};
 use super::secp256k1::Secp256k1;
-use super::{Backend, kernels};
+use super::{Backend, invert, kernels};
 use crate::crypto::{Secret, ecdsa};
 
 pub trait OnLanes: Copy {
@@ -102,6 +102,21 @@ fn zeros_and_the_prime_itself_spoil_no_other_lane_of_a_shared_inversion() {
     on_each_lane_type(SharedInversion(Edwards));
 }
 
+#[test]
+fn inversion_equals_the_librarys() {
+    let (one, order) = (U256::ONE, super::Residue::MODULUS);
+    for modulus in [Secp256k1::PRIME, Edwards::PRIME, order] {
+        let powers = (0..256u32).flat_map(|bit| [one << bit, (one << bit) - one]);
+        for number in powers.chain((0..2000).map(seeded)) {
+            let number = number.rem_vartime(modulus.as_nz_ref());
+            for value in [number, number.neg_mod(modulus.as_nz_ref())] {
+                let theirs = value.invert_odd_mod(&modulus).unwrap_or(U256::ZERO);
+                assert_eq!(invert(&value, &modulus), theirs, "{value}");
+            }
+        }
+    }
+}
+
 /// Small and large scalars, each bit at a window's edge, and windows that all hold one value.
 fn edge_scalars(order: &NonZero<U256>) -> Vec<U256> {
     let one = U256::ONE;
@@ -123,9 +138,9 @@ fn assert_on_edges<T: PartialEq + std::fmt::Debug>(
     let expected = Vec::from_iter(scalars.iter().map(library));
     let last = order.wrapping_sub(&U256::ONE);
     for blind in [U256::ZERO, U256::MAX, last, last >> 1u32, U256::MAX >> 1u32, seeded(0)] {
-        for width in [1, 2, 4, 8] {
-            let ours = scalars.chunks(width).flat_map(|scalars| multiply(scalars, &blind));
-            assert_eq!(Vec::from_iter(ours), expected, "width {width}, blind {blind}");
+        for size in [1, 3, 8, 15] {
+            let ours = scalars.chunks(size).flat_map(|scalars| multiply(scalars, &blind));
+            assert_eq!(Vec::from_iter(ours), expected, "size {size}, blind {blind}");
         }
     }
 }
