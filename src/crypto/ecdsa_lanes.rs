@@ -53,7 +53,7 @@ impl Scheme for Ecdsa<'_> {
             let [r, y] = points[i];
             let s = (numerator(&reduced[i], &r, &key) * inverses[i]).retrieve();
             let high = HIGHEST_S.ct_lt(&s);
-            let mut signature = [27 + (y.is_odd() ^ high).to_u8(); 65];
+            let mut signature = [(y.is_odd() ^ high).to_u8().wrapping_add(27); 65];
             signature[..32].copy_from_slice(&r.to_be_bytes());
             let low = s.ct_select(&ORDER.wrapping_sub(&s), high);
             signature[32..64].copy_from_slice(&low.to_be_bytes());

@@ -28,7 +28,7 @@ pub type Blinds = [U256; 2];
 /// A key that does its work both ways.
 pub trait Scheme {
     type Item<'a>: Copy;
-    type Output: PartialEq;
+    type Output: Clone + PartialEq;
 
     /// Its place in `Guard::tested`.
     const KIND: Kind;
@@ -88,12 +88,13 @@ impl Guard {
 
     /// All of the outputs, or none of them.
     pub fn run<S: Scheme>(&self, key: &S, items: &[S::Item<'_>]) -> Result<Vec<S::Output>> {
-        let mut outputs = Vec::new();
+        let mut outputs = Vec::with_capacity(items.len());
         for chunk in items.chunks(CHUNK) {
             self.require(true)?;
             let made = self.run_chunk(key, chunk);
             zeroize::zeroize_stack::<STACK_USED>();
-            outputs.extend(made?);
+            // Moving secrets out of a vector would leave them in its freed memory.
+            outputs.extend_from_slice(&made?);
         }
         Ok(outputs)
     }

@@ -96,6 +96,7 @@ impl Recipient {
 }
 
 /// The sender's half of one sealed box.
+#[derive(Clone)]
 pub struct Agreement {
     pub public: [u8; 32],
     pub shared: Secret,
