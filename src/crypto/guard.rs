@@ -20,7 +20,7 @@ const CHUNK: usize = 512;
 const SPOT_CHECKED: usize = 256;
 
 /// More stack than the IFMA kernels spill secrets to.
-const STACK_USED: usize = 32 << 10;
+const STACK_USED: usize = 48 << 10;
 
 /// Two independent blinds, for the two multiplications of a chunk.
 pub type Blinds = [U256; 2];

@@ -65,6 +65,26 @@ fn with_ifma<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
 
+/// Given the intrinsic, LLVM makes masked loads and stores, whose effect on the cache can depend on
+/// the mask. This keeps a secret mask between registers.
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn blend(mask: __mmask8, clear: __m512i, set: __m512i) -> __m512i {
+    let chosen;
+    // SAFETY: the one instruction is in AVX-512 F, and touches only its operands.
+    unsafe {
+        std::arch::asm!(
+            "vpblendmq {chosen} {{{mask}}}, {clear}, {set}",
+            chosen = lateout(zmm_reg) chosen,
+            mask = in(kreg) mask,
+            clear = in(zmm_reg) clear,
+            set = in(zmm_reg) set,
+            options(pure, nomem, nostack, preserves_flags),
+        );
+    }
+    chosen
+}
+
 impl Lanes for Ifma {
     #[inline(always)]
     fn enter<R>(work: impl FnOnce() -> R) -> R {
@@ -101,7 +121,7 @@ impl Lanes for Ifma {
     #[inline(always)]
     fn choose(self, bits: u64, clear: Self, set: Self) -> Self {
         let mask = on_this_cpu!(_mm512_test_epi64_mask(self.0, Self::splat(bits).0));
-        Self(on_this_cpu!(_mm512_mask_blend_epi64(mask, clear.0, set.0)))
+        Self(on_this_cpu!(blend(mask, clear.0, set.0)))
     }
 
     #[inline(always)]
