@@ -3,12 +3,13 @@
 import sys
 
 from nacl import bindings
+from nacl.hashlib import blake2b
 
 
 def seal(recipient: bytes, secret: bytes, message: bytes) -> bytes:
     """libsodium's crypto_box_seal, with the randomness given instead of drawn."""
     public = bindings.crypto_scalarmult_base(secret)
-    nonce = bindings.crypto_generichash_blake2b_salt_personal(public + recipient, digest_size=24)
+    nonce = blake2b(public + recipient, digest_size=24).digest()
     return public + bindings.crypto_box(message, nonce, recipient, secret)
 
 

@@ -30,7 +30,7 @@ pub trait Scheme {
     type Item<'a>: Copy;
     type Output: Clone + PartialEq;
 
-    /// Its place in `Guard::tested`.
+    /// Which self-test flag is this scheme's.
     const KIND: Kind;
     /// The SHA-256 of what `self_test` gives when it is right, in hex.
     const KNOWN_ANSWER: &str;

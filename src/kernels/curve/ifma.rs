@@ -11,7 +11,7 @@ use super::{Backend, Kernels, On};
 struct Ifma(__m512i);
 
 pub fn kernels() -> Option<Box<dyn Kernels>> {
-    Backend::Ifma.runs_here().then(|| On::<Ifma>::boxed())
+    Backend::Ifma.runs_here().then(On::<Ifma>::boxed)
 }
 
 #[cfg(test)]

@@ -1,10 +1,12 @@
-//! The lanes as plain integers, for any CPU. It checks the arithmetic, and is not constant-time.
+//! The lanes as plain integers, for any CPU. It is slow, and there to check the arithmetic.
 //!
 //! Beside its words, a vector carries the least and the most that they could be for any input, and
 //! each operation asserts its limits on those. No control flow depends on data, so one run proves
 //! the limb bounds for all inputs, including carries that no random test would reach.
 
 use std::ops::{Add, BitAnd, BitOr, BitXor, Shl, Shr, Sub};
+
+use crypto_bigint::{Choice, CtSelect};
 
 use super::lanes::{LANES, LIMB_BITS, Lanes, Words};
 
@@ -178,15 +180,19 @@ impl Lanes for Model {
 
     #[inline(never)]
     fn choose(self, bits: u64, clear: Self, set: Self) -> Self {
-        let both = [&clear.words, &set.words];
-        Self::either(&clear, &set, each_lane!(|i| both[usize::from(self.words[i] & bits != 0)][i]))
+        let chosen = |i: usize| Choice::from_u64_nz(self.words[i] & bits);
+        let words = each_lane!(|i| clear.words[i].ct_select(&set.words[i], chosen(i)));
+        Self::either(&clear, &set, words)
     }
 
     #[inline(never)]
     fn look_up(self, first: Self, second: Self) -> Self {
-        let both = [first.words, second.words];
-        let all = both.as_flattened();
-        Self::either(&first, &second, each_lane!(|i| all[self.words[i] as usize % all.len()]))
+        let mut words = [0; LANES];
+        for (place, word) in (0..).zip([first.words, second.words].as_flattened()) {
+            let named = |i: usize| Choice::from_u64_eq(self.words[i] % 16, place);
+            words = each_lane!(|i| words[i].ct_select(word, named(i)));
+        }
+        Self::either(&first, &second, words)
     }
 
     #[inline(never)]
