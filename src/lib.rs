@@ -2,5 +2,14 @@
 
 pub mod crypto;
 pub mod error;
+pub mod json;
 pub mod kernels;
+pub mod metering;
+pub mod money;
+pub mod order;
 pub mod parallel;
+pub mod results;
+pub mod units;
+
+#[cfg(feature = "python")]
+mod py;

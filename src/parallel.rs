@@ -8,9 +8,6 @@ use std::thread;
 /// The most items in a chunk: enough to share an inversion widely, few enough to stay in cache.
 pub const CHUNK: usize = 256;
 
-/// Fewer items than this cost less than starting a thread for them.
-const WORTH_A_THREAD: usize = 4;
-
 /// How many threads to use: as asked, or one for each core that the process may run on.
 pub fn thread_count(asked: Option<NonZeroUsize>) -> usize {
     asked.or_else(|| thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
@@ -23,7 +20,7 @@ pub fn map_chunks<T: Send, R: Send>(
     work: impl Fn(&mut [T]) -> Vec<R> + Sync,
 ) -> Vec<R> {
     let total = items.len();
-    let threads = threads.min(total / WORTH_A_THREAD);
+    let threads = threads.min(total);
     if threads <= 1 {
         return items.chunks_mut(CHUNK).flat_map(work).collect();
     }
@@ -49,15 +46,6 @@ pub fn map_chunks<T: Send, R: Send>(
     results
 }
 
-/// Runs `work` on each item, in any order, and returns the results in the order of the items.
-pub fn map<T: Send, R: Send>(
-    items: &mut [T],
-    threads: usize,
-    work: impl Fn(&mut T) -> R + Sync,
-) -> Vec<R> {
-    map_chunks(items, threads, |chunk| chunk.iter_mut().map(&work).collect())
-}
-
 /// Aims at four chunks a thread, to even out their loads, and at whole vectors of eight.
 fn chunk_size(total: usize, threads: usize) -> usize {
     let whole_vectors = total.div_ceil(4 * threads).next_multiple_of(8);
@@ -73,7 +61,8 @@ mod tests {
         for total in [0, 1, 7, 8, 9, 255, 256, 257, 5000] {
             for threads in [1, 2, 3, 64] {
                 let mut items: Vec<usize> = (0..total).collect();
-                let doubled = map(&mut items, threads, |item| *item * 2);
+                let doubled =
+                    map_chunks(&mut items, threads, |chunk| chunk.iter().map(|n| n * 2).collect());
                 assert!(doubled.into_iter().eq((0..total).map(|item| item * 2)));
             }
         }

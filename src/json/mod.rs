@@ -1,0 +1,21 @@
+//! JSON: one view of Python values and parsed text, and the canonical form of either.
+
+mod document;
+mod float;
+mod members;
+mod node;
+mod writer;
+
+pub use document::{Document, Value};
+pub use members::Members;
+pub use node::{Entries, Flaw, Node, View, Without, mend};
+pub use writer::{Length, Sink, with_scratch, write, write_watching};
+
+/// The most bytes of canonical JSON in a request: its order still fits a batch file.
+pub const MAX_BYTES: usize = 140 << 20;
+
+/// The most levels of arrays and objects in a request.
+pub const MAX_DEPTH: usize = 256;
+
+/// The most digits in an integer, as in Python.
+pub const MAX_DIGITS: usize = 4300;

@@ -1,0 +1,173 @@
+//! The `Node` trait, over which the writer and every rule are written once.
+
+use std::borrow::Cow;
+
+use smallvec::SmallVec;
+
+use super::{MAX_DEPTH, MAX_DIGITS};
+use crate::error::{Error, Result};
+
+/// What a node holds.
+#[derive(Debug)]
+pub enum View<'a> {
+    Null,
+    Bool(bool),
+    Int(i64),
+    /// The decimal text of an integer that does not fit `Int`.
+    BigInt(Cow<'a, str>),
+    /// May be NaN or infinite.
+    Float(f64),
+    Str(Cow<'a, str>),
+    /// A string with lone surrogates, each shown as U+FFFD. It can be measured, but not written.
+    BrokenStr(String),
+    Array,
+    Object,
+    Flawed(Flaw),
+}
+
+/// Why a value can be neither read nor written.
+#[derive(Clone, Copy, Debug)]
+pub enum Flaw {
+    LongInteger,
+    TooDeep,
+    Type,
+}
+
+impl Flaw {
+    pub fn error(self) -> Error {
+        match self {
+            Self::LongInteger => {
+                Error::new("long_integer", format!("an integer has at most {MAX_DIGITS} digits"))
+            }
+            Self::TooDeep => Error::new("too_deep", format!("nested past {MAX_DEPTH} levels")),
+            Self::Type => Error::new("invalid_type", "this type of value has no JSON form"),
+        }
+    }
+}
+
+/// An object's keys and values, in their own order. Of equal keys, the last one counts.
+pub type Entries<N> = SmallVec<[(N, N); 8]>;
+
+pub trait Node: Clone {
+    fn view(&self) -> View<'_>;
+
+    /// An array's items. Anything else has none.
+    fn items(&self) -> impl Iterator<Item = Self>;
+
+    /// An object's entries. Anything else has none.
+    fn entries(&self) -> Entries<Self>;
+
+    /// What tells this array or object from all others, where one can hold itself.
+    fn identity(&self) -> Option<usize> {
+        None
+    }
+
+    /// The values under `names`, null ones too, found in one pass.
+    fn fields<const K: usize>(&self, names: [&str; K]) -> [Option<Self>; K] {
+        let mut found = [const { None }; K];
+        for (key, value) in self.entries() {
+            if let Some(place) = key.text().and_then(|key| names.iter().position(|&n| n == key)) {
+                found[place] = Some(value);
+            }
+        }
+        found
+    }
+
+    /// The value under `name`, unless it is missing or null.
+    fn get(&self, name: &str) -> Option<Self> {
+        let [value] = self.fields([name]);
+        value.filter(|value| !value.is_null())
+    }
+
+    fn is_null(&self) -> bool {
+        matches!(self.view(), View::Null)
+    }
+
+    fn is_array(&self) -> bool {
+        matches!(self.view(), View::Array)
+    }
+
+    fn is_object(&self) -> bool {
+        matches!(self.view(), View::Object)
+    }
+
+    /// A string without lone surrogates.
+    fn text(&self) -> Option<Cow<'_, str>> {
+        match self.view() {
+            View::Str(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    fn is_text(&self, expected: &str) -> bool {
+        self.text().is_some_and(|text| text == expected)
+    }
+
+    /// An integer of at least 0, given as an integer. One past 128 bits reads as `u128::MAX`.
+    fn natural(&self) -> Option<u128> {
+        match self.view() {
+            View::Int(number) => number.try_into().ok(),
+            View::BigInt(text) => digits(&text),
+            _ => None,
+        }
+    }
+
+    /// As `natural`, and also a whole float or a string of ASCII digits.
+    fn count(&self) -> Option<u128> {
+        match self.view() {
+            View::Float(number) => {
+                (number >= 0.0 && number.fract() == 0.0).then_some(number as u128)
+            }
+            View::Str(text) => digits(&text),
+            _ => self.natural(),
+        }
+    }
+
+    /// Refuses anything but an object, which `what` names.
+    fn require_object(&self, what: &str) -> Result<()> {
+        if self.is_object() {
+            return Ok(());
+        }
+        Err(Error::new("not_an_object", format!("{what} must be a JSON object")))
+    }
+}
+
+fn digits(text: &str) -> Option<u128> {
+    let plain = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    plain.then(|| text.parse().unwrap_or(u128::MAX))
+}
+
+/// Text from UTF-8 in which surrogates were let through, with U+FFFD for each of them.
+pub fn mend(mut bytes: Vec<u8>) -> String {
+    for at in 2..bytes.len() {
+        if bytes[at - 2] == 0xed && bytes[at - 1] >= 0xa0 {
+            bytes[at - 2..=at].copy_from_slice("\u{fffd}".as_bytes());
+        }
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+/// An object seen without some of its own keys.
+#[derive(Clone)]
+pub struct Without<N>(pub N, pub &'static [&'static str]);
+
+impl<N: Node> Node for Without<N> {
+    fn view(&self) -> View<'_> {
+        self.0.view()
+    }
+
+    fn items(&self) -> impl Iterator<Item = Self> {
+        self.0.items().map(|item| Self(item, &[]))
+    }
+
+    fn entries(&self) -> Entries<Self> {
+        let shown =
+            |key: &N| self.1.is_empty() || !key.text().is_some_and(|k| self.1.contains(&&*k));
+        let entries = self.0.entries().into_iter().filter(|(key, _)| shown(key));
+        entries.map(|(key, value)| (Self(key, &[]), Self(value, &[]))).collect()
+    }
+
+    fn identity(&self) -> Option<usize> {
+        self.0.identity()
+    }
+}

@@ -1,0 +1,1 @@
+//! Charging a chat reply, and auditing what workers report about theirs.

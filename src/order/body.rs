@@ -1,0 +1,225 @@
+//! The body of `POST /v1/jobs`, written and read, and the message that Ed25519 signs.
+
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::general_purpose::PAD;
+
+use super::field::{Field, members};
+use super::{Account, Address, Network, Signature, Terms, Venue};
+use crate::crypto::ecdsa;
+use crate::crypto::keccak::Hash;
+use crate::error::{Error, Result};
+use crate::json::{Members, Node};
+use crate::money::{Amount, Rates, usd};
+
+const SCHEME: &str = "ed25519-v1";
+
+/// The start of every signed order on a private network, and of no other signed message.
+pub const ORDER_LINE: &[u8] = b"vorq-fast order v1\n";
+
+fn base64() -> impl Engine {
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    return base64::engine::Simd::standard(PAD);
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+    return base64::engine::GeneralPurpose::new(&base64::alphabet::STANDARD, PAD);
+}
+
+pub fn encode_base64(out: &mut Vec<u8>, bytes: &[u8]) {
+    let start = out.len();
+    out.resize(start + bytes.len().div_ceil(3) * 4, 0);
+    base64().encode_slice(bytes, &mut out[start..]).expect("the room is exact");
+}
+
+pub fn decode_base64(field: &Field<'_, impl Node>) -> Result<Vec<u8>> {
+    field.read("standard padded base64", |value| base64().decode(value.text()?.as_bytes()).ok())
+}
+
+/// Everything in a body but the container.
+#[derive(Clone, Debug)]
+pub struct Signed {
+    pub terms: Terms,
+    pub owner: Arc<Account>,
+    pub job_id: Hash,
+    pub signature: Signature,
+    pub amount: Amount,
+    pub auth_sig: Option<ecdsa::Signature>,
+}
+
+/// How a body carries its container.
+#[derive(Clone, Copy)]
+pub enum Payload<'a> {
+    Inline(&'a [u8]),
+    /// Inline, in a batch file's line to this endpoint.
+    Line(&'a [u8], &'a str),
+    /// By the content id of an upload.
+    Uploaded(&'a str),
+    /// Not at all, and with no payment: this asks for a quote.
+    Absent,
+}
+
+fn rate_text(rate: u128, decimals: u8) -> impl FnOnce(&mut Vec<u8>) {
+    move |out| usd::write(out, Amount::from(rate), decimals)
+}
+
+impl Signed {
+    pub fn write(&self, network: &Network, payload: Payload<'_>) -> Vec<u8> {
+        let (terms, decimals) = (&self.terms, network.decimals);
+        let inline = match payload {
+            Payload::Inline(container) | Payload::Line(container, _) => container.len(),
+            _ => 0,
+        };
+        let mut out = Vec::with_capacity(inline / 3 * 4 + 1200);
+        let mut body = Members::open(&mut out);
+        body.hex("c", &terms.c).text("owner", &self.owner.checksummed).hex("job_id", &self.job_id);
+        body.int("model_id", terms.model_id).int("sla_secs", terms.sla_secs);
+        body.quoted("rate_in", rate_text(terms.rates.rate_in, decimals));
+        body.quoted("rate_out", rate_text(terms.rates.rate_out, decimals));
+        body.int("units_in", terms.units_in).int("units_out", terms.units_out);
+        body.int("designated", terms.designated).int("expires_at", terms.expires_at);
+        match &self.signature {
+            Signature::Wallet(bytes) => body.hex("signature", bytes),
+            Signature::Ed25519(bytes) => body.hex("signature", bytes),
+        };
+        if let (Venue::Private(name), Some(key)) = (&network.venue, &self.owner.ed25519_key) {
+            body.text("scheme", SCHEME).text("audience", name).text("rules", network.rules.name());
+            body.int("decimals", decimals).hex("public_key", key);
+        }
+        if let Payload::Line(_, url) = payload {
+            body.text("url", url);
+        }
+        match payload {
+            Payload::Inline(container) | Payload::Line(container, _) => {
+                body.quoted("container", |out| encode_base64(out, container))
+            }
+            Payload::Uploaded(cid) => body.text("container_cid", cid),
+            Payload::Absent => {
+                body.close();
+                return out;
+            }
+        };
+        body.quoted("amount", |out| usd::write(out, self.amount, decimals));
+        if let Some(auth_sig) = &self.auth_sig {
+            body.hex("auth_sig", auth_sig);
+        }
+        body.close();
+        out
+    }
+}
+
+/// The order line, then the canonical JSON of the sixteen signed members.
+pub fn ed25519_message(
+    terms: &Terms,
+    job_id: &Hash,
+    owner: &Account,
+    network: &Network,
+) -> Result<Vec<u8>> {
+    let mut out = Vec::with_capacity(1024);
+    out.extend_from_slice(ORDER_LINE);
+    let mut signed = Members::open(&mut out);
+    signed.text("audience", network.audience()?).hex("c", &terms.c);
+    signed.int("decimals", network.decimals).int("designated", terms.designated);
+    signed.int("expires_at", terms.expires_at).hex("job_id", job_id);
+    signed.int("model_id", terms.model_id).text("owner", &owner.checksummed);
+    signed.hex("public_key", &owner.ed25519_key.unwrap_or_default());
+    signed.quoted("rate_in", rate_text(terms.rates.rate_in, network.decimals));
+    signed.quoted("rate_out", rate_text(terms.rates.rate_out, network.decimals));
+    signed.text("rules", network.rules.name()).text("scheme", SCHEME);
+    signed.int("sla_secs", terms.sla_secs).int("units_in", terms.units_in);
+    signed.int("units_out", terms.units_out).close();
+    Ok(out)
+}
+
+/// A body whose fields have the right types. Nothing else about it has been checked.
+pub struct Received {
+    pub signed: Signed,
+    pub container: Vec<u8>,
+}
+
+impl Received {
+    /// `uploaded` is the container of a body that names it by `container_cid`.
+    pub fn read(body: &impl Node, network: &Network, uploaded: Option<&[u8]>) -> Result<Self> {
+        body.require_object("an order")?;
+        let ed25519_key = read_scheme(body, network)?;
+        let [c, owner, job_id, model_id, sla_secs, rate_in, rate_out] =
+            members(body, ["c", "owner", "job_id", "model_id", "sla_secs", "rate_in", "rate_out"]);
+        let [units_in, units_out, designated, expires_at, signature] =
+            members(body, ["units_in", "units_out", "designated", "expires_at", "signature"]);
+        let [container, cid, amount, auth_sig] =
+            members(body, ["container", "container_cid", "amount", "auth_sig"]);
+        let decimals = network.decimals;
+        let signed = Signed {
+            terms: Terms {
+                c: c.hex()?,
+                model_id: model_id.u32()?,
+                sla_secs: sla_secs.u32()?,
+                rates: Rates { rate_in: rate_in.usd(decimals)?, rate_out: rate_out.usd(decimals)? },
+                units_in: units_in.u32()?,
+                units_out: units_out.u32()?,
+                designated: designated.u32()?,
+                expires_at: expires_at.u64()?,
+            },
+            owner: Arc::new(Account::new(Address(owner.hex()?), ed25519_key)),
+            job_id: job_id.hex()?,
+            signature: match ed25519_key {
+                Some(_) => Signature::Ed25519(signature.hex()?),
+                None => Signature::Wallet(signature.hex()?),
+            },
+            amount: Amount::from(amount.usd(decimals)?),
+            auth_sig: network.paying_chain().map(|_| auth_sig.hex()).transpose()?,
+        };
+        if ed25519_key.is_some() {
+            [c, job_id, signature].iter().try_for_each(require_lowercase)?;
+            owner.read("checksummed", |text| {
+                text.is_text(&signed.owner.checksummed).then_some(())
+            })?;
+            [rate_in, rate_out].iter().try_for_each(require_trimmed)?;
+        }
+        let container = match (container.given(), cid.given(), uploaded) {
+            (Some(_), Some(_), _) => return Err(cid.refuse("absent where the container is inline")),
+            (None, _, Some(bytes)) => bytes.to_vec(),
+            (None, Some(_), None) => {
+                let reason = "names an upload: fetch it, and pass its bytes as container=";
+                return Err(Error::new("container_required", reason).at(cid.name));
+            }
+            _ => decode_base64(&container)?,
+        };
+        Ok(Self { signed, container })
+    }
+}
+
+/// Checks that the body was made for this network, and returns its key on a private one.
+fn read_scheme(body: &impl Node, network: &Network) -> Result<Option<[u8; 32]>> {
+    let [scheme, audience, rules, decimals, public_key] =
+        members(body, ["scheme", "audience", "rules", "decimals", "public_key"]);
+    let says =
+        |field: &Field<'_, _>, text| field.value.as_ref().is_some_and(|v| Node::is_text(v, text));
+    if !says(&scheme, SCHEME) {
+        return network.chain().map(|_| None).map_err(|error| error.at(scheme.name));
+    }
+    let name = network.audience().map_err(|error| error.at(scheme.name))?;
+    let same_decimals = decimals.u32().is_ok_and(|stated| stated == u32::from(network.decimals));
+    let agreements = [
+        (audience.name, says(&audience, name)),
+        (rules.name, says(&rules, network.rules.name())),
+        (decimals.name, same_decimals),
+    ];
+    if let Some((name, _)) = agreements.iter().find(|(_, agrees)| !agrees) {
+        return Err(Error::new("wrong_network", "is not this network's").at(name));
+    }
+    let key = public_key.hex()?;
+    require_lowercase(&public_key)?;
+    Ok(Some(key))
+}
+
+// Ed25519 signs the text of each field, so a private network takes one spelling of it.
+
+fn require_lowercase(field: &Field<'_, impl Node>) -> Result<()> {
+    let lower = |text: &str| !text.bytes().any(|byte| byte.is_ascii_uppercase());
+    field.read("in lowercase", |value| lower(&value.text()?).then_some(()))
+}
+
+fn require_trimmed(field: &Field<'_, impl Node>) -> Result<()> {
+    let trimmed = |text: &str| usd::trim(text) == Ok(text);
+    field.read("without trailing zeros", |value| trimmed(&value.text()?).then_some(()))
+}

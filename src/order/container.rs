@@ -1,0 +1,97 @@
+//! The container: version 1, the seed sealed to the provider, then the encrypted envelope.
+
+use zeroize::Zeroizing;
+
+use super::Address;
+use crate::crypto::keccak::{self, Hash};
+use crate::crypto::sealed_box::{self, Sealing};
+use crate::crypto::secretbox::{self, Boxing, NONCE, TAG};
+use crate::crypto::x25519::{Recipient, SecretKey};
+use crate::crypto::{Secret, fill_random, kdf};
+use crate::error::{Error, Result};
+
+/// The largest container that a single job can carry in its body.
+pub const INLINE_LIMIT: usize = 15_679_488;
+
+const VERSION: u8 = 1;
+
+/// The version byte and the wrapped seed.
+const HEAD: usize = 1 + sealed_box::OVERHEAD + 32;
+
+/// The bytes before the envelope. An unsealed container leaves this much room.
+pub const ROOM: usize = HEAD + NONCE + TAG;
+
+/// The randomness of one container: its seed, its one-time X25519 secret, and its nonce in the
+/// first 24 bytes of the third part.
+pub type Entropy = [[u8; 32]; 3];
+
+pub fn fresh_entropy(containers: usize) -> Result<Zeroizing<Vec<Entropy>>> {
+    let mut entropy = Zeroizing::new(vec![Entropy::default(); containers]);
+    fill_random(entropy.as_flattened_mut().as_flattened_mut())?;
+    Ok(entropy)
+}
+
+/// The envelope's key is bound to the owner, so a wrap lifted into another's order opens nothing.
+fn envelope_key(seed: &[u8; 32], owner: &Address) -> Secret {
+    kdf::derive(seed, &[b"vorq-dek", &owner.0])
+}
+
+/// Writes the head of each container, which wraps its seed to `recipient`.
+pub fn wrap_seeds(recipient: &Recipient, batch: &mut [(&mut [u8], &Entropy)]) -> Result<()> {
+    let sealings = batch.iter_mut().map(|(container, [seed, one_time_secret, _])| {
+        container[0] = VERSION;
+        container[HEAD - 32..HEAD].copy_from_slice(seed);
+        Sealing { one_time_secret, boxed: &mut container[1..HEAD] }
+    });
+    sealed_box::seal_many(recipient, &mut sealings.collect::<Vec<_>>())
+}
+
+/// Encrypts the envelope of each container in place.
+pub fn encrypt_envelopes(owner: &Address, batch: &mut [(&mut [u8], &Entropy)]) {
+    let keys: Vec<_> = batch.iter().map(|(_, [seed, ..])| envelope_key(seed, owner)).collect();
+    let boxings = batch.iter_mut().zip(&keys).map(|((container, [.., random]), key)| {
+        let (nonce, tagged) = container[HEAD..].split_first_chunk_mut().expect("there is room");
+        nonce.copy_from_slice(&random[..NONCE]);
+        Boxing { key, nonce, tagged }
+    });
+    secretbox::seal_many(&mut boxings.collect::<Vec<_>>());
+}
+
+/// The commitment `c` of each container, which has a head at least.
+pub fn commitments(containers: &[&[u8]]) -> Vec<Hash> {
+    let ciphertexts: Vec<_> = containers.iter().map(|container| &container[HEAD..]).collect();
+    let outer = containers.iter().zip(keccak::hash_many(&ciphertexts)).map(|(container, hash)| {
+        let mut bytes = [0; HEAD + 32];
+        bytes[..HEAD].copy_from_slice(&container[..HEAD]);
+        bytes[HEAD..].copy_from_slice(&hash);
+        bytes
+    });
+    keccak::hash_many(&outer.collect::<Vec<_>>())
+}
+
+/// Checks that a container is well formed, and is the one that `c` commits to.
+pub fn check(container: &[u8], c: &Hash) -> Result<()> {
+    let error = if container.len() < HEAD {
+        Error::new("too_short", format!("has fewer than {HEAD} bytes"))
+    } else if container[0] != VERSION {
+        Error::new("bad_version", format!("does not start with version {VERSION}"))
+    } else if commitments(&[container])[0] != *c {
+        Error::new("commitment_mismatch", "is not the one that c commits to")
+    } else {
+        return Ok(());
+    };
+    Err(error.at("container"))
+}
+
+/// Decrypts a checked container in place, and returns its envelope.
+pub fn open<'a>(container: &'a mut [u8], key: &SecretKey, owner: &Address) -> Result<&'a [u8]> {
+    let refuse = |code, reason| Error::new(code, reason).at("container");
+    let (head, ciphertext) = container.split_at_mut(HEAD);
+    let mut wrap = Zeroizing::new(head[1..].to_vec());
+    let seed = sealed_box::open(key, &mut wrap).and_then(<[u8]>::first_chunk);
+    let seed = seed.ok_or_else(|| refuse("unwrap_failed", "is not sealed to this key"))?;
+    ciphertext
+        .split_first_chunk_mut()
+        .and_then(|(nonce, tagged)| secretbox::open(&envelope_key(seed, owner), nonce, tagged))
+        .ok_or_else(|| refuse("decrypt_failed", "does not open under the order's owner"))
+}

@@ -1,0 +1,65 @@
+//! The provider's side: verify an order, decrypt it, and count its units again.
+
+use super::field::{loose_hex, members};
+use super::sealer::{ENVELOPE_VERSION, custom_id};
+use super::{Address, Checks, Network, Received, Verified, container, verify};
+use crate::crypto::x25519::{PublicKey, SecretKey};
+use crate::error::{Error, Result};
+use crate::json::{Document, Node};
+use crate::units::{self, Recount, Shape};
+
+pub struct Opened {
+    pub verified: Verified,
+    /// The request, as canonical JSON.
+    pub input: Vec<u8>,
+    pub result_key: PublicKey,
+    pub custom_id: Option<String>,
+    pub recount: Recount,
+}
+
+/// `shape` is that of the provider's model: the client must not pick the meter.
+pub fn open(
+    mut order: Received,
+    network: &Network,
+    checks: &Checks,
+    key: &SecretKey,
+    shape: Shape,
+) -> Result<Opened> {
+    let verified = verify(&order, network, checks)?;
+    let owner = &verified.signed.owner.address;
+    let plaintext = container::open(&mut order.container, key, owner)?;
+    let document = Document::parse(plaintext).map_err(bad_envelope)?;
+    let (request, result_key, custom_id) =
+        read_envelope(&document.root(), owner).map_err(bad_envelope)?;
+    let mut input = Vec::with_capacity(plaintext.len());
+    let recount = units::recount(&mut input, &request, network.rules, shape)?;
+    let declared = verified.signed.terms.units_in;
+    if declared < recount.least_in {
+        let reason =
+            format!("declares {declared} units, and the request counts {}", recount.units_in);
+        return Err(Error::new("units_in_short", reason).at("units_in"));
+    }
+    Ok(Opened { verified, input, result_key, custom_id, recount })
+}
+
+fn read_envelope<N: Node>(
+    envelope: &N,
+    signer: &Address,
+) -> Result<(N, PublicKey, Option<String>)> {
+    envelope.require_object("it")?;
+    let [version, owner, result_key, id, input] =
+        members(envelope, ["v", "owner", "result_key", "custom_id", "input"]);
+    version.read(ENVELOPE_VERSION, |value| value.is_text(ENVELOPE_VERSION).then_some(()))?;
+    if owner.hex()? != signer.0 {
+        return Err(owner.refuse("the order's owner"));
+    }
+    let usable = |value: &N| PublicKey::new(loose_hex(&value.text()?)?).ok();
+    let result_key = result_key.read("a usable X25519 key in hex", usable)?;
+    let custom_id = custom_id(&id)?;
+    Ok((input.object()?.clone(), result_key, custom_id))
+}
+
+fn bad_envelope(cause: Error) -> Error {
+    let error = Error::new("bad_envelope", cause.reason());
+    cause.path().into_iter().fold(error, Error::at).at("envelope")
+}

@@ -1,0 +1,102 @@
+//! Checks an order as the coordinator does, cheapest check first.
+
+use std::collections::HashSet;
+
+use super::ask::DAY;
+use super::body::ed25519_message;
+use super::{Address, Ask, Network, Received, Signature, Signed, Terms, Venue, container, eip712};
+use crate::crypto::{ecdsa, ed25519};
+use crate::error::{Error, Result};
+use crate::money::{Amount, Fees};
+
+/// What the verifier knows.
+pub struct Checks {
+    pub now: u64,
+    /// Who may order. A private network requires it, since anyone can make a key.
+    pub owners: Option<HashSet<Address>>,
+    pub fees: Option<Fees>,
+    pub ask: Option<Ask>,
+}
+
+impl Checks {
+    /// Refuses checks that no order on `network` could be held to.
+    pub fn suit(&self, network: &Network) -> Result<()> {
+        if self.owners.is_none() && matches!(network.venue, Venue::Private(_)) {
+            let reason = "anyone can make an Ed25519 key: pass the addresses that may order";
+            return Err(Error::new("owners_required", reason).at("owners"));
+        }
+        self.ask.as_ref().map_or(Ok(()), |ask| network.check_ask(ask))
+    }
+}
+
+pub struct Verified {
+    pub signed: Signed,
+    pub cap: Amount,
+    /// What the order locks: signed with its payment, or else worked out from the given fees.
+    pub amount: Option<Amount>,
+}
+
+pub fn verify(order: &Received, network: &Network, checks: &Checks) -> Result<Verified> {
+    checks.suit(network)?;
+    let Received { signed, container } = order;
+    let (terms, owner) = (&signed.terms, &signed.owner.address);
+    require(
+        terms.job_id(owner) == signed.job_id,
+        "job_id_mismatch",
+        "job_id",
+        "does not follow from owner and c",
+    )?;
+    let left = terms.expires_at.saturating_sub(checks.now);
+    require(left > 0, "order_expired", "expires_at", "has passed")?;
+    require(left <= DAY.into(), "expiry_too_far", "expires_at", "is more than a day ahead")?;
+    let cap = terms.rates.order_cap(terms.units_in, terms.units_out)?;
+    let allowed = checks.owners.as_ref().is_none_or(|owners| owners.contains(owner));
+    require(allowed, "unknown_owner", "owner", "is not among those who may order")?;
+    container::check(container, &terms.c)?;
+    check_signatures(signed, network)?;
+    let due = checks.fees.map(|fees| fees.quote(cap).amount());
+    let paid = signed.auth_sig.map(|_| signed.amount);
+    let enough = due.or(paid.and(Some(cap))).is_none_or(|least| signed.amount >= least);
+    require(enough, "insufficient_payment", "amount", "does not cover the cap and the fees")?;
+    checks.ask.iter().try_for_each(|ask| check_ask(terms, ask))?;
+    Ok(Verified { signed: signed.clone(), cap, amount: paid.or(due) })
+}
+
+fn require(holds: bool, code: &'static str, field: &str, reason: &str) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::new(code, reason).at(field)) }
+}
+
+fn check_signatures(signed: &Signed, network: &Network) -> Result<()> {
+    let Signed { terms, owner, job_id, .. } = signed;
+    let by_owner = |message, signature| {
+        let key = ecdsa::recover(&eip712::digests(&[message])[0], signature);
+        key.is_some_and(|key| Address::of_key(&key) == owner.address)
+    };
+    let valid = match &signed.signature {
+        Signature::Wallet(signature) => by_owner(network.chain()?.jobs.order(terms), signature),
+        Signature::Ed25519(signature) => {
+            let message = ed25519_message(terms, job_id, owner, network)?;
+            let key = owner.ed25519_key.filter(|key| Address::of_key(key) == owner.address);
+            key.is_some_and(|key| ed25519::verify(&key, &message, signature))
+        }
+    };
+    require(valid, "invalid_order_signature", "signature", "is not the owner's for these terms")?;
+    let Some(chain) = network.paying_chain() else { return Ok(()) };
+    let payment = chain.payment(&owner.address, signed.amount, job_id, terms.expires_at);
+    let valid = signed.auth_sig.as_ref().is_some_and(|signature| by_owner(payment, signature));
+    require(valid, "invalid_payment_signature", "auth_sig", "is not the owner's for this amount")
+}
+
+fn check_ask(terms: &Terms, ask: &Ask) -> Result<()> {
+    let (other, lower) = ("is not the ask's", "is below the ask's");
+    let demands = [
+        (terms.model_id == ask.model_id, "model_id", other),
+        (terms.designated == ask.provider_id, "designated", other),
+        (terms.sla_secs == ask.sla_secs, "sla_secs", other),
+        (terms.rates.rate_in >= ask.rates.rate_in, "rate_in", lower),
+        (terms.rates.rate_out >= ask.rates.rate_out, "rate_out", lower),
+    ];
+    demands
+        .iter()
+        .try_for_each(|&(holds, field, reason)| require(holds, "ask_mismatch", field, reason))
+}

@@ -1,0 +1,92 @@
+//! Canonical JSON and unit counting.
+
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+
+use super::args::{self, Any, Arg, Json, field, with_node};
+use super::call::{self, guarded};
+use super::node::Object;
+use super::value::{self, New, Value};
+use crate::json::{self, Document};
+use crate::units::{self, Rules};
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(canonical_json, module)?)?;
+    module.add_function(wrap_pyfunction!(canonicalize, module)?)?;
+    module.add_function(wrap_pyfunction!(count_units, module)?)?;
+    module.add_class::<Units>()
+}
+
+/// The canonical JSON of a Python value: sorted keys, no spaces, UTF-8.
+#[pyfunction]
+fn canonical_json<'py>(value: Any<'py>) -> PyResult<Bound<'py, PyBytes>> {
+    let py = value.py();
+    json::with_scratch(|out| {
+        guarded(|| json::write(out, &Object(value)))?;
+        Ok(PyBytes::new(py, out))
+    })
+}
+
+/// The canonical form of JSON text, with no Python objects in between.
+#[pyfunction]
+fn canonicalize<'py>(text: &Any<'py>) -> PyResult<Bound<'py, PyBytes>> {
+    let (py, text) = match Json::document(text) {
+        Json::Text(bytes) => (text.py(), bytes),
+        Json::Value(_) => return Err(field("text", text).refuse("JSON text in UTF-8").into()),
+    };
+    json::with_scratch(|out| {
+        call::run(py, text.len(), || json::write(out, &Document::parse(&text)?.root()))?;
+        Ok(PyBytes::new(py, out))
+    })
+}
+
+/// The shape of a request, and the units that an order for it declares.
+#[pyfunction]
+#[pyo3(signature = (request, units_out=None, rules=None, expect=None))]
+#[pyo3(text_signature = "(request, units_out=None, rules='0.2.0', expect=None)")]
+fn count_units<'py>(
+    request: &Any<'py>,
+    units_out: Arg,
+    rules: Arg,
+    expect: Arg,
+) -> PyResult<Bound<'py, Units>> {
+    let (hints, rules) =
+        (args::hints(units_out, expect)?, args::rules(rules)?.unwrap_or(Rules::V020));
+    let units = with_node!(Json::request(request), |node| units::count(node, rules, hints))?;
+    value::bound(request.py(), Units(units))
+}
+
+/// The buyer's count of a request.
+#[pyclass(extends = Value, frozen, module = "vorq_fast")]
+pub struct Units(pub units::Units);
+
+#[pymethods]
+impl Units {
+    #[classattr]
+    #[pyo3(name = "__match_args__")]
+    const FIELDS: (&str, &str, &str) = ("shape", "units_in", "units_out");
+
+    #[new]
+    fn new(shape: &Any, units_in: &Any, units_out: &Any) -> PyResult<New<Self>> {
+        Ok(value::new(Self(units::Units {
+            shape: args::shape("shape", shape)?,
+            units_in: field("units_in", units_in).u32()?,
+            units_out: field("units_out", units_out).u32()?,
+        })))
+    }
+
+    #[getter]
+    fn shape(&self) -> &'static str {
+        self.0.shape.name()
+    }
+
+    #[getter]
+    fn units_in(&self) -> u32 {
+        self.0.units_in
+    }
+
+    #[getter]
+    fn units_out(&self) -> u32 {
+        self.0.units_out
+    }
+}

@@ -1,0 +1,223 @@
+//! A finished order, the other forms of its body, and settling it.
+
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyInt};
+
+use super::args::{self, Any, Arg, Json, field, optional, with_node};
+use super::money::{Fees, Settlement};
+use super::network::{Network, Terms};
+use super::node::Object;
+use super::value::{self, Atomic, New, Value};
+use crate::error::{Error, Result};
+use crate::json::{Document, Node};
+use crate::money::{self, Outcome, Usage};
+use crate::order::field::Field;
+use crate::order::{self, INLINE_LIMIT, Payload, Received, Signed};
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(settle, module)?)?;
+    module.add_class::<Order>()
+}
+
+/// An order and its body, before Python has them.
+pub struct Written {
+    signed: Signed,
+    body: Vec<u8>,
+    container_size: usize,
+}
+
+impl Written {
+    pub fn new(order: order::Order, network: &order::Network) -> Self {
+        let body = order.signed.write(network, Payload::Inline(&order.container));
+        Self { signed: order.signed, body, container_size: order.container.len() }
+    }
+
+    pub fn deliver(
+        self,
+        py: Python<'_>,
+        network: &Arc<order::Network>,
+        fees: money::Fees,
+    ) -> New<Order> {
+        let Self { signed, body, container_size } = self;
+        let (body, network) = (PyBytes::new(py, &body).unbind(), Arc::clone(network));
+        value::new(Order { signed, body, container_size, network, fees })
+    }
+}
+
+/// A sealed, counted, priced and signed order. Its amounts are atomic.
+#[pyclass(extends = Value, frozen, module = "vorq_fast")]
+pub struct Order {
+    pub signed: Signed,
+    /// The JSON to send to `POST /v1/jobs`. It holds the only copy of the container.
+    #[pyo3(get)]
+    body: Py<PyBytes>,
+    container_size: usize,
+    pub network: Arc<order::Network>,
+    fees: money::Fees,
+}
+
+impl Order {
+    fn quote(&self) -> money::Quote {
+        let terms = &self.signed.terms;
+        self.fees.quote(terms.rates.cap(terms.units_in, terms.units_out))
+    }
+}
+
+#[pymethods]
+impl Order {
+    /// Restores an order from a body that was stored, to settle or re-price it. It verifies nothing.
+    #[new]
+    fn new(py: Python<'_>, body: &Any, network: &Network, fees: &Fees) -> PyResult<New<Self>> {
+        let (network, fees) = (&network.0, fees.atomic(network.0.decimals)?);
+        let Received { signed, container } =
+            with_node!(Json::document(body), |node| Received::read(node, network, None))?;
+        let terms = &signed.terms;
+        if fees.quote(terms.rates.order_cap(terms.units_in, terms.units_out)?).amount()
+            != signed.amount
+        {
+            return Err(Error::field("fees", "are not those that the order was priced with").into());
+        }
+        Ok(Written::new(order::Order { signed, container }, network).deliver(py, network, fees))
+    }
+
+    #[getter]
+    fn job_id(&self) -> String {
+        value::hex(self.signed.job_id)
+    }
+
+    #[getter]
+    fn owner(&self) -> &str {
+        &self.signed.owner.checksummed
+    }
+
+    #[getter]
+    fn terms<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, Terms>> {
+        value::bound(py, Terms(self.signed.terms))
+    }
+
+    #[getter]
+    fn signature(&self) -> String {
+        value::hex(self.signed.signature.bytes())
+    }
+
+    /// The payment's signature, where the network's rules have one.
+    #[getter]
+    fn auth_sig(&self) -> Option<String> {
+        self.signed.auth_sig.map(value::hex)
+    }
+
+    /// The most that the job can be charged, before fees.
+    #[getter]
+    fn cap(&self) -> Atomic {
+        Atomic(self.quote().cap)
+    }
+
+    #[getter]
+    fn fee(&self) -> Atomic {
+        Atomic(self.quote().fee)
+    }
+
+    #[getter]
+    fn gas_fee(&self) -> u128 {
+        self.fees.gas_fee
+    }
+
+    /// What the order locks: cap + fee + gas_fee.
+    #[getter]
+    fn amount(&self) -> Atomic {
+        Atomic(self.signed.amount)
+    }
+
+    /// The raw container, for an upload.
+    #[getter]
+    pub fn container(&self, py: Python<'_>) -> Result<Vec<u8>> {
+        let document = Document::parse(self.body.as_bytes(py))?;
+        order::decode_base64(&Field::new("container", document.root().get("container")))
+    }
+
+    /// Whether the container is too large for a single job's body. Then use `body_with_cid`.
+    #[getter]
+    fn needs_upload(&self) -> bool {
+        self.container_size > INLINE_LIMIT
+    }
+
+    /// The signed terms alone, which ask the coordinator for a quote.
+    #[getter]
+    fn quote_body(&self) -> Vec<u8> {
+        self.signed.write(&self.network, Payload::Absent)
+    }
+
+    /// The body that names the uploaded container.
+    fn body_with_cid(&self, cid: &Any) -> Result<Vec<u8>> {
+        Ok(self.signed.write(&self.network, Payload::Uploaded(&field("cid", cid).text()?)))
+    }
+
+    /// The order as a line of a batch file, without the line's end.
+    #[pyo3(signature = (url="/v1/responses"))]
+    fn batch_line(&self, py: Python<'_>, url: &str) -> Result<Vec<u8>> {
+        Ok(self.signed.write(&self.network, Payload::Line(&self.container(py)?, url)))
+    }
+
+    /// What the wallet paid, from the coordinator's row for the job (`GET /v1/jobs/{id}`).
+    fn settle<'py>(&self, job: &Any<'py>) -> PyResult<Bound<'py, Settlement>> {
+        let (signed, network) = (&self.signed, &self.network);
+        let outcome =
+            with_node!(Json::document(job), |row| order::outcome_of(row, &signed.job_id, network))?;
+        Settlement::of(job.py(), signed.terms.settle(&self.fees, network.rules, outcome))
+    }
+
+    fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<(Any<'py>, Any<'py>)> {
+        let (py, order) = (this.py(), this.get());
+        let network = value::bound(py, Network(Arc::clone(&order.network)))?;
+        let fees = value::bound(py, Fees::from_atomic(&order.fees, order.network.decimals))?;
+        value::remade_by(this, "__class__", (&order.body, network, fees))
+    }
+
+    fn __repr__(this: &Bound<'_, Self>) -> PyResult<String> {
+        value::show(this, &["job_id", "owner", "cap", "amount"])
+    }
+}
+
+/// Splits an order's amount, given the counts from whoever settled the job.
+#[pyfunction]
+#[pyo3(signature = (terms, fees, completion=None, prompt=None, cached=None, rate_in_cached=None, *, network, status="completed"))]
+#[pyo3(
+    text_signature = "(terms, fees, completion=None, prompt=None, cached=0, rate_in_cached=None, *, network, status='completed')"
+)]
+#[expect(clippy::too_many_arguments, reason = "Python keywords")]
+fn settle<'py>(
+    py: Python<'py>,
+    terms: &Terms,
+    fees: &Fees,
+    completion: Arg,
+    prompt: Arg,
+    cached: Arg,
+    rate_in_cached: Arg,
+    network: &Network,
+    status: &str,
+) -> PyResult<Bound<'py, Settlement>> {
+    let decimals = network.0.decimals;
+    let fees = fees.atomic(decimals)?;
+    let rate = |rate: &Any| match rate.is_instance_of::<PyInt>() {
+        true => field("rate_in_cached", rate).u128(),
+        false => args::usd("rate_in_cached", rate, decimals),
+    };
+    let outcome = match status {
+        "completed" => Outcome::Completed(Usage {
+            completion: Field::new("completion", completion.cloned().map(Object)).count()?,
+            prompt: optional("prompt", prompt, Field::count)?,
+            cached: optional("cached", cached, Field::count)?.unwrap_or(0),
+            rate_in_cached: rate_in_cached.map(rate).transpose()?,
+        }),
+        "failed" => Outcome::Failed,
+        "cancelled" => Outcome::Unclaimed,
+        _ => {
+            return Err(
+                Error::field("status", r#"must be "completed", "failed" or "cancelled""#).into()
+            );
+        }
+    };
+    Settlement::of(py, terms.0.settle(&fees, network.0.rules, outcome))
+}

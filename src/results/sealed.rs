@@ -1,0 +1,75 @@
+//! A result in a sealed box to the client's result key.
+
+use crate::crypto::keccak::Hash;
+use crate::crypto::random_secret;
+use crate::crypto::sealed_box::{self, OVERHEAD, Sealing};
+use crate::crypto::x25519::{PublicKey, Recipient, SecretKey};
+use crate::error::{Error, Result};
+use crate::json::{self, Members, Node, Without};
+use crate::order::field::members;
+use crate::order::{decode_base64, encode_base64};
+
+const FORMAT: &str = "vorq-sealed-v1";
+
+/// A result's canonical JSON with the provider's stamp, and room for the box around it.
+pub struct Stamped(Vec<u8>);
+
+impl Stamped {
+    pub fn new(output: &impl Node, job_id: &Hash, custom_id: Option<&str>) -> Result<Self> {
+        output.require_object("a result")?;
+        let mut out = vec![0; OVERHEAD];
+        let empty = json::write(&mut out, &Without(output.clone(), &["vorq"]))? == "{}".len();
+        out.pop();
+        out.extend_from_slice(if empty { b"\"vorq\":" } else { b",\"vorq\":" });
+        let mut stamp = Members::open(&mut out);
+        if let Some(custom_id) = custom_id {
+            stamp.text("custom_id", custom_id);
+        }
+        stamp.hex("job_id", job_id).close();
+        out.push(b'}');
+        Ok(Self(out))
+    }
+
+    pub fn size(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn seal(self, result_key: PublicKey) -> Result<Vec<u8>> {
+        let boxed = seal_box(self.0, result_key)?;
+        let mut out = Vec::with_capacity(boxed.len() / 3 * 4 + 256);
+        let mut sealed = Members::open(&mut out);
+        sealed.text("enc", FORMAT).quoted("ciphertext", |out| encode_base64(out, &boxed)).close();
+        Ok(out)
+    }
+}
+
+/// Seals the message that follows `OVERHEAD` bytes of room.
+pub fn seal_box(mut boxed: Vec<u8>, key: PublicKey) -> Result<Vec<u8>> {
+    let sealing = Sealing { one_time_secret: &*random_secret()?, boxed: &mut boxed };
+    sealed_box::seal_many(&Recipient::new(key), &mut [sealing])?;
+    Ok(boxed)
+}
+
+/// The box in a sealed result, or `None` for a result in the clear.
+pub fn ciphertext(output: &impl Node) -> Result<Option<Vec<u8>>> {
+    output.require_object("a result")?;
+    let [format, ciphertext] = members(output, ["enc", "ciphertext"]);
+    match format.value {
+        Some(name) if name.is_text(FORMAT) => decode_base64(&ciphertext).map(Some),
+        Some(_) if ciphertext.given().is_some() => {
+            Err(Error::new("bad_version", format!("only {FORMAT} can be opened")).at(format.name))
+        }
+        _ => Ok(None),
+    }
+}
+
+/// The JSON text in a result's box.
+pub fn open(mut boxed: Vec<u8>, key: Option<&SecretKey>) -> Result<Vec<u8>> {
+    let reason = "the result is sealed: pass key=signer.result_key";
+    let key = key.ok_or_else(|| Error::new("key_required", reason).at("key"))?;
+    if sealed_box::open(key, &mut boxed).is_none() {
+        return Err(Error::new("decrypt_failed", "does not open with this key").at("ciphertext"));
+    }
+    boxed.drain(..OVERHEAD);
+    Ok(boxed)
+}

@@ -1,0 +1,126 @@
+//! Unit counting: the buyer's own figures for a request, which set how much money is locked.
+
+mod assets;
+mod media;
+mod shape;
+mod text;
+
+pub use shape::Shape;
+
+use crate::error::{Error, Result};
+use crate::json::{self, Length, Node, Sink};
+use shape::Request;
+
+/// A version of the exchange's rules for counting and charging.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rules {
+    V020,
+    V031,
+}
+
+impl Rules {
+    pub fn parse(name: &str) -> Result<Self> {
+        let known = [Self::V020, Self::V031].into_iter().find(|rules| rules.name() == name);
+        known.ok_or_else(|| Error::field("rules", r#"must be "0.2.0" or "0.3.1""#))
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::V020 => "0.2.0",
+            Self::V031 => "0.3.1",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Units {
+    pub shape: Shape,
+    pub units_in: u32,
+    pub units_out: u32,
+}
+
+/// What the caller may say about a request.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Hints {
+    /// Replaces the output count.
+    pub units_out: Option<u32>,
+    /// Refuses every other shape.
+    pub expect: Option<Shape>,
+}
+
+/// Counts a request, and checks only the fields that the count reads.
+pub fn count(node: &impl Node, rules: Rules, hints: Hints) -> Result<Units> {
+    let request = Request::read(node, hints.expect)?;
+    request.units(hints, || text::units_in(&mut Length::default(), node, rules))
+}
+
+/// Counts a request and appends its canonical JSON, so both come from one snapshot.
+pub fn count_and_write(
+    sink: &mut impl Sink,
+    node: &impl Node,
+    rules: Rules,
+    hints: Hints,
+) -> Result<Units> {
+    let request = Request::read(node, hints.expect)?;
+    let units = request.units(hints, || text::units_in(sink, node, rules))?;
+    if units.shape != Shape::Text {
+        json::write(sink, node)?;
+    }
+    Ok(units)
+}
+
+/// A provider's own count of a request that it has opened.
+#[derive(Clone, Copy, Debug)]
+pub struct Recount {
+    pub units_in: u32,
+    /// The fewest input units that an honest client declares.
+    pub least_in: u32,
+    /// `None` where the request's own fields give no count: the client may have overridden them.
+    pub units_out: Option<u32>,
+}
+
+/// Counts an opened request under its model's shape, and appends its canonical JSON.
+pub fn recount(
+    sink: &mut impl Sink,
+    node: &impl Node,
+    rules: Rules,
+    shape: Shape,
+) -> Result<Recount> {
+    let request = Request::read(node, Some(shape))?;
+    if shape == Shape::Text {
+        let units_in = text::units_in(sink, node, rules)?;
+        let least_in = units_in.saturating_sub(text::float_slack(rules));
+        return Ok(Recount { units_in, least_in, units_out: text::ceiling(&request).ok() });
+    }
+    let references = assets::measure(&request)?;
+    json::write(sink, node)?;
+    let (units_in, units_out) = (references.units, media::units_out(&request, &references).ok());
+    Ok(Recount { units_in, least_in: units_in, units_out })
+}
+
+impl<N: Node> Request<N> {
+    fn units(&self, hints: Hints, text_in: impl FnOnce() -> Result<u32>) -> Result<Units> {
+        let shape = self.shape;
+        if shape == Shape::Text {
+            let units_out = hints.units_out.map_or_else(|| text::ceiling(self), Ok)?;
+            text::check_reasoning(self, units_out)?;
+            return Ok(Units { shape, units_in: text_in()?, units_out });
+        }
+        let references = assets::measure(self)?;
+        let units_out = hints.units_out.map_or_else(|| media::units_out(self, &references), Ok)?;
+        Ok(Units { shape, units_in: references.units, units_out })
+    }
+
+    /// A field that multiplies the price: null, or a whole number of at least 1.
+    fn factor(&self, name: &str) -> Result<Option<u32>> {
+        let Some(value) = self.value(name) else { return Ok(None) };
+        let number = value.count().filter(|&number| number >= 1);
+        let number =
+            number.ok_or_else(|| Error::field(name, "must be a whole number of at least 1"));
+        fit(number?, name).map(Some)
+    }
+}
+
+fn fit(units: u128, name: &str) -> Result<u32> {
+    units.try_into().map_err(|_| Error::new("units_overflow", "does not fit 32 bits").at(name))
+}

@@ -1,0 +1,129 @@
+//! Finds the fields that counting reads, and decides from them whether a job is text, image or video.
+
+use crate::error::{Error, Result};
+use crate::json::Node;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    Text,
+    Image,
+    Video,
+}
+
+impl Shape {
+    pub fn parse(name: &str) -> Option<Self> {
+        [Self::Text, Self::Image, Self::Video].into_iter().find(|shape| shape.name() == name)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Text => "text",
+            Self::Image => "image",
+            Self::Video => "video",
+        }
+    }
+}
+
+/// What a field says about the shape.
+#[derive(Clone, Copy)]
+enum Says {
+    /// This shape, even when the field is null.
+    Always(Shape),
+    /// Image, when it holds an object.
+    Asset,
+    /// Image, when it holds a list that is not empty.
+    Assets,
+    Nothing,
+}
+
+/// The first field that says something decides.
+const FIELDS: [(&str, Says); 17] = [
+    ("max_output_tokens", Says::Always(Shape::Text)),
+    ("max_tokens", Says::Always(Shape::Text)),
+    ("max_completion_tokens", Says::Always(Shape::Text)),
+    ("duration", Says::Always(Shape::Video)),
+    ("duration_secs", Says::Always(Shape::Video)),
+    ("num_images", Says::Always(Shape::Image)),
+    ("width", Says::Always(Shape::Image)),
+    ("resolution", Says::Always(Shape::Image)),
+    ("image", Says::Asset),
+    ("end_image", Says::Asset),
+    ("video", Says::Asset),
+    ("reference_images", Says::Assets),
+    ("reference_videos", Says::Assets),
+    ("reference_audios", Says::Assets),
+    ("height", Says::Nothing),
+    ("aspect_ratio", Says::Nothing),
+    ("reasoning_max_tokens", Says::Nothing),
+];
+
+/// A request's shape, and its values for `FIELDS`.
+pub struct Request<N> {
+    pub shape: Shape,
+    values: [Option<N>; FIELDS.len()],
+}
+
+impl<N: Node> Request<N> {
+    pub fn read(node: &N, expect: Option<Shape>) -> Result<Self> {
+        node.require_object("a request")?;
+        let values = node.fields(FIELDS.map(|(name, _)| name));
+        let (shape, decider) = decide(&values, |_| true);
+        let (without_nulls, firm_decider) = decide(&values, |value| !value.is_null());
+        let decider = if shape == without_nulls { firm_decider.or(decider) } else { decider };
+        let error = match expect {
+            Some(expected) if expected != shape => {
+                let cause = if decider.is_some() { "this key" } else { "having no media key" };
+                let (shape, expected) = (shape.name(), expected.name());
+                Error::new(
+                    "wrong_shape",
+                    format!("{cause} prices the job as {shape}, not {expected}"),
+                )
+            }
+            None if shape != without_nulls => {
+                let (shape, other) = (shape.name(), without_nulls.name());
+                let rival = firm_decider.map_or(String::new(), |name| format!(" (by {name})"));
+                let reason = format!(
+                    "this null key prices the job as {shape}, and without it the job is \
+                     {other}{rival}: drop the key, or confirm with expect=\"{shape}\""
+                );
+                Error::new("ambiguous_request", reason)
+            }
+            _ => return Ok(Self { shape, values }),
+        };
+        Err(decider.into_iter().fold(error, Error::at))
+    }
+
+    #[inline]
+    fn slot(&self, name: &str) -> Option<&N> {
+        self.values[FIELDS.iter().position(|(field, _)| *field == name)?].as_ref()
+    }
+
+    /// Whether the request has the key, null or not.
+    pub fn has(&self, name: &str) -> bool {
+        self.slot(name).is_some()
+    }
+
+    /// The value of a field, unless it is missing or null.
+    #[inline]
+    pub fn value(&self, name: &str) -> Option<&N> {
+        self.slot(name).filter(|value| !value.is_null())
+    }
+}
+
+/// The shape by the values that `counts` accepts, and the key that decided it.
+fn decide<N: Node>(
+    values: &[Option<N>],
+    counts: impl Fn(&N) -> bool,
+) -> (Shape, Option<&'static str>) {
+    let verdict = FIELDS.iter().zip(values).find_map(|(&(name, says), value)| {
+        let value = value.as_ref().filter(|value| counts(value))?;
+        let shape = match says {
+            Says::Always(shape) => shape,
+            Says::Asset if value.is_object() => Shape::Image,
+            Says::Assets if value.items().next().is_some() => Shape::Image,
+            _ => return None,
+        };
+        Some((shape, Some(name)))
+    });
+    verdict.unwrap_or((Shape::Text, None))
+}
