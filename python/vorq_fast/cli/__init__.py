@@ -1,0 +1,1 @@
+"""The `vorq-fast` command."""

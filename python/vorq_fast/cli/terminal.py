@@ -1,0 +1,39 @@
+"""Prints text from users' files so that it cannot steer a terminal."""
+
+import sys
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import TextIO
+
+_WIDEST_CELL = 80
+
+
+def printable(text: str) -> str:
+    """The text, with control and invisible characters written as escapes."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[object]], file: TextIO | None = None
+) -> None:
+    """Prints aligned columns: the first, which names a row, to the left, and the rest right."""
+    table = [[_cell(value) for value in row] for row in (header, *rows)]
+    widths = [max(map(_width, column)) for column in zip(*table, strict=True)]
+    for name, *cells in table:
+        left = name + " " * (widths[0] - _width(name))
+        right = (
+            " " * (width - _width(cell)) + cell
+            for cell, width in zip(cells, widths[1:], strict=True)
+        )
+        print("  ".join([left, *right]).rstrip(), file=file or sys.stdout)
+
+
+def _cell(value: object) -> str:
+    text = f"{value:,}" if type(value) is int else str(value)
+    return printable(text[:_WIDEST_CELL]) + ("..." if len(text) > _WIDEST_CELL else "")
+
+
+def _width(text: str) -> int:
+    """How many columns of a terminal the text takes."""
+    shown = (char for char in text if not unicodedata.combining(char))
+    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in shown)

@@ -1,0 +1,54 @@
+"""The JSON Lines reader, on files as people save them."""
+
+import io
+
+import pytest
+
+import vorq_fast as vf
+from common import refused
+from vorq_fast.jsonl import on_line, read_lines
+
+
+def lines_of(data, **options):
+    return list(read_lines(io.BytesIO(data), **options))
+
+
+def test_lines_keep_the_numbers_that_an_editor_shows():
+    data = b'\xef\xbb\xbf{"a":1}\r\n\r\n \t\n\xef\xbb\xbf{"a":2}\n{"a":3}'
+    assert lines_of(data) == [(1, b'{"a":1}'), (4, b'{"a":2}'), (5, b'{"a":3}')]
+
+
+@pytest.mark.parametrize("inside", ['"\u2028\u2029\x85"', "\r1"])
+def test_only_a_line_feed_ends_a_line(inside):
+    line = f'{{"a":{inside}}}'.encode()
+    assert lines_of(line + b"\n") == [(1, line)]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("start", ["", "\n"])
+def test_another_encoding_is_named(encoding, start):
+    with refused("invalid_file") as caught:
+        lines_of(f'{start}{{"a":1}}\n'.encode(encoding))
+    assert "save it as UTF-8" in str(caught.value)
+
+
+@pytest.mark.parametrize("limit", [12, 1000])
+def test_bare_carriage_returns_are_named(limit):
+    with refused("invalid_file") as caught:
+        lines_of(b'{"a":1}\r{"a":2}\r', limit=limit)
+    assert "carriage return" in str(caught.value)
+
+
+def test_a_long_line_is_refused_before_it_is_all_read():
+    file = io.BytesIO(b"x" * 100 + b"\n" + b"y" * 10_000)
+    lines = read_lines(file, limit=100)
+    assert next(lines) == (1, b"x" * 100)
+    with refused("too_large") as caught:
+        next(lines)
+    assert (caught.value.line, file.tell()) == (2, 202)
+
+
+def test_an_error_names_one_line_only():
+    with refused("invalid_json") as caught:
+        vf.canonicalize(b'{"a" 1}')
+    assert str(on_line(caught.value, 3)) == "line 3: not valid JSON: expected `:` at column 6"
