@@ -32,7 +32,7 @@ pub fn fresh_entropy(containers: usize) -> Result<Zeroizing<Vec<Entropy>>> {
 }
 
 /// The envelope's key is bound to the owner, so a wrap lifted into another's order opens nothing.
-fn envelope_key(seed: &[u8; 32], owner: &Address) -> Secret {
+pub fn envelope_key(seed: &[u8; 32], owner: &Address) -> Secret {
     kdf::derive(seed, &[b"vorq-dek", &owner.0])
 }
 

@@ -15,6 +15,8 @@ mod open;
 mod sealer;
 mod signer;
 mod terms;
+#[cfg(test)]
+mod vectors;
 mod verify;
 
 pub use address::{Account, Address};
