@@ -1,0 +1,19 @@
+"""Quotes, signs and verifies batch files of any size, in bounded memory."""
+
+from ..market import Market
+from .outputs import MAX_BYTES, MAX_LINES
+from .requests import quote_file, sign_file
+from .summary import BadLines, Summary, Totals
+from .verify import verify_files
+
+__all__ = [
+    "MAX_BYTES",
+    "MAX_LINES",
+    "BadLines",
+    "Market",
+    "Summary",
+    "Totals",
+    "quote_file",
+    "sign_file",
+    "verify_files",
+]

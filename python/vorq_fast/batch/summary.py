@@ -1,0 +1,100 @@
+"""What a run over a batch file reports: its totals, or its bad lines."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+from typing import NamedTuple
+
+from .._core import format_usd, parse_usd
+from ..errors import Error
+
+_KEPT_ERRORS = 100
+
+
+class Totals(NamedTuple):
+    """Sums over orders. `amount` is their worst case with fees, in atomic units."""
+
+    orders: int
+    units_in: int
+    units_out: int
+    amount: int
+
+
+@dataclass(frozen=True)
+class Summary:
+    """`files`, `manifest` and `set_aside` are those that were written."""
+
+    models: Mapping[str, Totals]
+    decimals: int
+    bad_lines: int = 0
+    files: tuple[Path, ...] = ()
+    manifest: Path | None = None
+    set_aside: Path | None = None
+
+    @property
+    def total(self) -> Totals:
+        return Totals(*map(sum, zip(*self.models.values(), strict=True)))
+
+    @property
+    def amount_usd(self) -> str:
+        return format_usd(self.total.amount, self.decimals)
+
+
+class BadLines(Error):
+    """Has the code, path and line of the first bad line. `errors` holds the first hundred."""
+
+    count: int
+    errors: list[Error]
+
+
+class Tally:
+    """Adds up good lines and counts bad ones."""
+
+    def __init__(
+        self,
+        decimals: int,
+        max_amount: str | Decimal | None,
+        on_error: Callable[[Error], object] | None,
+    ) -> None:
+        self.bad_lines = 0
+        self._decimals = decimals
+        self._on_error = on_error
+        self._errors: list[Error] = []
+        self._sums: dict[str, list[int]] = {}
+        try:
+            self._limit = None if max_amount is None else parse_usd(max_amount, decimals)
+        except Error as error:
+            raise Error(error.code, error.reason, "max_amount") from None
+
+    def too_dear(self, amount: int) -> Error | None:
+        if self._limit is None or amount <= self._limit:
+            return None
+        cost, limit = (format_usd(each, self._decimals) for each in (amount, self._limit))
+        return Error("over_max_amount", f"the worst case is ${cost}, above the limit of ${limit}")
+
+    def add(self, model: str, units_in: int, units_out: int, amount: int) -> None:
+        sums = self._sums.get(model) or self._sums.setdefault(model, [0, 0, 0, 0])
+        sums[0] += 1
+        sums[1] += units_in
+        sums[2] += units_out
+        sums[3] += amount
+
+    def refuse(self, error: Error) -> None:
+        self.bad_lines += 1
+        if len(self._errors) < _KEPT_ERRORS:
+            self._errors.append(error)
+        if self._on_error:
+            self._on_error(error)
+
+    def summary(self, bad_lines_allowed: bool = False) -> Summary:
+        if self.bad_lines and not (bad_lines_allowed and self._sums):
+            first = self._errors[0]
+            more = f" (the first of {self.bad_lines:,} bad lines)" if self.bad_lines > 1 else ""
+            refusal = BadLines(first.code, first.reason + more, first.path, line=first.line)
+            refusal.count, refusal.errors = self.bad_lines, self._errors
+            raise refusal
+        if not self._sums:
+            raise Error("empty_file", "the file has no lines")
+        models = {model: Totals(*sums) for model, sums in sorted(self._sums.items())}
+        return Summary(models, self._decimals, self.bad_lines)

@@ -1,0 +1,110 @@
+"""Verifies files of signed orders against a market."""
+
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+
+from .._core import VerifiedOrder, verify_order, verify_orders
+from ..errors import Error
+from ..jsonl import on_line
+from ..market import Market
+from .chunks import File, OnError, OnProgress, map_lines, opened
+from .seen import Seen
+from .summary import Summary, Tally
+
+_REMEMBERED_OFFERS = 4096
+
+
+def verify_files(
+    sources: File | Sequence[File],
+    market: Market,
+    *,
+    owners: Iterable[str] | None = None,
+    now: float | None = None,
+    max_amount: str | Decimal | None = None,
+    threads: int | None = None,
+    on_error: OnError = None,
+    on_progress: OnProgress = None,
+) -> Summary:
+    """Checks one file or a list of them as the coordinator would, with the market's fees and asks.
+
+    A job id may stand only once in all the files. A private network requires `owners`.
+    """
+    files = [sources] if isinstance(sources, str) or not isinstance(sources, Sequence) else sources
+    tally, checks = (
+        Tally(market.network.decimals, max_amount, on_error),
+        _Checks(market, owners, now),
+    )
+    with Seen() as seen:
+        for place, source in enumerate(files, 1):
+            where = f" of file {place}" if len(files) > 1 else ""
+            with opened(source) as file:
+                rows = map_lines(file, lambda lines: checks.orders(lines, threads), on_progress)
+                for number, line, order in rows:
+                    try:
+                        if isinstance(order, Error):
+                            raise order
+                        model, amount, terms = checks.model(line, order), order.amount, order.terms
+                        assert amount is not None  # The fees were given.
+                        if dear := tally.too_dear(amount):
+                            raise dear
+                        if first := seen.earlier(order.job_id, f"line {number}{where}"):
+                            raise Error("duplicate_job_id", f"is also on {first}", "job_id")
+                    except Error as error:
+                        placed = on_line(error, number)
+                        if where:
+                            reason = f"{placed.reason} (in file {place})"
+                            placed = Error(placed.code, reason, placed.path, line=number)
+                        tally.refuse(placed)
+                    else:
+                        tally.add(model, terms.units_in, terms.units_out, amount)
+    return tally.summary()
+
+
+class _Checks:
+    def __init__(self, market: Market, owners: Iterable[str] | None, now: float | None) -> None:
+        self._market, self._now = market, now
+        self._owners = owners if owners is None or isinstance(owners, str) else set(owners)
+        self._models: dict[tuple[int, ...], str] = {}
+        # A fault of the arguments is no fault of a line.
+        self.orders([], None)
+
+    def orders(self, lines: list[bytes], threads: int | None) -> list[VerifiedOrder | Error]:
+        network, fees = self._market.network, self._market.fees
+        return verify_orders(
+            lines,
+            network,
+            self._owners,
+            fees,
+            now=self._now,
+            threads=threads,
+            return_exceptions=True,
+        )
+
+    def model(self, line: bytes, order: VerifiedOrder) -> str:
+        """The name of the ask that an order meets. The core judges each distinct offer once."""
+        terms = order.terms
+        offer = terms.model_id, terms.designated, terms.sla_secs, terms.rate_in, terms.rate_out
+        if offer not in self._models:
+            if len(self._models) == _REMEMBERED_OFFERS:
+                self._models.clear()
+            self._models[offer] = self._match(line, offer)
+        return self._models[offer]
+
+    def _match(self, line: bytes, offer: tuple[int, ...]) -> str:
+        """Several names can share a model id, so the ask that is most like the offer goes first."""
+        ranked = []
+        for name, ask in self._market.asks.items():
+            if ask.model_id == offer[0]:
+                asked = ask.provider_id, ask.sla_secs, ask.rates.rate_in, ask.rates.rate_out
+                ranked.append(([a != b for a, b in zip(asked, offer[1:], strict=True)], name))
+        refusals = []
+        for _, name in sorted(ranked):
+            ask = self._market.asks[name]
+            try:
+                verify_order(line, self._market.network, self._owners, ask=ask, now=self._now)
+            except Error as error:
+                refusals.append(error)
+            else:
+                return name
+        unknown = Error("unknown_model", "the market has no ask for it", "model_id")
+        raise refusals[0] if refusals else unknown

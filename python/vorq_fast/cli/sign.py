@@ -1,0 +1,136 @@
+"""`vorq-fast sign`: turns a batch file into files of signed orders."""
+
+import argparse
+import io
+import os
+import stat
+import sys
+from contextlib import suppress
+from typing import Any, BinaryIO, cast
+
+from .._core import Ed25519Signer, Network, Signer, WalletSigner
+from ..batch import MAX_BYTES, MAX_LINES, Summary, sign_file
+from ..errors import Error
+from ..jsonl import require_utf8
+from .batches import add_options, counted, load_market, reporting, show, source
+from .messages import without_keys
+
+_LONGEST_KEY_FILE = 4096
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = (
+        "The key is read from --key-file, or else from VORQ_WALLET_KEY "
+        "(on a private network, VORQ_ED25519_KEY)."
+    )
+    parser.add_argument("file", metavar="FILE", help="request lines, or - for standard input")
+    parser.add_argument(
+        "-o",
+        "--output",
+        default="-",
+        metavar="FILE",
+        help="where the orders go, in parts if they must (default: -, standard output)",
+    )
+    add_options(parser)
+    parser.add_argument("--key-file", metavar="FILE", help="a file that holds the key in hex")
+    parser.add_argument(
+        "--manifest", metavar="FILE", help="(default: NAME.manifest.jsonl for -o NAME.jsonl)"
+    )
+    parser.add_argument(
+        "--set-aside", metavar="FILE", help="copy bad lines to this file, and sign the rest"
+    )
+    parser.add_argument(
+        "--force", action="store_true", help="replace the output files of an earlier run"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    if "-" in (args.manifest, args.set_aside):
+        raise Error("invalid_output", "only the orders can go to standard output")
+    market = load_market(args.market)
+    signer = _signer(market.network, args.key_file)
+    advice = ", so nothing was written" + (
+        "" if args.set_aside else " (--set-aside FILE signs the rest)"
+    )
+    stdout = _StandardOutput()
+    try:
+        with reporting(args, [args.file], advice) as options:
+            summary = sign_file(
+                source(args.file),
+                cast(BinaryIO, stdout) if args.output == "-" else args.output,
+                market,
+                signer,
+                manifest=args.manifest,
+                set_aside=args.set_aside,
+                overwrite=args.force,
+                protect=filter(None, [args.market, args.key_file]),
+                **options,
+            )
+    except BaseException as error:
+        stdout.take_back()
+        if isinstance(error, Error) and error.code == "output_exists":
+            raise Error(error.code, f"{error.reason} (--force replaces it)") from None
+        raise
+    _report(summary, signer, args.json, stdout.size)
+    return 0
+
+
+def _signer(network: Network, key_file: str | None) -> Signer:
+    kind = WalletSigner if network.name is None else Ed25519Signer
+    try:
+        if key_file is None:
+            return kind.from_env()
+        with open(key_file, "rb") as file:
+            text = file.read(_LONGEST_KEY_FILE)
+        require_utf8(text)
+        return kind(text.decode("utf-8-sig", "replace"))
+    except Error as error:
+        if error.code == "key_required":
+            reason = "is not set: set it or pass --key-file (vorq-fast keygen makes a key)"
+            raise Error(error.code, reason, error.path) from None
+        raise Error(
+            error.code, error.reason, error.path if key_file is None else "--key-file"
+        ) from None
+
+
+def _report(summary: Summary, signer: Signer, as_json: bool, streamed: int) -> None:
+    files = [str(path) for path in summary.files]
+    manifest, set_aside = (path and str(path) for path in (summary.manifest, summary.set_aside))
+    closing = [f"Signed {counted(summary.total.orders, 'order')} as {signer.address}."]
+    closing += [f"Wrote {name}" for name in (*files, manifest) if name]
+    if set_aside:
+        closing.append(f"Set {counted(summary.bad_lines, 'bad line')} aside in {set_aside}")
+    if streamed and (streamed > MAX_BYTES or summary.total.orders > MAX_LINES):
+        closing.append("That is more than the coordinator takes in one file: -o FILE splits it.")
+    show(
+        summary,
+        as_json,
+        "\n".join(map(without_keys, closing)),
+        sys.stderr if streamed else sys.stdout,
+        owner=signer.address,
+        files=files,
+        manifest=manifest,
+        bad_lines=summary.bad_lines,
+        set_aside=set_aside,
+    )
+
+
+class _StandardOutput(io.RawIOBase):
+    """Unbuffered, so that what went into a redirected file can be taken back after a failure."""
+
+    size = 0
+    _before: os.stat_result | None = None
+
+    def write(self, data: Any) -> int:
+        self._before = self._before or os.fstat(1)
+        rest = memoryview(data)
+        while rest:
+            rest = rest[os.write(1, rest) :]
+        self.size += len(data)
+        return len(data)
+
+    def take_back(self) -> None:
+        if self._before and stat.S_ISREG(self._before.st_mode):
+            with suppress(OSError):
+                os.ftruncate(1, self._before.st_size)
+                os.lseek(1, 0, os.SEEK_END)
