@@ -1,0 +1,68 @@
+# Each target sets up what it needs in .venv. You bring Python 3.11+, Rust and a C compiler.
+
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+CORE := python/vorq_fast/_core.abi3.so
+# Folders are listed too, so that removing a file rebuilds.
+SOURCES := Cargo.toml Cargo.lock $(shell find src)
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+MARKET := --market examples/market.json
+
+.PHONY: demo test lint bench build clean
+.DELETE_ON_ERROR:
+
+demo: build
+	@set -e; dir=$$(mktemp -d); trap 'rm -rf "$$dir"' EXIT; \
+	printf '\n== A throwaway wallet\n'; \
+	$(BIN)/vorq-fast keygen -o "$$dir/wallet.key"; \
+	printf '\n== Signing examples/requests.jsonl\n'; \
+	$(BIN)/vorq-fast sign examples/requests.jsonl $(MARKET) \
+		--key-file "$$dir/wallet.key" -o "$$dir/orders.jsonl"; \
+	printf '\n== Verifying the orders\n'; \
+	$(BIN)/vorq-fast verify "$$dir/orders.jsonl" $(MARKET)
+	@printf '\n== From quote to settled bill, on a private network\n'
+	@$(BIN)/python examples/settled_bill.py
+
+test: build $(VENV)/.dev
+	cargo test --locked
+	$(BIN)/python -m pytest
+
+lint: export PYO3_PYTHON = $(CURDIR)/$(BIN)/python
+lint: build $(VENV)/.dev
+	cargo fmt --check
+	cargo fmt --check --manifest-path fuzz/Cargo.toml
+	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --locked --all-targets --features python -- -D warnings
+	cargo clippy --all-targets --manifest-path fuzz/Cargo.toml -- -D warnings
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/python -m mypy.stubtest vorq_fast._core
+
+bench: build $(VENV)/.dev
+	$(BIN)/python benches/ratios.py
+
+build: $(CORE)
+
+clean:
+	rm -rf $(VENV) $(CORE) target fuzz/target dist
+
+# maturin refuses to choose between an active conda environment and .venv.
+$(CORE): $(SOURCES) $(VENV)/.build
+	env -u CONDA_PREFIX VIRTUAL_ENV="$(CURDIR)/$(VENV)" $(BIN)/maturin develop --release --locked
+	@touch $@
+
+$(VENV)/.build $(VENV)/.dev: $(VENV)/.%: pyproject.toml $(VENV)/.made
+	$(INSTALL) --group $*
+	@touch $@
+
+# Under make -j, two installs must not write to .venv at once.
+$(VENV)/.dev: | $(VENV)/.build
+
+# Dependency groups came with pip 25.1.
+$(VENV)/.made:
+	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("Python 3.11 or newer is needed: try make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+	$(INSTALL) 'pip>=25.1'
+	@touch $@
