@@ -21,6 +21,8 @@ const BATCH: usize = 9;
 /// Past this, dudect calls a difference certain.
 const LEAK: f64 = 10.0;
 
+const SIGNS: &str = "a refusal takes the same time for every key, so timing it proves nothing";
+
 fn main() -> Outcome {
     let calls = std::env::args().nth(1).map_or(Ok(200_000), |calls| calls.parse())?;
     let backend = select_backend()?;
@@ -39,8 +41,8 @@ fn main() -> Outcome {
         test("edwards", calls, scalars, |k| kernels.edwards(k, &blind))?,
         test("x25519", calls, clamped, |k| kernels.x25519(&table, k, &[blind; 2]))?,
         test("nonces", calls, scalars, |k| kernels.nonces(&k[0], &[U256::ONE; BATCH]))?,
-        test("ECDSA, whole", calls, wallet, |key| key.sign_many(&digests))?,
-        test("Ed25519, whole", calls, seed, |key| key.sign_many(&digests))?,
+        test("ECDSA, whole", calls, wallet, |key| key.sign_many(&digests).expect(SIGNS))?,
+        test("Ed25519, whole", calls, seed, |key| key.sign_many(&digests).expect(SIGNS))?,
     ];
     let planted = test("planted leak", calls, scalars, |k| {
         leak_by_window(k);

@@ -2,7 +2,6 @@
 
 use crypto_bigint::U256;
 
-use super::ecdsa_lanes::Ecdsa;
 use super::guard::Guard;
 use super::keccak::Hash;
 use super::rfc6979::ORDER;
@@ -17,7 +16,7 @@ pub type PublicKey = [u8; 64];
 pub(super) const HIGHEST_S: U256 = ORDER.shr_vartime(1);
 
 pub struct SigningKey {
-    secret: Secret,
+    pub(super) secret: Secret,
     public: PublicKey,
 }
 
@@ -32,7 +31,7 @@ impl SigningKey {
 
     pub fn sign_many(&self, digests: &[Hash]) -> Result<Vec<Signature>> {
         match Guard::selected() {
-            Some(guard) => guard.run(&Ecdsa(&self.secret), digests),
+            Some(guard) => guard.run(self, digests),
             None => digests.iter().map(|digest| libsecp::sign(&self.secret, digest)).collect(),
         }
     }

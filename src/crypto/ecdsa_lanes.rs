@@ -4,22 +4,20 @@ use std::hint::black_box;
 
 use crypto_bigint::{CtLt, CtSelect, U256};
 
-use super::ecdsa::{HIGHEST_S, Signature};
+use super::ecdsa::{HIGHEST_S, Signature, SigningKey};
 #[cfg(test)]
 use super::faults::{Site, strike};
 use super::guard::{Blinds, Kind, SELF_TEST_KEY, Scheme, self_test_inputs};
 use super::keccak::Hash;
-use super::libsecp;
 use super::rfc6979::{self, ORDER, reduce};
+use super::{Secret, libsecp};
 use crate::error::Result;
 use crate::kernels::curve::{Kernels, Residue, Wiped, invert};
 
 /// Fewer nonces than this are derived sooner one at a time.
 const WORTH_THE_LANES: usize = 4;
 
-pub struct Ecdsa<'k>(pub &'k [u8; 32]);
-
-impl Scheme for Ecdsa<'_> {
+impl Scheme for SigningKey {
     type Item<'a> = Hash;
     type Output = Signature;
 
@@ -28,7 +26,8 @@ impl Scheme for Ecdsa<'_> {
         "e4565c2553fadd6b4b93b6aa8485d494e091a50074515612db3dd2cbc6643a26";
 
     fn self_test(kernels: &dyn Kernels, blinds: &Blinds) -> Option<Vec<u8>> {
-        Some(Ecdsa(&SELF_TEST_KEY).in_lanes(kernels, &self_test_inputs(), blinds)?.concat())
+        let key = Self::new(Secret::new(SELF_TEST_KEY)).ok()?;
+        Some(key.in_lanes(kernels, &self_test_inputs(), blinds)?.concat())
     }
 
     fn in_lanes(
@@ -68,26 +67,31 @@ impl Scheme for Ecdsa<'_> {
     }
 
     fn by_library(&self, digest: Hash) -> Result<Signature> {
-        libsecp::sign(self.0, &digest)
+        libsecp::sign(&self.secret, &digest)
     }
 }
 
-impl Ecdsa<'_> {
+impl SigningKey {
     /// The first candidate for each reduced digest.
     fn nonces(&self, kernels: &dyn Kernels, digests: &[U256]) -> Wiped<U256> {
         if digests.len() >= WORTH_THE_LANES {
-            return kernels.nonces(&U256::from_be_slice(self.0), digests);
+            return kernels.nonces(&self.number(), digests);
         }
-        let nonce = |digest: &U256| rfc6979::nonce(self.0, &digest.to_be_bytes().into(), 0);
+        let nonce = |digest: &U256| rfc6979::nonce(&self.secret, &digest.to_be_bytes().into(), 0);
         digests.iter().map(|digest| U256::from_be_slice(&*nonce(digest))).collect()
     }
 
+    fn number(&self) -> U256 {
+        U256::from_be_slice(&*self.secret)
+    }
+
     fn residue(&self) -> Residue {
-        Residue::new(&U256::from_be_slice(self.0))
+        Residue::new(&self.number())
     }
 
     /// Checks the finished bytes against nonces that are derived and multiplied again, under
     /// another blind and one lane further on, so that a fault in one lane does not strike twice.
+    /// The key is multiplied too: both derivations would agree on one that was damaged in memory.
     fn check(
         &self,
         kernels: &dyn Kernels,
@@ -98,7 +102,9 @@ impl Ecdsa<'_> {
         let mut reduced: Vec<_> = digests.iter().map(reduce).collect();
         reduced.rotate_right(1);
         let nonces = self.nonces(kernels, &reduced);
-        let (points, key) = (kernels.secp256k1(&nonces, blind), self.residue());
+        let scalars: Wiped<_> = nonces.iter().copied().chain([self.number()]).collect();
+        let (points, key) = (kernels.secp256k1(&scalars, blind), self.residue());
+        let public = [&self.public()[..32], &self.public()[32..]].map(U256::from_be_slice);
         let right = |(i, signature): (usize, &Signature)| {
             let moved = (i + 1) % digests.len();
             let ([x, y], k) = (points[moved], Residue::from_montgomery(nonces[moved]));
@@ -111,7 +117,7 @@ impl Ecdsa<'_> {
                 && (s <= HIGHEST_S && s != U256::ZERO)
                 && Residue::new(&s) * k == numerator(&reduce(&digests[i]), &r, &key)
         };
-        signatures.iter().enumerate().all(right)
+        points[digests.len()] == public && signatures.iter().enumerate().all(right)
     }
 }
 

@@ -19,8 +19,8 @@ const CHUNK: usize = 512;
 /// One item in this many is made again by the library: one random byte picks it.
 const SPOT_CHECKED: usize = 256;
 
-/// More stack than the IFMA kernels spill secrets to.
-const STACK_USED: usize = 48 << 10;
+/// More stack than the IFMA kernels spill secrets to, which is under 20 KB in a release build.
+const STACK_USED: usize = 32 << 10;
 
 /// Two independent blinds, for the two multiplications of a chunk.
 pub type Blinds = [U256; 2];
@@ -88,13 +88,20 @@ impl Guard {
 
     /// All of the outputs, or none of them.
     pub fn run<S: Scheme>(&self, key: &S, items: &[S::Item<'_>]) -> Result<Vec<S::Output>> {
-        let mut outputs = Vec::with_capacity(items.len());
-        for chunk in items.chunks(CHUNK) {
+        let run_and_wipe = |chunk| {
             self.require(true)?;
             let made = self.run_chunk(key, chunk);
             zeroize::zeroize_stack::<STACK_USED>();
+            made
+        };
+        // A lone signature can be a secret, as a result key's is, so it leaves no copy behind.
+        if (1..=CHUNK).contains(&items.len()) {
+            return run_and_wipe(items);
+        }
+        let mut outputs = Vec::with_capacity(items.len());
+        for chunk in items.chunks(CHUNK) {
             // Moving secrets out of a vector would leave them in its freed memory.
-            outputs.extend_from_slice(&made?);
+            outputs.extend_from_slice(&run_and_wipe(chunk)?);
         }
         Ok(outputs)
     }
@@ -139,5 +146,65 @@ impl Guard {
              restart with VORQ_FAST_BACKEND=portable, have the machine's CPU and memory tested, \
              and report this with the CPU's model",
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+    use std::sync::Mutex;
+
+    use curve25519_dalek::EdwardsPoint;
+
+    use super::super::x25519_lanes::Tabled;
+    use super::super::{Secret, ecdsa};
+    use super::*;
+    use crate::kernels::curve::{RecipientTable, Wiped};
+
+    static BLINDS: Mutex<Vec<U256>> = Mutex::new(Vec::new());
+
+    /// Kernels that note each blind they are given.
+    struct Watched(Box<dyn Kernels>);
+
+    impl Kernels for Watched {
+        fn secp256k1(&self, scalars: &[U256], blind: &U256) -> Wiped<[U256; 2]> {
+            BLINDS.lock().unwrap().push(*blind);
+            self.0.secp256k1(scalars, blind)
+        }
+
+        fn edwards(&self, scalars: &[U256], blind: &U256) -> Wiped<[U256; 2]> {
+            BLINDS.lock().unwrap().push(*blind);
+            self.0.edwards(scalars, blind)
+        }
+
+        fn recipient_table(&self, key: &EdwardsPoint) -> RecipientTable {
+            self.0.recipient_table(key)
+        }
+
+        fn x25519(&self, to: &RecipientTable, all: &[U256], blinds: &Blinds) -> Wiped<[U256; 2]> {
+            BLINDS.lock().unwrap().extend(blinds);
+            self.0.x25519(to, all, blinds)
+        }
+
+        fn nonces(&self, key: &U256, digests: &[U256]) -> Wiped<U256> {
+            self.0.nonces(key, digests)
+        }
+    }
+
+    #[test]
+    fn every_pass_has_a_wide_blind_of_its_own() {
+        let guard = Guard::new(Backend::Model).unwrap();
+        let guard = Guard { kernels: Box::new(Watched(guard.kernels)), ..guard };
+        let wallet = ecdsa::SigningKey::new(Secret::new([7; 32])).unwrap();
+        let recipient = Tabled::new(guard.kernels(), EdwardsPoint::mul_base_clamped([7; 32]));
+        for _ in 0..2 {
+            guard.run(&wallet, &[[1; 32]]).unwrap();
+            guard.run(&ed25519_dalek::SigningKey::from_bytes(&[7; 32]), &[b"order"]).unwrap();
+            guard.run(&recipient, &[&[1; 32]]).unwrap();
+        }
+        // Each scheme has a self-test and two calls, and each of those has two passes.
+        let blinds = BLINDS.lock().unwrap();
+        assert_eq!((blinds.len(), BTreeSet::from_iter(blinds.iter()).len()), (18, 18));
+        assert!(blinds.iter().all(|blind| blind.bit_width() > 192));
     }
 }

@@ -6,7 +6,8 @@ use curve25519_dalek::constants::EIGHT_TORSION;
 use curve25519_dalek::{EdwardsPoint, MontgomeryPoint};
 use sha2::{Digest, Sha256};
 
-use super::ecdsa_lanes::Ecdsa;
+use super::Secret;
+use super::ecdsa::SigningKey;
 use super::faults::{Fault, PLAN, Site};
 use super::guard::{Guard, SELF_TEST_KEY, Scheme, self_test_inputs};
 use super::rfc6979::{self, ORDER};
@@ -20,6 +21,10 @@ fn guards() -> impl Iterator<Item = Guard> {
 
 fn seeded(seed: usize, count: usize) -> Vec<[u8; 32]> {
     (0..count).map(|i| Sha256::digest(format!("{seed} {i}")).into()).collect()
+}
+
+fn wallet(secret: &[u8; 32]) -> SigningKey {
+    SigningKey::new(Secret::new(*secret)).unwrap()
 }
 
 fn ed25519(seed: &[u8; 32]) -> ed25519_dalek::SigningKey {
@@ -61,7 +66,7 @@ fn every_batch_size_equals_the_libraries() {
         let recipient = tabled(&guard, [3; 32]);
         for size in 0..=33 {
             let (key, inputs) = (seeded(100 + size, 1)[0], seeded(size, size));
-            assert_equals_library(&guard, &Ecdsa(&key), &inputs);
+            assert_equals_library(&guard, &wallet(&key), &inputs);
             assert_equals_library(&guard, &ed25519(&key), &messages(&inputs));
             assert_equals_library(&guard, &recipient, &Vec::from_iter(&inputs));
         }
@@ -71,7 +76,7 @@ fn every_batch_size_equals_the_libraries() {
 #[test]
 fn a_batch_past_one_chunk_equals_the_libraries() {
     for guard in guards() {
-        assert_equals_library(&guard, &Ecdsa(&[7; 32]), &seeded(1, 515));
+        assert_equals_library(&guard, &wallet(&[7; 32]), &seeded(1, 515));
     }
 }
 
@@ -84,8 +89,8 @@ fn edge_keys_digests_and_messages_equal_the_libraries() {
     let lengths = [0, 1, 47, 48, 79, 80, 96, 1280].map(|length| &long[..length]);
     for guard in guards() {
         for key in &edges[..2] {
-            assert_equals_library(&guard, &Ecdsa(key), &edges);
-            assert_equals_library(&guard, &Ecdsa(key), &[edges[5]; 2]);
+            assert_equals_library(&guard, &wallet(key), &edges);
+            assert_equals_library(&guard, &wallet(key), &[edges[5]; 2]);
         }
         for seed in &edges[4..6] {
             assert_equals_library(&guard, &ed25519(seed), &lengths);
@@ -135,7 +140,10 @@ fn twist_torsion_and_non_canonical_recipients_equal_the_ladder() {
 fn the_known_answers_are_the_libraries() {
     let hex = |bytes: Vec<u8>| const_hex::encode(Sha256::digest(bytes));
     let inputs = self_test_inputs();
-    assert_eq!(hex(by_library(&Ecdsa(&SELF_TEST_KEY), &inputs).concat()), Ecdsa::KNOWN_ANSWER);
+    assert_eq!(
+        hex(by_library(&wallet(&SELF_TEST_KEY), &inputs).concat()),
+        SigningKey::KNOWN_ANSWER
+    );
     let signatures = by_library(&ed25519(&SELF_TEST_KEY), &messages(&inputs));
     assert_eq!(hex(signatures.concat()), ed25519_dalek::SigningKey::KNOWN_ANSWER);
     let recipient = tabled(&Guard::new(Backend::Model).unwrap(), SELF_TEST_KEY);
@@ -154,7 +162,7 @@ fn after_the_self_test<S: Scheme>(key: &S, item: S::Item<'_>, test: impl Fn(&Gua
 
 #[test]
 fn no_signature_leaves_after_a_flipped_bit_or_a_shared_nonce() {
-    let (ecdsa, ed25519) = (Ecdsa(&[7; 32]), ed25519(&[7; 32]));
+    let (ecdsa, ed25519) = (wallet(&[7; 32]), ed25519(&[7; 32]));
     let plans = [
         (Site::Nonces, Fault::Share),
         (Site::Nonces, Fault::Flip(100)),
@@ -172,23 +180,34 @@ fn no_signature_leaves_after_a_flipped_bit_or_a_shared_nonce() {
 }
 
 #[test]
+fn no_signature_leaves_from_a_key_that_was_damaged_in_memory() {
+    for (count, bit) in [(1, 0), (2, 100), (9, 255)] {
+        let (mut key, digests) = (wallet(&[7; 32]), seeded(9, count));
+        key.secret[bit / 8] ^= 1 << (bit % 8);
+        after_the_self_test(&wallet(&[7; 32]), digests[0], |guard| {
+            assert_eq!(guard.run(&key, &digests).unwrap_err().code(), "arithmetic_fault");
+        });
+    }
+}
+
+#[test]
 fn the_check_covers_every_byte_of_a_signature_and_the_recovery_bit() {
     let (blinds, digests) = ([3, 4].map(U256::from_u8), seeded(6, 1));
     for guard in guards() {
         for bit in (0..65).map(|byte| 8 * byte + byte % 8) {
             PLAN.set(Some((Site::Signatures, Fault::Flip(bit))));
-            assert!(Ecdsa(&[7; 32]).in_lanes(guard.kernels(), &digests, &blinds).is_none());
+            assert!(wallet(&[7; 32]).in_lanes(guard.kernels(), &digests, &blinds).is_none());
             PLAN.set(Some((Site::Signatures, Fault::Flip(bit))));
             assert!(ed25519(&[7; 32]).in_lanes(guard.kernels(), &[b"order"], &blinds).is_none());
         }
         PLAN.set(Some((Site::Signatures, Fault::OtherRecoveryBit)));
-        assert!(Ecdsa(&[7; 32]).in_lanes(guard.kernels(), &digests, &blinds).is_none());
+        assert!(wallet(&[7; 32]).in_lanes(guard.kernels(), &digests, &blinds).is_none());
     }
 }
 
 #[test]
 fn a_nonce_out_of_range_is_left_to_the_library() {
-    let (key, digests) = (Ecdsa(&[7; 32]), seeded(7, 9));
+    let (key, digests) = (wallet(&[7; 32]), seeded(7, 9));
     after_the_self_test(&key, digests[0], |guard| {
         PLAN.set(Some((Site::Nonces, Fault::Clear)));
         assert_equals_library(guard, &key, &digests);

@@ -45,13 +45,18 @@ pub fn decompress(compressed: &U256) -> [U256; 3] {
     [x, y, x * y].map(|coordinate| coordinate.retrieve())
 }
 
-/// The u of the same points in Montgomery form, (1 + y) / (1 - y).
+/// The u of the same points in Montgomery form, (1 + y) / (1 - y), or zero for a point that is not
+/// on the curve. A damaged table gives such points, and a zeroed one would make every u 1.
 pub fn montgomery<L: Lanes>(point: &Extended<L>) -> Point<L, Edwards, 1> {
     L::enter(
         #[inline(always)]
         || {
-            let (y, z) = (point.over_z[1].loose(), point.z.loose());
-            Point { over_z: [(z + y).carry()], z: (z - y).carry() }
+            let ([x, y, t], z) = (point.over_z, point.z);
+            let right = (x * x).plus(z, z).fold() + (t.times(Element::splat(&D)) * t).fold();
+            let astray = ((y * y).fold() - right).carry().nonzero();
+            let (above, below) = ((z.loose() + y.loose()).carry(), (z.loose() - y.loose()).carry());
+            let above = Element::choose(astray, u64::MAX, above, Element::splat(&U256::ZERO));
+            Point { over_z: [above], z: below }
         },
     )
 }

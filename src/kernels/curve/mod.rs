@@ -52,6 +52,7 @@ pub trait Kernels: Send + Sync {
     fn recipient_table(&self, key: &EdwardsPoint) -> RecipientTable;
 
     /// For each clamped scalar, its X25519 public key and the secret shared with the recipient.
+    /// One that a fault has taken off the curve is zero.
     fn x25519(&self, to: &RecipientTable, clamped: &[U256], blinds: &[U256; 2])
     -> Wiped<[U256; 2]>;
 

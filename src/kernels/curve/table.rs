@@ -28,7 +28,7 @@ type Row<const N: usize> = [[[Words; ENTRIES / LANES]; LIMBS]; N];
 /// The windows of a number in each lane.
 type Windows = [Words; LIMBS];
 
-pub struct Table<C, const N: usize>(Box<[Row<N>]>, PhantomData<C>);
+pub struct Table<C, const N: usize>(pub(super) Box<[Row<N>]>, PhantomData<C>);
 
 impl<C: Curve<N>, const N: usize> Table<C, N> {
     /// The table for multiples of twice the affine point `half`. That double has the order
@@ -44,7 +44,8 @@ impl<C: Curve<N>, const N: usize> Table<C, N> {
                 }
                 let mut rows = vec![[[[Words::default(); _]; _]; _]; ROWS].into_boxed_slice();
                 for rows in rows.chunks_mut(LANES) {
-                    let mut multiples = [power; ENTRIES];
+                    // These 40 KB are too many for the stack of a small thread.
+                    let mut multiples = vec![power; ENTRIES];
                     for lane in 0..rows.len() {
                         let others = L::numbers(lane);
                         multiples[0] = Point::choose(others, u64::MAX, &power, &multiples[0]);

@@ -2,6 +2,7 @@
 //! scalars and blinds. Each test runs on the scalar model, and on IFMA too where the CPU has it.
 
 use crypto_bigint::{NonZero, U256, U320};
+use curve25519_dalek::scalar::clamp_integer;
 use curve25519_dalek::{EdwardsPoint, Scalar};
 use sha2::{Digest, Sha256};
 
@@ -10,7 +11,8 @@ use super::field::{Element, Field, LIMBS, split};
 use super::lanes::{LANES, LIMB_BITS, Lanes, Words};
 use super::model::Model;
 use super::point::{Curve, Point, affine};
-use super::secp256k1::Secp256k1;
+use super::secp256k1::{HALF_GENERATOR, Secp256k1};
+use super::table::Table;
 use super::{Backend, invert, kernels};
 use crate::crypto::{Secret, ecdsa};
 
@@ -167,5 +169,41 @@ fn edwards_equals_dalek_on_edge_scalars() {
     };
     for kernels in Backend::available().filter_map(kernels) {
         assert_on_edges(Edwards::ORDER, |k, blind| kernels.edwards(k, blind).to_vec(), library);
+    }
+}
+
+#[derive(Clone, Copy)]
+struct DamagedTable;
+
+impl OnLanes for DamagedTable {
+    fn run<L: Lanes>(self) {
+        let scalars = Vec::from_iter((0..16).map(seeded));
+        let mut table = Table::<Secp256k1, 2>::new::<L>(&HALF_GENERATOR);
+        // Every blind meets the damage, which is in all of the entries of one row.
+        table.0[20][0][1].iter_mut().flat_map(|words| &mut words.0).for_each(|word| *word ^= 1);
+        let [first, second] =
+            [100, 101].map(|seed| affine(&mut table.multiply::<L>(&scalars, &seeded(seed))));
+        assert!(first.iter().zip(second.iter()).all(|(a, b)| a[0] != b[0]));
+    }
+}
+
+#[test]
+fn a_damaged_table_gives_another_wrong_point_under_each_blind() {
+    on_each_lane_type(DamagedTable);
+}
+
+#[test]
+fn a_damaged_recipient_table_gives_zero_and_never_a_wrong_secret() {
+    let clamped = |seed| U256::from_le_slice(&clamp_integer(seeded(seed).to_le_bytes().into()));
+    let (scalars, blinds) = (Vec::from_iter((0..99).map(clamped)), [100, 101].map(seeded));
+    for kernels in Backend::available().filter_map(kernels) {
+        let mut to = kernels.recipient_table(&EdwardsPoint::mul_base_clamped([3; 32]));
+        let right = kernels.x25519(&to, &scalars, &blinds);
+        to.0.0[20][2][1][0].0[5] ^= 1 << 30;
+        let made = kernels.x25519(&to, &scalars, &blinds);
+        let changed = Vec::from_iter(made.iter().zip(right.iter()).filter(|(a, b)| a != b));
+        assert!(!changed.is_empty() && changed.iter().all(|(pair, _)| pair[1] == U256::ZERO));
+        to.0.0[20] = Default::default();
+        assert!(kernels.x25519(&to, &scalars, &blinds).iter().all(|pair| pair[1] == U256::ZERO));
     }
 }
