@@ -9,7 +9,7 @@ use std::fmt;
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::{Entries, Flaw, MAX_BYTES, MAX_DEPTH, MAX_DIGITS, Node, View, mend};
+use super::{Flaw, MAX_BYTES, MAX_DEPTH, MAX_DIGITS, Node, View, mend};
 use crate::error::{Error, Result};
 
 /// `\uXXXX` escapes make text up to three times as long as its canonical form.
@@ -238,7 +238,9 @@ impl Node for Value<'_> {
             Kind::Null => View::Null,
             Kind::Bool(value) => View::Bool(value),
             Kind::Number => number(raw()),
-            Kind::Str => string(raw()),
+            Kind::Str => {
+                self.borrowed_text().map_or_else(|| unescape(raw()), |text| View::Str(text.into()))
+            }
             Kind::Array => View::Array,
             Kind::Object => View::Object,
             Kind::Flawed(flaw) => View::Flawed(flaw),
@@ -249,12 +251,15 @@ impl Node for Value<'_> {
         matches!(self.item().kind, Kind::Array).then(|| self.children()).into_iter().flatten()
     }
 
-    fn entries(&self) -> Entries<Self> {
-        if !self.is_object() {
-            return Entries::new();
-        }
-        let mut children = self.children();
-        std::iter::from_fn(|| children.next().zip(children.next())).collect()
+    fn entries(&self) -> impl Iterator<Item = (Self, Self)> {
+        let mut children = self.is_object().then(|| self.children());
+        std::iter::from_fn(move || children.as_mut().and_then(|all| all.next().zip(all.next())))
+    }
+
+    fn borrowed_text(&self) -> Option<&str> {
+        let Item { kind: Kind::Str, start, end } = self.item() else { return None };
+        let inside = &self.document.text[start as usize + 1..end as usize - 1];
+        memchr::memchr(b'\\', inside.as_bytes()).is_none().then_some(inside)
     }
 
     fn is_null(&self) -> bool {
@@ -274,10 +279,7 @@ fn number(raw: &str) -> View<'_> {
     View::Float(raw.parse().unwrap_or(f64::NAN))
 }
 
-fn string(quoted: &str) -> View<'_> {
-    if memchr::memchr(b'\\', quoted.as_bytes()).is_none() {
-        return View::Str(Cow::Borrowed(&quoted[1..quoted.len() - 1]));
-    }
+fn unescape(quoted: &str) -> View<'_> {
     match serde_json::from_str(quoted) {
         Ok(text) => View::Str(Cow::Owned(text)),
         // The escapes are known to be well formed, so one is a lone surrogate.

@@ -30,9 +30,15 @@ impl<'a> Members<'a> {
         self
     }
 
+    /// An empty string. Returns its place in the buffer, for the caller to fill.
+    pub fn gap(&mut self, name: &str) -> usize {
+        self.text(name, "").out.len() - 1
+    }
+
     #[inline]
     pub fn text(&mut self, name: &str, text: &str) -> &mut Self {
-        self.quoted(name, |out| out.escaped(text.as_bytes()))
+        self.key(name).escaped(b"\"", text.as_bytes(), b"\"");
+        self
     }
 
     #[inline]

@@ -8,7 +8,7 @@ mod writer;
 
 pub use document::{Document, Value};
 pub use members::Members;
-pub use node::{Entries, Flaw, Node, View, Without, mend};
+pub use node::{Flaw, Node, View, Without, mend};
 pub use writer::{Length, Sink, with_scratch, write, write_watching};
 
 /// The most bytes of canonical JSON in a request: its order still fits a batch file.

@@ -2,8 +2,6 @@
 
 use std::borrow::Cow;
 
-use smallvec::SmallVec;
-
 use super::{MAX_DEPTH, MAX_DIGITS};
 use crate::error::{Error, Result};
 
@@ -45,17 +43,20 @@ impl Flaw {
     }
 }
 
-/// An object's keys and values, in their own order. Of equal keys, the last one counts.
-pub type Entries<N> = SmallVec<[(N, N); 8]>;
-
 pub trait Node: Clone {
     fn view(&self) -> View<'_>;
 
     /// An array's items. Anything else has none.
     fn items(&self) -> impl Iterator<Item = Self>;
 
-    /// An object's entries. Anything else has none.
-    fn entries(&self) -> Entries<Self>;
+    /// An object's keys and values, in their own order. Of equal keys, the last one counts.
+    /// Anything else has none.
+    fn entries(&self) -> impl Iterator<Item = (Self, Self)>;
+
+    /// A shortcut past `view`, for a string that is at hand as it is. It may always say `None`.
+    fn borrowed_text(&self) -> Option<&str> {
+        None
+    }
 
     /// What tells this array or object from all others, where one can hold itself.
     fn identity(&self) -> Option<usize> {
@@ -93,6 +94,9 @@ pub trait Node: Clone {
 
     /// A string without lone surrogates.
     fn text(&self) -> Option<Cow<'_, str>> {
+        if let Some(text) = self.borrowed_text() {
+            return Some(Cow::Borrowed(text));
+        }
         match self.view() {
             View::Str(text) => Some(text),
             _ => None,
@@ -160,11 +164,14 @@ impl<N: Node> Node for Without<N> {
         self.0.items().map(|item| Self(item, &[]))
     }
 
-    fn entries(&self) -> Entries<Self> {
-        let shown =
-            |key: &N| self.1.is_empty() || !key.text().is_some_and(|k| self.1.contains(&&*k));
-        let entries = self.0.entries().into_iter().filter(|(key, _)| shown(key));
-        entries.map(|(key, value)| (Self(key, &[]), Self(value, &[]))).collect()
+    fn entries(&self) -> impl Iterator<Item = (Self, Self)> {
+        let hidden = |key: &N| key.text().is_some_and(|key| self.1.contains(&&*key));
+        let shown = self.0.entries().filter(move |(key, _)| self.1.is_empty() || !hidden(key));
+        shown.map(|(key, value)| (Self(key, &[]), Self(value, &[])))
+    }
+
+    fn borrowed_text(&self) -> Option<&str> {
+        self.0.borrowed_text()
     }
 
     fn identity(&self) -> Option<usize> {

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::cmp::Ordering;
 
-use smallvec::SmallVec;
+use arrayvec::ArrayVec;
 
 use super::{Flaw, MAX_BYTES, MAX_DEPTH, Node, View, float};
 use crate::error::{Error, Result};
@@ -12,6 +12,8 @@ use crate::kernels::escape;
 /// Strings are escaped in pieces of this size, with the limit checked after each.
 const PIECE: usize = 16 << 10;
 
+const FEW_KEYS: usize = 8;
+
 /// A thread keeps its scratch buffer between calls while the buffer is no larger than this.
 const KEPT_SCRATCH: usize = 4 << 20;
 
@@ -19,7 +21,7 @@ const KEPT_SCRATCH: usize = 4 << 20;
 pub trait Sink {
     fn written(&self) -> usize;
     fn raw(&mut self, bytes: &[u8]);
-    fn escaped(&mut self, text: &[u8]);
+    fn escaped(&mut self, before: &[u8], text: &[u8], after: &[u8]);
 }
 
 impl Sink for Vec<u8> {
@@ -32,9 +34,9 @@ impl Sink for Vec<u8> {
         self.extend_from_slice(bytes);
     }
 
-    #[inline]
-    fn escaped(&mut self, text: &[u8]) {
-        escape::write_escaped(self, text);
+    #[inline(always)]
+    fn escaped(&mut self, before: &[u8], text: &[u8], after: &[u8]) {
+        escape::write_escaped(self, before, text, after);
     }
 }
 
@@ -52,9 +54,9 @@ impl Sink for Length {
         self.0 += bytes.len();
     }
 
-    #[inline]
-    fn escaped(&mut self, text: &[u8]) {
-        self.0 += escape::escaped_len(text);
+    #[inline(always)]
+    fn escaped(&mut self, before: &[u8], text: &[u8], after: &[u8]) {
+        self.0 += before.len() + escape::escaped_len(text) + after.len();
     }
 }
 
@@ -80,7 +82,7 @@ type Watch<'w> = Option<&'w mut dyn FnMut(&str) -> Result<()>>;
 /// As `write`, and shows `watch` each string that stands under a key named `type`.
 pub fn write_watching(sink: &mut impl Sink, node: &impl Node, watch: Watch<'_>) -> Result<usize> {
     let start = sink.written();
-    let mut writer = Writer { sink, limit: start + MAX_BYTES, open: SmallVec::new(), watch };
+    let mut writer = Writer { sink, limit: start + MAX_BYTES, open: ArrayVec::new(), watch };
     writer.value(node)?;
     Ok(writer.sink.written() - start)
 }
@@ -89,16 +91,26 @@ struct Writer<'s, 'w, S> {
     sink: &'s mut S,
     limit: usize,
     /// The identities of the containers that are being written, outermost first.
-    open: SmallVec<[usize; 16]>,
+    open: ArrayVec<usize, MAX_DEPTH>,
     watch: Watch<'w>,
 }
 
 impl<S: Sink> Writer<'_, '_, S> {
+    /// Most values are strings, so that case is written in line.
+    #[inline(always)]
     fn value<N: Node>(&mut self, node: &N) -> Result<()> {
+        match node.borrowed_text() {
+            Some(text) => self.string(b"\"", text, b"\"")?,
+            None => self.any_value(node)?,
+        }
+        self.room_for(0)
+    }
+
+    fn any_value<N: Node>(&mut self, node: &N) -> Result<()> {
         match node.view() {
-            View::Str(text) => self.string(&text)?,
             View::Object => self.container(node, Self::object)?,
             View::Array => self.container(node, Self::array)?,
+            View::Str(text) => self.long_string(b"\"", &text, b"\"")?,
             View::Int(number) => self.sink.raw(itoa::Buffer::new().format(number).as_bytes()),
             View::BigInt(digits) => self.sink.raw(digits.as_bytes()),
             View::Float(number) if number.is_finite() => float::write(self.sink, number),
@@ -112,7 +124,7 @@ impl<S: Sink> Writer<'_, '_, S> {
             }
             View::Flawed(flaw) => return Err(flaw.error()),
         }
-        self.room_for(0)
+        Ok(())
     }
 
     #[inline]
@@ -120,20 +132,29 @@ impl<S: Sink> Writer<'_, '_, S> {
         if self.sink.written() + bytes > self.limit { Err(too_large()) } else { Ok(()) }
     }
 
-    #[inline]
-    fn string(&mut self, text: &str) -> Result<()> {
-        self.sink.raw(b"\"");
-        let mut rest = text.as_bytes();
-        while let Some((piece, later)) = rest.split_at_checked(PIECE) {
-            self.room_for(rest.len())?;
-            self.sink.escaped(piece);
-            rest = later;
+    #[inline(always)]
+    fn string(&mut self, before: &[u8], text: &str, after: &[u8]) -> Result<()> {
+        if text.len() >= PIECE {
+            return self.long_string(before, text, after);
         }
-        self.sink.escaped(rest);
-        self.sink.raw(b"\"");
+        self.sink.escaped(before, text.as_bytes(), after);
         Ok(())
     }
 
+    /// Writes a string of any length.
+    #[inline(never)]
+    fn long_string(&mut self, before: &[u8], text: &str, after: &[u8]) -> Result<()> {
+        self.room_for(text.len())?;
+        self.sink.raw(before);
+        for piece in text.as_bytes().chunks(PIECE) {
+            self.room_for(piece.len())?;
+            self.sink.escaped(b"", piece, b"");
+        }
+        self.sink.raw(after);
+        Ok(())
+    }
+
+    #[inline(always)]
     fn container<N: Node>(
         &mut self,
         node: &N,
@@ -143,10 +164,7 @@ impl<S: Sink> Writer<'_, '_, S> {
         if identity.is_some_and(|identity| self.open.contains(&identity)) {
             return Err(Error::new("cycle", "the value holds itself"));
         }
-        if self.open.len() == MAX_DEPTH {
-            return Err(Flaw::TooDeep.error());
-        }
-        self.open.push(identity.unwrap_or(0));
+        self.open.try_push(identity.unwrap_or(0)).map_err(|_| Flaw::TooDeep.error())?;
         contents(self, node)?;
         self.open.pop();
         Ok(())
@@ -164,9 +182,31 @@ impl<S: Sink> Writer<'_, '_, S> {
         Ok(())
     }
 
+    /// Sorts the usual object, a few distinct strings as keys, on the stack.
     fn object<N: Node>(&mut self, node: &N) -> Result<()> {
-        let entries = node.entries();
-        let mut members = SmallVec::<[_; 8]>::with_capacity(entries.len());
+        let mut entries = ArrayVec::<_, FEW_KEYS>::new();
+        if node.entries().any(|entry| entries.try_push(entry).is_err()) {
+            return self.any_object(node);
+        }
+        let mut members = ArrayVec::<_, FEW_KEYS>::new();
+        for (key, value) in &entries {
+            let Some(key) = key.borrowed_text() else { return self.any_object(node) };
+            members.push((key, value));
+            for place in (1..members.len()).rev() {
+                match by_code_point(members[place - 1].0, key) {
+                    Ordering::Less => break,
+                    Ordering::Equal => return self.any_object(node),
+                    Ordering::Greater => members.swap(place - 1, place),
+                }
+            }
+        }
+        self.members(&members)
+    }
+
+    #[inline(never)]
+    fn any_object<N: Node>(&mut self, node: &N) -> Result<()> {
+        let entries: Vec<_> = node.entries().collect();
+        let mut members = Vec::with_capacity(entries.len());
         let mut integers = 0;
         // Reversed, so that after a stable sort the last of equal keys stands first.
         for (key, value) in entries.iter().rev() {
@@ -183,24 +223,28 @@ impl<S: Sink> Writer<'_, '_, S> {
             all if all == members.len() => members.sort_by(|a, b| by_number(&a.0, &b.0)),
             _ => return Err(invalid_key()),
         }
-        self.sink.raw(b"{");
-        let mut previous: Option<&str> = None;
-        for (key, value) in &members {
-            match previous.replace(key) {
-                Some(same) if same == key => continue,
-                Some(_) => self.sink.raw(b","),
-                None => {}
-            }
+        members.dedup_by(|later, first| later.0 == first.0);
+        self.members(&members)
+    }
+
+    #[inline(always)]
+    fn members<N: Node>(&mut self, sorted: &[(impl AsRef<str>, &N)]) -> Result<()> {
+        if sorted.is_empty() {
+            self.sink.raw(b"{");
+        }
+        let mut opening = b"{\"";
+        for (key, value) in sorted {
+            let key = key.as_ref();
+            self.string(opening, key, b"\":")?;
             self.member(key, *value).map_err(|error| place(error, |error| error.at(key)))?;
+            opening = b",\"";
         }
         self.sink.raw(b"}");
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn member<N: Node>(&mut self, key: &str, value: &N) -> Result<()> {
-        self.string(key)?;
-        self.sink.raw(b":");
         if let Some(watch) = &mut self.watch
             && key == "type"
             && let Some(kind) = value.text()

@@ -2,11 +2,8 @@
 
 use std::sync::Arc;
 
-use base64::Engine;
-use base64::engine::general_purpose::PAD;
-
 use super::field::{Field, members};
-use super::{Account, Address, Network, Signature, Terms, Venue};
+use super::{Account, Address, Framed, Network, Signature, Terms, Venue, decode_base64};
 use crate::crypto::ecdsa;
 use crate::crypto::keccak::Hash;
 use crate::error::{Error, Result};
@@ -17,23 +14,6 @@ const SCHEME: &str = "ed25519-v1";
 
 /// The start of every signed order on a private network, and of no other signed message.
 pub const ORDER_LINE: &[u8] = b"vorq-fast order v1\n";
-
-fn base64() -> impl Engine {
-    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-    return base64::engine::Simd::standard(PAD);
-    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-    return base64::engine::GeneralPurpose::new(&base64::alphabet::STANDARD, PAD);
-}
-
-pub fn encode_base64(out: &mut Vec<u8>, bytes: &[u8]) {
-    let start = out.len();
-    out.resize(start + bytes.len().div_ceil(3) * 4, 0);
-    base64().encode_slice(bytes, &mut out[start..]).expect("the room is exact");
-}
-
-pub fn decode_base64(field: &Field<'_, impl Node>) -> Result<Vec<u8>> {
-    field.read("standard padded base64", |value| base64().decode(value.text()?.as_bytes()).ok())
-}
 
 /// Everything in a body but the container.
 #[derive(Clone, Debug)]
@@ -46,31 +26,38 @@ pub struct Signed {
     pub auth_sig: Option<ecdsa::Signature>,
 }
 
-/// How a body carries its container.
-#[derive(Clone, Copy)]
-pub enum Payload<'a> {
-    Inline(&'a [u8]),
-    /// Inline, in a batch file's line to this endpoint.
-    Line(&'a [u8], &'a str),
-    /// By the content id of an upload.
-    Uploaded(&'a str),
-    /// Not at all, and with no payment: this asks for a quote.
-    Absent,
-}
-
 fn rate_text(rate: u128, decimals: u8) -> impl FnOnce(&mut Vec<u8>) {
     move |out| usd::write(out, Amount::from(rate), decimals)
 }
 
 impl Signed {
-    pub fn write(&self, network: &Network, payload: Payload<'_>) -> Vec<u8> {
-        let (terms, decimals) = (&self.terms, network.decimals);
-        let inline = match payload {
-            Payload::Inline(container) | Payload::Line(container, _) => container.len(),
-            _ => 0,
-        };
-        let mut out = Vec::with_capacity(inline / 3 * 4 + 1200);
+    /// The body with its container inline. With `url`, it is a line of a batch file.
+    pub fn body(&self, network: &Network, container: Vec<u8>, url: Option<&str>) -> Framed {
+        Framed::new(container, |body| {
+            self.write_terms(body, network);
+            if let Some(url) = url {
+                body.text("url", url);
+            }
+            let gap = body.gap("container");
+            self.write_payment(body, network);
+            gap
+        })
+    }
+
+    /// The body that names an uploaded container, or without `cid` the terms that ask for a quote.
+    pub fn short_body(&self, network: &Network, cid: Option<&str>) -> Vec<u8> {
+        let mut out = Vec::new();
         let mut body = Members::open(&mut out);
+        self.write_terms(&mut body, network);
+        if let Some(cid) = cid {
+            self.write_payment(body.text("container_cid", cid), network);
+        }
+        body.close();
+        out
+    }
+
+    fn write_terms(&self, body: &mut Members<'_>, network: &Network) {
+        let (terms, decimals) = (&self.terms, network.decimals);
         body.hex("c", &terms.c).text("owner", &self.owner.checksummed).hex("job_id", &self.job_id);
         body.int("model_id", terms.model_id).int("sla_secs", terms.sla_secs);
         body.quoted("rate_in", rate_text(terms.rates.rate_in, decimals));
@@ -85,25 +72,13 @@ impl Signed {
             body.text("scheme", SCHEME).text("audience", name).text("rules", network.rules.name());
             body.int("decimals", decimals).hex("public_key", key);
         }
-        if let Payload::Line(_, url) = payload {
-            body.text("url", url);
-        }
-        match payload {
-            Payload::Inline(container) | Payload::Line(container, _) => {
-                body.quoted("container", |out| encode_base64(out, container))
-            }
-            Payload::Uploaded(cid) => body.text("container_cid", cid),
-            Payload::Absent => {
-                body.close();
-                return out;
-            }
-        };
-        body.quoted("amount", |out| usd::write(out, self.amount, decimals));
+    }
+
+    fn write_payment(&self, body: &mut Members<'_>, network: &Network) {
+        body.quoted("amount", |out| usd::write(out, self.amount, network.decimals));
         if let Some(auth_sig) = &self.auth_sig {
             body.hex("auth_sig", auth_sig);
         }
-        body.close();
-        out
     }
 }
 

@@ -69,14 +69,11 @@ pub fn commitments(containers: &[&[u8]]) -> Vec<Hash> {
     keccak::hash_many(&outer.collect::<Vec<_>>())
 }
 
-/// Checks that a container is well formed, and is the one that `c` commits to.
-pub fn check(container: &[u8], c: &Hash) -> Result<()> {
+pub fn check_form(container: &[u8]) -> Result<()> {
     let error = if container.len() < HEAD {
         Error::new("too_short", format!("has fewer than {HEAD} bytes"))
     } else if container[0] != VERSION {
         Error::new("bad_version", format!("does not start with version {VERSION}"))
-    } else if commitments(&[container])[0] != *c {
-        Error::new("commitment_mismatch", "is not the one that c commits to")
     } else {
         return Ok(());
     };

@@ -1,7 +1,7 @@
 //! EIP-712 for VORQ's five fixed structs. A domain is hashed once, when its network is made.
 
+use arrayvec::ArrayVec;
 use const_hex::const_decode_to_array;
-use smallvec::SmallVec;
 
 use super::{Address, Terms};
 use crate::crypto::keccak::{self, Hash};
@@ -49,7 +49,7 @@ impl Domain {
     }
 
     fn message(&self, words: &[Word]) -> Message {
-        Message { domain: *self, words: SmallVec::from_slice(words) }
+        Message { domain: *self, words: words.iter().copied().collect() }
     }
 
     pub fn order(&self, terms: &Terms) -> Message {
@@ -97,7 +97,7 @@ impl Domain {
 /// An encoded struct under its domain.
 pub struct Message {
     domain: Domain,
-    words: SmallVec<[Word; 10]>,
+    words: ArrayVec<Word, 10>,
 }
 
 impl AsRef<[u8]> for Message {

@@ -1,12 +1,12 @@
-//! The provider's side: verify an order, decrypt it, and count its units again.
+//! The provider's side: decrypt a verified order, and count its units again.
 
 use super::field::{loose_hex, members};
 use super::sealer::{ENVELOPE_VERSION, custom_id};
-use super::{Address, Checks, Network, Received, Verified, container, verify};
+use super::{Address, Verified, container};
 use crate::crypto::x25519::{PublicKey, SecretKey};
 use crate::error::{Error, Result};
 use crate::json::{Document, Node};
-use crate::units::{self, Recount, Shape};
+use crate::units::{self, Recount, Rules, Shape};
 
 pub struct Opened {
     pub verified: Verified,
@@ -18,22 +18,16 @@ pub struct Opened {
 }
 
 /// `shape` is that of the provider's model: the client must not pick the meter.
-pub fn open(
-    mut order: Received,
-    network: &Network,
-    checks: &Checks,
-    key: &SecretKey,
-    shape: Shape,
-) -> Result<Opened> {
-    let verified = verify(&order, network, checks)?;
-    let owner = &verified.signed.owner.address;
-    let plaintext = container::open(&mut order.container, key, owner)?;
+pub fn open(mut verified: Verified, rules: Rules, key: &SecretKey, shape: Shape) -> Result<Opened> {
+    let mut container = std::mem::take(&mut verified.order.container);
+    let owner = &verified.order.signed.owner.address;
+    let plaintext = container::open(&mut container, key, owner)?;
     let document = Document::parse(plaintext).map_err(bad_envelope)?;
     let (request, result_key, custom_id) =
         read_envelope(&document.root(), owner).map_err(bad_envelope)?;
     let mut input = Vec::with_capacity(plaintext.len());
-    let recount = units::recount(&mut input, &request, network.rules, shape)?;
-    let declared = verified.signed.terms.units_in;
+    let recount = units::recount(&mut input, &request, rules, shape)?;
+    let declared = verified.order.signed.terms.units_in;
     if declared < recount.least_in {
         let reason =
             format!("declares {declared} units, and the request counts {}", recount.units_in);

@@ -30,36 +30,56 @@ impl Checks {
 }
 
 pub struct Verified {
-    pub signed: Signed,
+    pub order: Received,
     pub cap: Amount,
     /// What the order locks: signed with its payment, or else worked out from the given fees.
     pub amount: Option<Amount>,
 }
 
-pub fn verify(order: &Received, network: &Network, checks: &Checks) -> Result<Verified> {
+/// Gives each order its own outcome. The containers are hashed together.
+pub fn verify_many(
+    orders: Vec<Result<Received>>,
+    network: &Network,
+    checks: &Checks,
+) -> Result<Vec<Result<Verified>>> {
     checks.suit(network)?;
-    let Received { signed, container } = order;
+    let screen = |order: Received| check_terms(&order, checks).map(|cap| (order, cap));
+    let screened: Vec<_> = orders.into_iter().map(|order| screen(order?)).collect();
+    let containers: Vec<_> =
+        screened.iter().flatten().map(|(order, _)| &order.container[..]).collect();
+    let mut commitments = container::commitments(&containers).into_iter();
+    let finish = |screened: Result<(Received, Amount)>| {
+        let (order, cap) = screened?;
+        let committed = commitments.next() == Some(order.signed.terms.c);
+        require(committed, "commitment_mismatch", "container", "is not the one that c commits to")?;
+        check_signatures(&order.signed, network)?;
+        let amount = check_amount(&order.signed, cap, checks.fees)?;
+        checks.ask.iter().try_for_each(|ask| check_ask(&order.signed.terms, ask))?;
+        Ok(Verified { order, cap, amount })
+    };
+    Ok(screened.into_iter().map(finish).collect())
+}
+
+/// The checks that cost next to nothing. Returns the cap.
+fn check_terms(Received { signed, container }: &Received, checks: &Checks) -> Result<Amount> {
     let (terms, owner) = (&signed.terms, &signed.owner.address);
-    require(
-        terms.job_id(owner) == signed.job_id,
-        "job_id_mismatch",
-        "job_id",
-        "does not follow from owner and c",
-    )?;
+    let follows = terms.job_id(owner) == signed.job_id;
+    require(follows, "job_id_mismatch", "job_id", "does not follow from owner and c")?;
     let left = terms.expires_at.saturating_sub(checks.now);
     require(left > 0, "order_expired", "expires_at", "has passed")?;
     require(left <= DAY.into(), "expiry_too_far", "expires_at", "is more than a day ahead")?;
     let cap = terms.rates.order_cap(terms.units_in, terms.units_out)?;
     let allowed = checks.owners.as_ref().is_none_or(|owners| owners.contains(owner));
     require(allowed, "unknown_owner", "owner", "is not among those who may order")?;
-    container::check(container, &terms.c)?;
-    check_signatures(signed, network)?;
-    let due = checks.fees.map(|fees| fees.quote(cap).amount());
+    container::check_form(container).map(|()| cap)
+}
+
+fn check_amount(signed: &Signed, cap: Amount, fees: Option<Fees>) -> Result<Option<Amount>> {
+    let due = fees.map(|fees| fees.quote(cap).amount());
     let paid = signed.auth_sig.map(|_| signed.amount);
     let enough = due.or(paid.and(Some(cap))).is_none_or(|least| signed.amount >= least);
     require(enough, "insufficient_payment", "amount", "does not cover the cap and the fees")?;
-    checks.ask.iter().try_for_each(|ask| check_ask(terms, ask))?;
-    Ok(Verified { signed: signed.clone(), cap, amount: paid.or(due) })
+    Ok(paid.or(due))
 }
 
 fn require(holds: bool, code: &'static str, field: &str, reason: &str) -> Result<()> {

@@ -6,7 +6,7 @@ use pyo3::pybacked::PyBackedBytes;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBytes, PyDict, PyMemoryView, PyString, PyType};
 
-use super::node::Object;
+use super::node::{Object, Still, walk};
 use crate::error::{Error, Result};
 use crate::json::Node;
 use crate::money::usd::{self, MAX_DECIMALS};
@@ -120,11 +120,13 @@ impl<'py> Json<'py> {
     }
 }
 
-/// Evaluates a `Result` with the root node of either kind of `Json`.
+/// Evaluates a `Result` with the root node of either kind of `Json`. It must run no Python code.
 macro_rules! with_node {
     ($json:expr, |$node:ident| $work:expr) => {
         match &$json {
-            $crate::py::args::Json::Value($node) => $crate::py::call::guarded(|| $work),
+            $crate::py::args::Json::Value(root) => {
+                $crate::py::call::guarded(|| $crate::py::node::walk(&root.0, |$node| $work))
+            }
             $crate::py::args::Json::Text(text) => $crate::py::call::guarded(|| {
                 let document = $crate::json::Document::parse(text)?;
                 let $node = &document.root();
@@ -145,12 +147,12 @@ impl<T> Pending<T> {
     /// Returns the job, and how many bytes it holds.
     pub fn new<'py>(
         json: Json<'py>,
-        read: impl FnOnce(&Object<'py>) -> Result<T>,
+        read: impl FnOnce(&Still<'_, 'py>) -> Result<T>,
         size: impl FnOnce(&T) -> usize,
     ) -> Result<(Self, usize)> {
         match json {
             Json::Value(node) => {
-                let read = read(&node)?;
+                let read = walk(&node.0, read)?;
                 let size = size(&read);
                 Ok((Self::Read(Some(read)), size))
             }

@@ -14,8 +14,11 @@ use crate::parallel;
 
 /// A round's share for each thread, up to `ROUND_THREADS` of them.
 const ROUND_ITEMS: usize = 2048;
-const ROUND_BYTES: usize = 16 << 20;
+const ROUND_BYTES: usize = 4 << 20;
 const ROUND_THREADS: usize = 4;
+
+/// A round runs over its bytes, up to this many times, to fill the last vector of eight jobs.
+const OVERRUN: usize = 8;
 
 /// Fewer small items than this cost less than starting a thread for them.
 const WORTH_A_THREAD: usize = 4;
@@ -103,7 +106,10 @@ impl<'py> Batch<'py> {
         while waiting.peek().is_some() {
             let (mut jobs, mut refusals, mut bytes) = (Vec::new(), Vec::new(), 0);
             while refusals.len() < ROUND_ITEMS * shares
-                && bytes < ROUND_BYTES * shares
+                && bytes
+                    < ROUND_BYTES
+                        * shares
+                        * if jobs.len() % (8 * shares) == 0 { 1 } else { OVERRUN }
                 && let Some((index, item)) = waiting.next()
             {
                 match guarded(|| read(index, item)) {

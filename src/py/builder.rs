@@ -12,6 +12,7 @@ use super::call::{self, clock};
 use super::keys::box_public_key;
 use super::money::{Fees, Quote};
 use super::network::{Ask, Network, Terms};
+use super::node::Still;
 use super::order::{Order, Written};
 use super::signer::Signer;
 use super::value;
@@ -70,7 +71,7 @@ impl<'py> Requests<'py> {
         let read = |index, request: &Any<'py>| {
             let ask = self.asks.instance::<Ask>(index, "ask")?.get().0;
             let options = options(std::array::from_fn(|i| self.keywords[i].at(index)))?;
-            let draft = |node: &_| sealer.draft(node, &ask, &options, clock());
+            let draft = |node: &Still| sealer.draft(node, &ask, &options, clock());
             let (draft, size) =
                 Pending::new(Json::request(request), draft, |draft| draft.container.len())?;
             Ok((Job { draft, ask, options }, size))
@@ -106,7 +107,7 @@ impl OrderBuilder {
     }
 
     fn deliver<'py>(&self, py: Python<'py>, written: Written) -> PyResult<Bound<'py, Order>> {
-        Bound::new(py, written.deliver(py, self.0.network(), *self.0.fees()))
+        Bound::new(py, written.deliver(py, self.0.network(), *self.0.fees())?)
     }
 }
 
@@ -223,7 +224,7 @@ impl OrderBuilder {
         let signed = self.0.reprice(&order.signed, network, fees)?;
         let written =
             Written::new(order::Order { signed, container: order.container(py)? }, network);
-        Bound::new(py, written.deliver(py, network, fees))
+        Bound::new(py, written.deliver(py, network, fees)?)
     }
 
     fn __repr__(this: &Bound<'_, Self>) -> PyResult<String> {

@@ -5,7 +5,7 @@ use pyo3::types::PyBytes;
 
 use super::args::{self, Any, Arg, Json, field, with_node};
 use super::call::{self, guarded};
-use super::node::Object;
+use super::node::walk;
 use super::value::{self, New, Value};
 use crate::json::{self, Document};
 use crate::units::{self, Rules};
@@ -22,7 +22,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
 fn canonical_json<'py>(value: Any<'py>) -> PyResult<Bound<'py, PyBytes>> {
     let py = value.py();
     json::with_scratch(|out| {
-        guarded(|| json::write(out, &Object(value)))?;
+        guarded(|| walk(&value, |node| json::write(out, node)))?;
         Ok(PyBytes::new(py, out))
     })
 }

@@ -16,8 +16,8 @@ use super::network::{Ask, Network};
 use super::value::{Atomic, hex};
 use crate::error::Result;
 use crate::json::Document;
+use crate::order;
 use crate::order::lines::{self, Asks, Steering};
-use crate::order::{self, Payload};
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(quote_lines, module)?)?;
@@ -81,8 +81,7 @@ fn sign_lines<'py>(
             let rows =
                 builder.finish(drafts)?.into_iter().zip(steerings).map(|(order, steering)| {
                     let (Steering { url, model, options, .. }, signed) = (steering, order.signed);
-                    let line =
-                        signed.write(builder.network(), Payload::Line(&order.container, url));
+                    let line = signed.body(builder.network(), order.container, Some(url));
                     let (terms, amount, job_id) =
                         (signed.terms, Atomic(signed.amount), hex(signed.job_id));
                     (

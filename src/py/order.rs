@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::json::{Document, Node};
 use crate::money::{self, Outcome, Usage};
 use crate::order::field::Field;
-use crate::order::{self, INLINE_LIMIT, Payload, Received, Signed};
+use crate::order::{self, Framed, INLINE_LIMIT, Received, Signed};
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(settle, module)?)?;
@@ -24,14 +24,15 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
 /// An order and its body, before Python has them.
 pub struct Written {
     signed: Signed,
-    body: Vec<u8>,
+    body: Framed,
     container_size: usize,
 }
 
 impl Written {
     pub fn new(order: order::Order, network: &order::Network) -> Self {
-        let body = order.signed.write(network, Payload::Inline(&order.container));
-        Self { signed: order.signed, body, container_size: order.container.len() }
+        let order::Order { signed, container } = order;
+        let container_size = container.len();
+        Self { body: signed.body(network, container, None), signed, container_size }
     }
 
     pub fn deliver(
@@ -39,10 +40,10 @@ impl Written {
         py: Python<'_>,
         network: &Arc<order::Network>,
         fees: money::Fees,
-    ) -> New<Order> {
+    ) -> PyResult<New<Order>> {
         let Self { signed, body, container_size } = self;
-        let (body, network) = (PyBytes::new(py, &body).unbind(), Arc::clone(network));
-        value::new(Order { signed, body, container_size, network, fees })
+        let (body, network) = (body.into_pyobject(py)?.unbind(), Arc::clone(network));
+        Ok(value::new(Order { signed, body, container_size, network, fees }))
     }
 }
 
@@ -79,7 +80,7 @@ impl Order {
         {
             return Err(Error::field("fees", "are not those that the order was priced with").into());
         }
-        Ok(Written::new(order::Order { signed, container }, network).deliver(py, network, fees))
+        Written::new(order::Order { signed, container }, network).deliver(py, network, fees)
     }
 
     #[getter]
@@ -146,18 +147,18 @@ impl Order {
     /// The signed terms alone, which ask the coordinator for a quote.
     #[getter]
     fn quote_body(&self) -> Vec<u8> {
-        self.signed.write(&self.network, Payload::Absent)
+        self.signed.short_body(&self.network, None)
     }
 
     /// The body that names the uploaded container.
     fn body_with_cid(&self, cid: &Any) -> Result<Vec<u8>> {
-        Ok(self.signed.write(&self.network, Payload::Uploaded(&field("cid", cid).text()?)))
+        Ok(self.signed.short_body(&self.network, Some(&field("cid", cid).text()?)))
     }
 
     /// The order as a line of a batch file, without the line's end.
     #[pyo3(signature = (url="/v1/responses"))]
-    fn batch_line(&self, py: Python<'_>, url: &str) -> Result<Vec<u8>> {
-        Ok(self.signed.write(&self.network, Payload::Line(&self.container(py)?, url)))
+    fn batch_line(&self, py: Python<'_>, url: &str) -> Result<Framed> {
+        Ok(self.signed.body(&self.network, self.container(py)?, Some(url)))
     }
 
     /// What the wallet paid, from the coordinator's row for the job (`GET /v1/jobs/{id}`).

@@ -1,11 +1,12 @@
 //! What every value class shares: equality, hashing, pickling and `repr`, all from its fields.
 
 use pyo3::prelude::*;
-use pyo3::types::{PyInt, PyTuple};
+use pyo3::types::{PyBytes, PyInt, PyTuple};
 use pyo3::{IntoPyObjectExt, PyClass, intern};
 
 use super::args::{Any, field};
 use crate::money::Amount;
+use crate::order::Framed;
 
 /// A frozen value. A subclass names its fields in `__match_args__`, in its constructor's order, or
 /// else has a `__reduce__` of its own.
@@ -90,6 +91,19 @@ impl<'py> FromPyObject<'_, 'py> for Atomic {
 
     fn extract(value: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
         Ok(Self(field("amount", &value).amount()?))
+    }
+}
+
+impl<'py> IntoPyObject<'py> for Framed {
+    type Target = PyBytes;
+    type Output = Bound<'py, PyBytes>;
+    type Error = PyErr;
+
+    fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
+        PyBytes::new_with(py, self.size(), |out| {
+            self.fill(out);
+            Ok(())
+        })
     }
 }
 

@@ -7,7 +7,7 @@ use super::args::{self, Any};
 use super::network::Terms;
 use super::results;
 use super::value::{self, Atomic, New, Value};
-use crate::order::{Opened, Verified};
+use crate::order::{Framed, Opened, Verified};
 
 /// An order that passed every check.
 #[pyclass(extends = Value, subclass, frozen, get_all, module = "vorq_fast")]
@@ -21,7 +21,8 @@ pub struct VerifiedOrder {
 }
 
 impl VerifiedOrder {
-    fn of(py: Python<'_>, Verified { signed, cap, amount }: &Verified) -> PyResult<New<Self>> {
+    fn of(py: Python<'_>, Verified { order, cap, amount }: &Verified) -> PyResult<New<Self>> {
+        let signed = &order.signed;
         let (owner, job_id) = (signed.owner.checksummed.clone(), value::hex(signed.job_id));
         let terms = value::bound(py, Terms(signed.terms))?.unbind();
         Ok(Self::new(owner, job_id, terms, Atomic(*cap), amount.map(Atomic)))
@@ -104,7 +105,7 @@ impl OpenedOrder {
     }
 
     /// Stamps a result with this job's ids, and seals it to the client's result key.
-    fn seal_result(this: &Bound<'_, Self>, output: &Any) -> PyResult<Vec<u8>> {
+    fn seal_result(this: &Bound<'_, Self>, output: &Any) -> PyResult<Framed> {
         let [result_key, job_id, custom_id] =
             ["result_key", "job_id", "custom_id"].map(|name| this.getattr(name));
         results::seal_result(output, &result_key?, &job_id?, Some(&custom_id?))

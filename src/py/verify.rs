@@ -6,15 +6,16 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyFrozenSet, PyList, PySet, PyString};
 
 use super::args::{self, Any, Arg, Json, Pending, field, optional, with_node};
-use super::batch::{Batch, one_by_one};
+use super::batch::Batch;
 use super::call::{self, clock};
 use super::keys::BoxKey;
 use super::money::Fees;
 use super::network::{Ask, Network};
+use super::node::{Object, Still};
 use super::verified::{OpenedOrder, VerifiedOrder};
 use crate::error::{Error, Result};
 use crate::json::{Document, Node, View};
-use crate::order::{self, Account, Address, Checks, Received};
+use crate::order::{self, Account, Address, Checks, Received, Verified};
 use crate::units::Shape;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -38,7 +39,7 @@ struct Policy<'a, 'py> {
 impl<'py> Policy<'_, 'py> {
     /// `owner` is given when only one order is to be checked.
     fn checks(&self, owner: Option<&Account>) -> PyResult<Checks> {
-        let seconds = |time: &super::node::Object| match time.view() {
+        let seconds = |time: &Object| match time.view() {
             View::Float(seconds) if seconds >= 0.0 => Some(seconds as u64),
             _ => time.natural()?.try_into().ok(),
         };
@@ -57,7 +58,7 @@ impl<'py> Policy<'_, 'py> {
         &self,
         body: &Any<'py>,
         container: Arg,
-        work: impl FnOnce(Received, &Checks) -> Result<Done> + Send,
+        then: impl FnOnce(Verified) -> Result<Done> + Send,
     ) -> PyResult<Done> {
         let uploaded = container.map(|bytes| args::bytes("container", bytes)).transpose()?;
         let network = &self.network.0;
@@ -67,26 +68,30 @@ impl<'py> Policy<'_, 'py> {
             uploaded.as_deref()
         ))?;
         let checks = self.checks(Some(&order.signed.owner))?;
-        Ok(call::run(body.py(), order.container.len(), || work(order, &checks))?)
+        Ok(call::run(body.py(), order.container.len(), || {
+            then(order::verify_many(vec![Ok(order)], network, &checks)?.swap_remove(0)?)
+        })?)
     }
 
     fn many<Done: Send>(
         &self,
         batch: &Batch<'py>,
-        work: impl Fn(Received, &Checks) -> Result<Done> + Sync,
+        then: impl Fn(Verified) -> Result<Done> + Sync,
         deliver: impl Fn(Done) -> PyResult<Any<'py>>,
     ) -> PyResult<Bound<'py, PyList>> {
         let (network, checks) = (&self.network.0, self.checks(None)?);
         batch.run(
             |_, body| {
-                let read = |node: &_| Received::read(node, network, None);
+                let read = |node: &Still| Received::read(node, network, None);
                 Pending::new(Json::document(body), read, |order| order.container.len())
             },
-            one_by_one(|job: &mut Pending<_>| {
-                let order =
-                    job.take(|text| Received::read(&Document::parse(text)?.root(), network, None))?;
-                work(order, &checks)
-            }),
+            |chunk| {
+                let parse =
+                    |text: &[u8]| Received::read(&Document::parse(text)?.root(), network, None);
+                let orders = chunk.iter_mut().map(|job| job.take(parse)).collect();
+                let outcomes = order::verify_many(orders, network, &checks)?;
+                Ok(outcomes.into_iter().map(|verified| then(verified?)).collect())
+            },
             |_, done| deliver(done),
         )
     }
@@ -127,8 +132,7 @@ fn verify_order<'py>(
     container: Arg,
 ) -> PyResult<Any<'py>> {
     let policy = Policy { network, owners, fees, ask, now };
-    let verified =
-        policy.one(body, container, |order, checks| order::verify(&order, &network.0, checks))?;
+    let verified = policy.one(body, container, Ok)?;
     VerifiedOrder::deliver(body.py(), &verified)
 }
 
@@ -148,7 +152,7 @@ fn verify_orders<'py>(
 ) -> PyResult<Bound<'py, PyList>> {
     Policy { network, owners, fees, ask, now }.many(
         &Batch::new("bodies", bodies, threads, return_exceptions)?,
-        |order, checks| order::verify(&order, &network.0, checks),
+        Ok,
         |verified| VerifiedOrder::deliver(bodies.py(), &verified),
     )
 }
@@ -172,9 +176,8 @@ fn open_order<'py>(
     container: Arg,
 ) -> PyResult<Any<'py>> {
     let (shape, policy) = (shape(expect)?, Policy { network, owners, fees, ask, now });
-    let opened = policy.one(body, container, |order, checks| {
-        order::open(order, &network.0, checks, &key.0, shape)
-    })?;
+    let opened = policy
+        .one(body, container, |verified| order::open(verified, network.0.rules, &key.0, shape))?;
     OpenedOrder::deliver(body.py(), opened)
 }
 
@@ -200,7 +203,7 @@ fn open_orders<'py>(
     let shape = shape(expect)?;
     Policy { network, owners, fees, ask, now }.many(
         &Batch::new("bodies", bodies, threads, return_exceptions)?,
-        |order, checks| order::open(order, &network.0, checks, &key.0, shape),
+        |verified| order::open(verified, network.0.rules, &key.0, shape),
         |opened| OpenedOrder::deliver(bodies.py(), opened),
     )
 }

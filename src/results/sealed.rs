@@ -7,7 +7,7 @@ use crate::crypto::x25519::{PublicKey, Recipient, SecretKey};
 use crate::error::{Error, Result};
 use crate::json::{self, Members, Node, Without};
 use crate::order::field::members;
-use crate::order::{decode_base64, encode_base64};
+use crate::order::{Framed, decode_base64};
 
 const FORMAT: &str = "vorq-sealed-v1";
 
@@ -34,12 +34,9 @@ impl Stamped {
         self.0.len()
     }
 
-    pub fn seal(self, result_key: PublicKey) -> Result<Vec<u8>> {
+    pub fn seal(self, result_key: PublicKey) -> Result<Framed> {
         let boxed = seal_box(self.0, result_key)?;
-        let mut out = Vec::with_capacity(boxed.len() / 3 * 4 + 256);
-        let mut sealed = Members::open(&mut out);
-        sealed.text("enc", FORMAT).quoted("ciphertext", |out| encode_base64(out, &boxed)).close();
-        Ok(out)
+        Ok(Framed::new(boxed, |sealed| sealed.text("enc", FORMAT).gap("ciphertext")))
     }
 }
 
