@@ -1,1 +1,10 @@
 //! Charging a chat reply, and auditing what workers report about theirs.
+
+mod allowance;
+mod audit;
+mod charge;
+mod reply;
+
+pub use allowance::Allowance;
+pub use audit::{Auditor, Settings, Tally, Worker};
+pub use charge::{Basis, Bounds, Charge, kudos, usable};
