@@ -1,0 +1,67 @@
+"""The pure-Python twin of the Rust core, under the same names. Property tests hold the two equal.
+
+It is here to be read and compared with: nothing falls back to it, and its objects do not mix with
+the core's. JSON, units and money need only the standard library. The rest needs the `reference`
+extra, PyNaCl and eth-account.
+"""
+
+from ..errors import Error
+from .builder import OrderBuilder, quote
+from .canonical import canonical_json, canonicalize
+from .keys import BoxKey
+from .money import Fees, Quote, Rates, format_usd, parse_usd
+from .network import Ask, Network, Terms
+from .opening import OpenedOrder, open_order, open_orders
+from .order import Order
+from .results import (
+    EmbeddingResult,
+    JobResult,
+    MediaResult,
+    TextResult,
+    read_result,
+    read_results,
+    seal_result,
+)
+from .settlement import Settlement, settle
+from .signers import Ed25519Signer, Signer, WalletSigner, verify_ed25519
+from .units import Units, count_units
+from .verify import VerifiedOrder, verify_order, verify_orders
+
+__all__ = [
+    "Ask",
+    "BoxKey",
+    "Ed25519Signer",
+    "EmbeddingResult",
+    "Error",
+    "Fees",
+    "JobResult",
+    "MediaResult",
+    "Network",
+    "OpenedOrder",
+    "Order",
+    "OrderBuilder",
+    "Quote",
+    "Rates",
+    "Settlement",
+    "Signer",
+    "Terms",
+    "TextResult",
+    "Units",
+    "VerifiedOrder",
+    "WalletSigner",
+    "canonical_json",
+    "canonicalize",
+    "count_units",
+    "format_usd",
+    "open_order",
+    "open_orders",
+    "parse_usd",
+    "quote",
+    "read_result",
+    "read_results",
+    "seal_result",
+    "settle",
+    "verify_ed25519",
+    "verify_order",
+    "verify_orders",
+]

@@ -1,0 +1,127 @@
+"""Canonical JSON: `json.dumps` with sorted keys and no spaces, after a walk that refuses."""
+
+import json
+import math
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from ..errors import Error
+from .fields import invalid, under
+from .parsing import MAX_BYTES, MAX_DEPTH, load, long_integer, text_of, too_deep, too_large
+from .values import Bytes, as_integer, as_text, is_array, items
+
+Watch: TypeAlias = Callable[[str, str], None]
+
+_CANONICAL = json.JSONEncoder(
+    sort_keys=True, separators=(",", ":"), ensure_ascii=False, allow_nan=False
+)
+_IN_ORDER = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False)
+
+
+def canonical_json(value: object) -> bytes:
+    """The canonical JSON of a Python value: sorted keys, no spaces, UTF-8."""
+    return write(value)
+
+
+def canonicalize(text: Bytes | str) -> bytes:
+    """The canonical form of JSON text."""
+    if text_of(text) is None:
+        raise invalid("text", "JSON text in UTF-8")
+    return write(load(text))
+
+
+def write(value: object, watch: Watch | None = None) -> bytes:
+    """Shows `watch` each string under a key named `type`, and its path, in the order written."""
+    return _CANONICAL.encode(_Walk(watch).copy(value, None)).encode()
+
+
+def write_in_order(own: dict[str, Any]) -> bytes:
+    """An object of our own, whose members keep their order."""
+    return _IN_ORDER.encode(own).encode()
+
+
+def _scalar(value: object, path: str | None) -> object:
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, str):
+        if (text := as_text(value)) is None:
+            raise Error("lone_surrogate", "the text holds half of a surrogate pair", path)
+        return text
+    if isinstance(value, int):
+        if (number := as_integer(value)) is None:
+            raise long_integer(path)
+        return number
+    if isinstance(value, float):
+        if not math.isfinite(value):
+            raise Error("not_finite", "JSON has no NaN or infinity", path)
+        return float.__float__(value)
+    raise Error("invalid_type", "this type of value has no JSON form", path)
+
+
+def _sorted_members(value: dict[Any, Any], path: str | None) -> list[tuple[Any, Any]]:
+    for base in (as_text, as_integer):
+        keys: list[Any] = [base(key) for key in dict.keys(value)]
+        if None not in keys:
+            return sorted(zip(keys, dict.values(value), strict=True), key=lambda pair: pair[0])
+    reason = "an object's keys must be all integers, or all strings without lone surrogates"
+    raise Error("invalid_object_key", reason, path)
+
+
+class _Walk:
+    """Copies a value into base types in the order of writing, and adds up its size."""
+
+    def __init__(self, watch: Watch | None) -> None:
+        self.watch = watch
+        self.watched = 0
+        self.size = 0
+        self.open: set[int] = set()
+        # A small value can repeat one list past the size limit. Each is walked once at a depth.
+        self.known: dict[tuple[int, int], tuple[object, int]] = {}
+
+    def grow(self, size: int) -> None:
+        self.size += size
+        if self.size > MAX_BYTES:
+            raise too_large()
+
+    def copy(self, value: object, path: str | None) -> object:
+        if not (isinstance(value, dict) or is_array(value)):
+            scalar = _scalar(value, path)
+            written = _CANONICAL.encode(scalar) if isinstance(scalar, str) else repr(scalar)
+            # `None`, `True` and `False` are as long as JSON's words for them.
+            self.grow(len(written.encode()))
+            return scalar
+        if id(value) in self.open:
+            raise Error("cycle", "the value holds itself", path)
+        if len(self.open) == MAX_DEPTH:
+            raise too_deep(path)
+        place = (id(value), len(self.open))
+        if place in self.known:
+            copied, size = self.known[place]
+            self.grow(size)
+            return copied
+        size, watched = self.size, self.watched
+        self.open.add(id(value))
+        copied = self.mapping(value, path) if isinstance(value, dict) else self.array(value, path)
+        self.open.remove(id(value))
+        if self.watched == watched:
+            self.known[place] = (copied, self.size - size)
+        return copied
+
+    def array(self, value: object, path: str | None) -> list[object]:
+        copied = []
+        for index, item in enumerate(items(value)):
+            self.grow(1)
+            copied.append(self.copy(item, f"{path or ''}[{index}]"))
+        self.grow(1 if copied else 2)
+        return copied
+
+    def mapping(self, value: dict[Any, Any], path: str | None) -> dict[object, object]:
+        copied: dict[object, object] = {}
+        for key, held in _sorted_members(value, path):
+            self.grow(len(_CANONICAL.encode(str(key)).encode()) + 2)
+            if self.watch and key == "type" and (kind := as_text(held)) is not None:
+                self.watched += 1
+                self.watch(kind, under(path, key))
+            copied[key] = self.copy(held, under(path, str(key)))
+        self.grow(1 if copied else 2)
+        return copied

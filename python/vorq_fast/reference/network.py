@@ -1,0 +1,195 @@
+"""What an order is made for and of: a network, a provider's ask, and the signed terms."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..errors import Error
+from .fields import (
+    invalid,
+    read_fixed,
+    read_hex,
+    read_int,
+    read_object,
+    read_root,
+    read_text,
+    read_uint,
+    to_hex,
+)
+from .keys import BoxKey, Hex, read_public_key
+from .money import Rates, price, read_decimals
+from .parsing import load
+from .primitives import checksummed, keccak
+from .units import read_rules
+from .values import Json, as_integer, as_text
+
+DAY = 86_400
+
+_CONTRACTS = ("job_registry", "provider_registry", "ask_registry", "usdc")
+_REGISTRIES = {
+    (84532, "0x5AAe62B7f27ad375610f8B559359De7c2136b760"): "0.2.0",
+    (8453, "0x166d56cBB58ba59d1a948729CfC2AB31d4d340Ab"): "0.2.0",
+    (8453, "0xF7a0b0444d069aEB58091Ff846b64a11C9e7BcdA"): "superseded",
+    (8453, "0xe09855d7f6d63322Ed625B6Df7138aa03c219888"): "0.3.1",
+}
+
+
+@dataclass(frozen=True)
+class Network:
+    """The public exchange on one chain, or a gateway's private network."""
+
+    rules: str
+    decimals: int
+    name: str | None = None
+    chain_id: int | None = None
+    _contracts: tuple[str, ...] = field(default=(), repr=False)
+    _token: tuple[str, ...] = field(default=(), repr=False)
+
+    @staticmethod
+    def from_wire(body: Json, rules: str | None = None) -> "Network":
+        """From the body of `GET /evm/chain`. `rules` serves a registry that is not known here."""
+        stated = None if rules is None else read_rules(rules)
+        chain = read_root(load(body), "a chain body")
+        chain_id = read_int(chain.get("chain_id"), "chain_id", 1, 2**64 - 1)
+        decimals = read_int(chain.get("decimals"), "decimals", 0, 36)
+        domain = read_object(chain.get("token_domain"), "token_domain")
+        token = tuple(read_text(domain.get(k), f"token_domain.{k}") for k in ("name", "version"))
+        listed = read_object(chain.get("contracts"), "contracts")
+        contracts = tuple(
+            checksummed(read_hex(listed.get(key), f"contracts.{key}", 20)) for key in _CONTRACTS
+        )
+        rules = _rules_of(chain_id, contracts[0], stated)
+        return Network(rules, decimals, None, chain_id, contracts, token)
+
+    @staticmethod
+    def private(name: str, rules: str = "0.2.0", decimals: int = 6) -> "Network":
+        """A network whose orders are signed with Ed25519, and are valid under this name alone."""
+        name = read_text(name, "name")
+        return Network(read_rules(rules), read_decimals(decimals), name)
+
+    @property
+    def job_registry(self) -> str | None:
+        return self._contracts[0] if self._contracts else None
+
+    @property
+    def _pays_each_job(self) -> bool:
+        return self.name is None and self.rules == "0.2.0"
+
+    def _require_scheme(self, *, ed25519: bool, path: str | None = None) -> None:
+        if ed25519 and self.name is None:
+            raise Error("wrong_scheme", "the public exchange takes a wallet, not Ed25519", path)
+        if not ed25519 and self.name is not None:
+            raise Error("wrong_scheme", "a private network takes Ed25519, not a wallet", path)
+
+    def _require_ask(self, ask: "Ask") -> None:
+        if ask.rates.decimals != self.decimals:
+            reason = f"must be made with the network's decimals={self.decimals}"
+            raise Error("wrong_network", reason, "rates")
+
+    def _domain(self, *, token: bool = False) -> dict[str, Any]:
+        """The EIP-712 domain of jobs, or of the token."""
+        self._require_scheme(ed25519=False)
+        name, version = self._token if token else ("VORQ Jobs", "2")
+        return {
+            "name": name,
+            "version": version,
+            "chainId": self.chain_id,
+            "verifyingContract": self._contracts[-1 if token else 0],
+        }
+
+
+def _rules_of(chain_id: int, registry: str, stated: str | None) -> str:
+    rules, path = _REGISTRIES.get((chain_id, registry), stated), "contracts.job_registry"
+    if rules == "superseded":
+        raise Error("superseded_registry", f"{registry} is superseded, and no rule set fits", path)
+    if rules is None:
+        reason = f'the rules of {registry} are not known: pass rules="0.2.0" or rules="0.3.1"'
+        raise Error("unknown_registry", reason, path)
+    if stated not in (None, rules):
+        raise Error("wrong_network", f"registry {registry} runs rules {rules}", "rules")
+    return rules
+
+
+def _sla_seconds(sla: object) -> int:
+    text = as_text(sla) or ""
+    name = text.lower() if text.isascii() else ""
+    seconds = {"async": 3600, "batch": DAY}.get(name, as_integer(sla))
+    if window := re.fullmatch("0*([1-9][0-9]{0,4})([hms]?)", name):
+        seconds = int(window[1]) * {"h": 3600, "m": 60}.get(window[2], 1)
+    if seconds is None or not 1 <= seconds <= DAY:
+        raise invalid("sla", '"async", "batch", or a window of 1 to 86400 seconds such as "15m"')
+    return seconds
+
+
+@dataclass(frozen=True, init=False)
+class Ask:
+    """A provider's offer for one model in one window of time."""
+
+    model_id: int
+    provider_id: int
+    box_key: str
+    rates: Rates
+    sla_secs: int
+
+    def __init__(
+        self,
+        model_id: int,
+        provider_id: int,
+        box_key: Hex | BoxKey,
+        rates: Rates,
+        sla: str | int = "batch",
+    ) -> None:
+        vars(self).update(
+            model_id=read_uint(model_id, "model_id", 32),
+            provider_id=read_uint(provider_id, "provider_id", 32),
+            box_key=read_public_key(box_key, "box_key").hex(),
+            rates=rates,
+            sla_secs=DAY if sla is None else _sla_seconds(sla),
+        )
+
+
+@dataclass(frozen=True, init=False)
+class Terms:
+    """What an order's signature covers. The rates are atomic."""
+
+    c: bytes
+    model_id: int
+    sla_secs: int
+    rate_in: int
+    rate_out: int
+    units_in: int
+    units_out: int
+    designated: int
+    expires_at: int
+
+    def __init__(
+        self,
+        c: Hex,
+        model_id: int,
+        sla_secs: int,
+        rate_in: int,
+        rate_out: int,
+        units_in: int,
+        units_out: int,
+        designated: int,
+        expires_at: int,
+    ) -> None:
+        vars(self).update(
+            c=read_fixed(c, "c", 32),
+            model_id=read_uint(model_id, "model_id", 32),
+            sla_secs=read_uint(sla_secs, "sla_secs", 32),
+            rate_in=read_uint(rate_in, "rate_in", 128),
+            rate_out=read_uint(rate_out, "rate_out", 128),
+            units_in=read_uint(units_in, "units_in", 32),
+            units_out=read_uint(units_out, "units_out", 32),
+            designated=read_uint(designated, "designated", 32),
+            expires_at=read_uint(expires_at, "expires_at", 64),
+        )
+
+    def job_id(self, owner: Hex) -> str:
+        """The id of the job that `owner` orders with these terms."""
+        return to_hex(keccak(read_fixed(owner, "owner", 20) + self.c))
+
+    @property
+    def _cap(self) -> int:
+        return price(self.rate_in * self.units_in + self.rate_out * self.units_out)
