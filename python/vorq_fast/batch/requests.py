@@ -65,7 +65,7 @@ def sign_file(
     """
     decimals, asks = market.network.decimals, dict(market.asks)
     tally = Tally(decimals, max_amount, on_error)
-    builder = OrderBuilder(signer, market.network, market.fees, max_amount, result_key)
+    builder = OrderBuilder(signer, market.network, market.fees, result_key=result_key)
     with opened(source) as file, Staging() as staging, Seen() as seen:
         outputs = Outputs(staging, output, manifest, set_aside, _inputs(file, protect), overwrite)
         rows = map_lines(file, lambda lines: sign_lines(lines, asks, builder, threads), on_progress)

@@ -45,11 +45,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     as_json = False
     try:
         with _stopping_cleanly():
-            args = _parse(list(sys.argv[1:] if argv is None else argv))
-            as_json = getattr(args, "json", False)
-            code: int = args.run(args)
-            print(end="", flush=True)
-            return code
+            try:
+                args = _parse(list(sys.argv[1:] if argv is None else argv))
+                as_json = getattr(args, "json", False)
+                code: int = args.run(args)
+                return code
+            finally:
+                print(end="", flush=True)
     except BrokenPipeError:
         _drop_unwritable_output()
         return _BROKEN_PIPE

@@ -1,0 +1,33 @@
+"""Runs `vorq-fast` as a user does, in a process of its own."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import vorq_fast
+from common import WALLET_KEY
+
+PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+MARKET_OPTION = "--market market.json"
+SIGN = f"sign requests.jsonl {MARKET_OPTION}"
+
+
+def start(words, env=None, **options):
+    """With no `env`, the development wallet is the only key in the environment."""
+    kept = {name: value for name, value in os.environ.items() if not name.endswith("_KEY")}
+    kept["PYTHONPATH"] = str(Path(vorq_fast.__file__).parent.parent)
+    kept.pop("PYTHONUNBUFFERED", None)
+    return subprocess.Popen(
+        [sys.executable, "-m", "vorq_fast", *words.split()],
+        env=kept | ({"VORQ_WALLET_KEY": WALLET_KEY} if env is None else env),
+        **PIPES | options,
+    )
+
+
+def run(words, input=None, **options):
+    """The exit code, standard output and standard error."""
+    with start(words, **options) as process:
+        out, err = ((each or b"").decode() for each in process.communicate(input, timeout=60))
+    assert "Traceback" not in err and "Exception ignored" not in err
+    return process.returncode, out, err
