@@ -1,0 +1,42 @@
+"""Signers and batch lines for the tests of the drop-in client."""
+
+import vorq
+
+from common import CHAT, WALLET_KEY
+
+
+def line(custom_id=None, url="/v1/responses", **body):
+    return {"custom_id": custom_id, "url": url, "body": {"model": "chat", **CHAT, **body}}
+
+
+def lines(count):
+    return [line(f"id-{n}", seed=n) for n in range(count)]
+
+
+class KeyService:
+    """A signer that shows no key, and notes what it signs."""
+
+    def __init__(self):
+        wallet = vorq.WalletSigner(WALLET_KEY)
+        self.address, self.signed = wallet.address, []
+        for name in ("sign_order_v2", "sign_payment_authorization", "sign_cancel", "sign_nonce"):
+            setattr(self, name, self.noting(name, getattr(wallet, name)))
+
+    def noting(self, name, sign):
+        def noted(*args, **keywords):
+            self.signed.append(name)
+            return sign(*args, **keywords)
+
+        return noted
+
+    @property
+    def payments(self):
+        return self.signed.count("sign_payment_authorization")
+
+
+class TrustingVerifier:
+    async def verify_escrow_key(self, announcement):
+        return announcement["key"]
+
+    async def verify_candidates(self, candidates):
+        return [candidate for candidate in candidates if candidate["provider_id"] == 8]
