@@ -30,7 +30,7 @@ pub use framed::{Framed, decode_base64};
 pub use job::outcome_of;
 pub use network::{Chain, Network, Venue};
 pub use open::{Opened, open};
-pub use sealer::{Draft, Options, Sealer, custom_id};
+pub use sealer::{Draft, Options, Sealer, custom_id, expiry};
 pub use signer::{Ed25519Signer, Signature, Signer, Wallet};
 pub use terms::Terms;
 pub use verify::{Checks, Verified, verify_many};

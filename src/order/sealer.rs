@@ -1,6 +1,7 @@
 //! Counts a request into a draft, and seals drafts in batches. No signing key is needed.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use super::container::{self, Entropy, ROOM};
@@ -26,6 +27,16 @@ pub fn custom_id(field: &Field<'_, impl Node>) -> Result<Option<String>> {
         .given()
         .map(|field| field.read(what, |value| value.text().filter(fits).map(String::from)))
         .transpose()
+}
+
+/// The years 2001 to 5138. Below lies a duration and above milliseconds, each given by mistake.
+const EXPIRIES: Range<u128> = 1_000_000_000..100_000_000_000;
+
+/// It is not held to the clock, since an order may be signed well before it is sent.
+pub fn expiry(field: &Field<'_, impl Node>) -> Result<u64> {
+    field.read("a time in whole seconds since 1970, not a duration or milliseconds", |value| {
+        value.natural().filter(|time| EXPIRIES.contains(time))?.try_into().ok()
+    })
 }
 
 /// What the caller may say about one order.

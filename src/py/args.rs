@@ -111,10 +111,15 @@ impl<'py> Json<'py> {
 
     /// A body, a row or a result: a `str` and bytes are both JSON text.
     pub fn document(value: &Any<'py>) -> Self {
-        let text = match value.cast::<PyString>() {
-            Ok(text) => text.encode_utf8().ok().map(PyBackedBytes::from),
-            Err(_) if value.is_instance_of::<PyDict>() => None,
-            Err(_) => bytes_of(value),
+        let text = if value.is_instance_of::<PyString>() {
+            // A lone surrogate becomes its JSON escape, so that a refusal can name its field.
+            let (text, how) = (value.py().get_type::<PyString>(), "backslashreplace");
+            let encoded = text.call_method1(intern!(value.py(), "encode"), (value, "utf-8", how));
+            encoded.ok().and_then(|bytes| bytes_of(&bytes))
+        } else if value.is_instance_of::<PyDict>() {
+            None
+        } else {
+            bytes_of(value)
         };
         text.map_or_else(|| Self::Value(Object(value.clone())), Self::Text)
     }

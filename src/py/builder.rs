@@ -18,7 +18,6 @@ use super::signer::Signer;
 use super::value;
 use crate::error::{Error, Result};
 use crate::json::Document;
-use crate::order::field::Field;
 use crate::order::{self, Account, Address, Draft, Entropy, Options};
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -35,7 +34,7 @@ fn options([units_out, custom_id, expires_at, expect]: Keywords) -> Result<Optio
     Ok(Options {
         hints: args::hints(units_out, expect)?,
         custom_id: optional("custom_id", custom_id, order::custom_id)?.flatten(),
-        expires_at: optional("expires_at", expires_at, Field::u64)?,
+        expires_at: optional("expires_at", expires_at, order::expiry)?,
     })
 }
 

@@ -71,6 +71,7 @@ impl Reading {
 fn kind_of<N: Node>(output: &N) -> Kind {
     let [object, data, images, video, choices, usage, units] =
         output.fields(["object", "data", "images", "video", "choices", "usage", "units"]);
+    let [images, video] = [images, video].map(|media| media.filter(|media| !media.is_null()));
     let tokens = |name| count(&usage.as_ref()?.get(name)?);
     let embeds = |entry: N| matches!(entry.fields(["embedding"]), [Some(_)]);
     if object.is_some_and(|object| object.is_text("list"))

@@ -74,6 +74,13 @@ def test_a_window_that_is_not_one(sla):
         vf.Ask(3, 7, PROVIDER, RATES, sla)
 
 
+def test_an_expiry_is_a_time_in_seconds():
+    assert BUILDER.build(CHAT, ASK, expires_at=1_900_000_000).terms.expires_at == 1_900_000_000
+    for mistaken in (3600, 1_900_000_000_000):
+        with refused("invalid_field", "expires_at"):
+            BUILDER.build(CHAT, ASK, expires_at=mistaken)
+
+
 def test_repricing_changes_only_the_payment():
     order, dearer = BUILDER.build(CHAT, ASK), vf.Fees(200, "0.01")
     again = BUILDER.reprice(order, dearer)

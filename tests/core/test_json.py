@@ -84,6 +84,8 @@ def test_a_bad_value_is_named_by_its_path_on_both_routes(bad, code):
     for given in (request, json.dumps(request).encode()):
         with refused(code, "messages[2].content"):
             BUILDER.build(given, ASK)
+    with refused(code, "messages[2].content"):
+        vf.canonicalize(json.dumps(request, ensure_ascii=False))
 
 
 def test_a_number_too_large_for_a_float():

@@ -29,6 +29,11 @@ def test_a_chat_completion():
     assert (result.cost, result.cost_usd) == ("12.35", "0.00001235")
 
 
+def test_null_media_leaves_a_chat_completion_readable():
+    result = both_routes({**chat(), "images": None, "video": None})
+    assert (result.text, result.cost) == ("Hello", "12.35")
+
+
 def test_a_responses_object_and_plain_text():
     parts = [{"type": "output_text", "text": "a"}, {"type": "refusal", "text": "no"}]
     output = [{"content": None}, {"content": parts}, {"content": [{"type": "text", "text": "b"}]}]
