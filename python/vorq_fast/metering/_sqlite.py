@@ -14,6 +14,7 @@ from ._tables import Row
 
 _SMALLEST_DATABASE = 512
 _KEYS_A_QUERY = 500
+_SETTINGS = ("synchronous = FULL", "fullfsync = ON", "cache_size = -32768")
 
 
 class Connection:
@@ -54,8 +55,12 @@ class Database:
 
     def connect(self, mode: str = "rw") -> Connection:
         connection = Connection(self._path, f"mode={mode}", self._timeout)
-        for setting in ("synchronous = FULL", "fullfsync = ON", "cache_size = -32768"):
-            connection.rows(f"PRAGMA {setting}")
+        try:
+            for setting in _SETTINGS:
+                connection.rows(f"PRAGMA {setting}")
+        except BaseException:
+            connection.close()
+            raise
         return connection
 
     def prepare(self) -> None:

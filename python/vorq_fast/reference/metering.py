@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from ..errors import Error
+from .values import as_integer, as_text, is_array, items, members
 
 _MAX_COUNT = 2**32 - 1
-_LONG_INTEGER = 10**4300
+_MAX_CHARACTERS = 140 << 20
 _MESSAGE_KEYS = ("content", "reasoning_content", "tool_calls", "role")
 
 
@@ -17,7 +18,7 @@ def _invalid(path: str, what: str) -> Error:
 
 
 def _is_int(value: Any) -> bool:
-    return isinstance(value, int) and not isinstance(value, bool)
+    return as_integer(value) is not None
 
 
 def _count(name: str, value: Any, default: int | None = None, least: int = 0) -> int:
@@ -35,14 +36,14 @@ def _positive(name: str, value: Any, default: float) -> float:
 
 
 def _name(field: str, value: Any) -> str:
-    if not (isinstance(value, str) and value) or any("\ud800" <= c <= "\udfff" for c in value):
+    if not (name := as_text(value)):
         raise _invalid(field, "a string that is not empty")
-    return value
+    return name
 
 
 def _raw(report: Any) -> Any:
     finite = isinstance(report, float) and math.isfinite(report)
-    return report if finite or (isinstance(report, int) and abs(report) < _LONG_INTEGER) else None
+    return report if finite or isinstance(report, bool) or _is_int(report) else None
 
 
 def _usable(report: Any) -> int | None:
@@ -51,36 +52,54 @@ def _usable(report: Any) -> int | None:
     return min(int(report), _MAX_COUNT)
 
 
-def _member(holder: dict[Any, Any], key: str, kinds: Any, path: str) -> Any:
-    value = holder.get(key)
-    if value is not None and not isinstance(value, kinds):
-        raise _invalid(f"{path}.{key}", "of the type that an assistant message has there")
-    return value
-
-
-def _texts(reply: Any) -> tuple[list[str], str, int]:
+class _Reply:
     """A reply's answer, its reasoning, and how many tool calls it makes."""
-    if isinstance(reply, str):
-        return [reply], "", 0
-    if not isinstance(reply, dict) or (reply and not any(key in reply for key in _MESSAGE_KEYS)):
-        raise _invalid("reply", "a string or an assistant message")
-    content = _member(reply, "content", str | list | tuple, "reply") or ""
-    if isinstance(content, str):
-        answer = [content]
-    else:
-        parts = [part for part in content if isinstance(part, dict)]
-        texts = [part.get("text") for part in parts if part.get("type") in ("text", "output_text")]
-        answer = [text for text in texts if isinstance(text, str)]
-    reasoning = _member(reply, "reasoning_content", str, "reply") or ""
-    calls = _member(reply, "tool_calls", list | tuple, "reply") or []
-    for index, call in enumerate(calls):
-        path = f"reply.tool_calls[{index}]"
-        if not isinstance(call, dict):
-            raise _invalid(path, "an object")
-        function = _member(call, "function", dict, path) or {}
-        for key in ("name", "arguments"):
-            answer.append(_member(function, key, str, f"{path}.function") or "")
-    return answer, reasoning, len(calls)
+
+    def __init__(self, reply: Any) -> None:
+        self.answer: list[str] = []
+        self.reasoning = ""
+        self.calls = self.characters = 0
+        message = members(reply)
+        if isinstance(reply, str):
+            self.answer.append(self._text(reply, "reply"))
+        elif isinstance(reply, dict) and (not reply or message.keys() & _MESSAGE_KEYS):
+            self._content(message.get("content"))
+            self.reasoning = self._text(message.get("reasoning_content"), "reply.reasoning_content")
+            self._calls(message.get("tool_calls"))
+        else:
+            raise _invalid("reply", "a string or an assistant message")
+
+    def _content(self, content: Any) -> None:
+        texts = [content]
+        if is_array(content):
+            parts = map(members, items(content))
+            texts = [p.get("text") for p in parts if p.get("type") in ("text", "output_text")]
+            texts = [text for text in texts if isinstance(text, str)]
+        self.answer += [self._text(text, "reply.content") for text in texts]
+
+    def _calls(self, calls: Any) -> None:
+        if calls is not None and not is_array(calls):
+            raise _invalid("reply.tool_calls", "a list")
+        for index, call in enumerate(items(calls)):
+            path = f"reply.tool_calls[{index}]"
+            if not isinstance(call, dict):
+                raise _invalid(path, "an object")
+            function = members(call).get("function")
+            if function is not None and not isinstance(function, dict):
+                raise _invalid(f"{path}.function", "an object")
+            self.calls += 1
+            for key in ("name", "arguments"):
+                self.answer.append(self._text(members(function).get(key), f"{path}.function.{key}"))
+
+    def _text(self, text: Any, path: str) -> str:
+        if text is None:
+            return ""
+        if not isinstance(text, str):
+            raise _invalid(path, "a string")
+        self.characters += str.__len__(text)
+        if self.characters > _MAX_CHARACTERS:
+            raise Error("too_large", f"a reply has at most {_MAX_CHARACTERS} characters", path)
+        return str.__str__(text)
 
 
 def kudos(tokens: int, size: float = 13, context_tokens: int = 1024) -> float:
@@ -118,8 +137,7 @@ def charge(
     if basis not in ("estimate", "reported", None):
         raise _invalid("basis", '"estimate" or "reported"')
     floor = _count("floor", floor, 20)
-    answer, reasoning, _ = _texts(reply)
-    estimate = min(requested, max(floor, (sum(map(len, answer)) + len(reasoning) + 3) // 4))
+    estimate = min(requested, max(floor, (_Reply(reply).characters + 3) // 4))
     count = _usable(reported)
     if basis == "reported" and count is not None:
         return Charge(min(requested, max(floor, count)), "reported", estimate, reported)
@@ -154,8 +172,8 @@ def _text_allowance(text: str) -> int:
 
 
 def allowance(reply: Any) -> int:
-    answer, reasoning, calls = _texts(reply)
-    return 8 + 16 * calls + sum(map(_text_allowance, [*answer, reasoning]))
+    read = _Reply(reply)
+    return 8 + 16 * read.calls + sum(map(_text_allowance, [*read.answer, read.reasoning]))
 
 
 @dataclass(frozen=True)
@@ -205,7 +223,7 @@ class Auditor:
             return
         reasoning = _usable(reasoning_tokens)
         if reasoning is not None:
-            hidden = max(0, min(reasoning, count) - _text_allowance(_texts(reply)[1]))
+            hidden = max(0, min(reasoning, count) - _text_allowance(_Reply(reply).reasoning))
         else:
             hidden = max(0, count - allowed) if hides else 0
         excused = hidden if hides else 0

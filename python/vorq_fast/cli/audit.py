@@ -1,0 +1,172 @@
+"""`vorq-fast audit`: what each basis would have charged for a log, and which workers to review."""
+
+import argparse
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from decimal import Decimal
+from typing import Any
+
+from .._core import Auditor, Rates, Tally, charge, kudos
+from ..errors import Error
+from ..jsonl import read_lines
+from ..metering._log import BASES, Log, Price
+from .batches import counted
+from .messages import complain
+from .progress import Progress
+from .terminal import print_table, printable
+
+_GAPS = {
+    "requested": 'no "requested", so 4,096 was assumed',
+    "reported": 'no whole number of at least 0 in "reported", so the estimate was charged',
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    default, add = Auditor(), parser.add_argument
+    parser.epilog = 'A line: {"worker": "w1", "reply": "Hello.", "requested": 512, "reported": 3}'
+    add("file", metavar="LOG", help="a JSON object a line, or - for standard input")
+    add("--floor", type=int, default=20, metavar="N", help="the fewest tokens (default: 20)")
+    add("--rates", nargs=2, metavar=("IN", "OUT"), help="show USD too, at these prices of 1M units")
+    add("--kudos", type=float, metavar="SIZE", help="show kudos too, for SIZE billion parameters")
+    add(
+        "--threshold",
+        type=float,
+        default=default.threshold,
+        metavar="RATIO",
+        help="flag reports above this many times what the text explains (default: %(default)s)",
+    )
+    add(
+        "--min-replies",
+        type=int,
+        default=default.min_replies,
+        metavar="N",
+        help="judge no worker on fewer reports (default: %(default)s)",
+    )
+    add(
+        "--hides-reasoning",
+        action="append",
+        default=[],
+        metavar="MODEL",
+        help="a model that counts reasoning which it does not return; repeat it for several",
+    )
+    add("--skip-bad", action="store_true", help="name the bad lines, and audit the rest")
+    add("--json", action="store_true", help="report in JSON, errors included")
+
+
+def run(args: argparse.Namespace) -> int:
+    with _naming_options():
+        charge("", floor=args.floor)
+        auditor = Auditor(args.threshold, args.min_replies, args.hides_reasoning)
+        prices = _prices(args)
+    log = Log(auditor, args.floor, prices)
+    bad = _read(log, args.file, args.json)
+    if bad and not args.skip_bad:
+        raise Error("bad_lines", f"{counted(bad, 'bad line')}: --skip-bad audits the rest")
+    if not log.sums:
+        raise Error("invalid_file", "the log holds no replies")
+    report = _report(log, prices) | {"skipped_lines": bad}
+    if args.json:
+        print(json.dumps(report))
+    else:
+        _print(report, prices)
+    return 0
+
+
+@contextmanager
+def _naming_options() -> Iterator[None]:
+    try:
+        yield
+    except Error as error:
+        name = {"size": "kudos", "rate_in": "rates", "rate_out": "rates"}.get(error.path or "")
+        option = f"--{name or error.path}".replace("_", "-")
+        raise Error(error.code, error.reason, option) from None
+
+
+def _prices(args: argparse.Namespace) -> dict[str, Price]:
+    prices: dict[str, Price] = {"tokens": lambda billed, _: billed.tokens}
+    if args.rates:
+        rates = Rates(*args.rates)
+        # Where the prompt has a price, a line that lacks its size is refused.
+        free = None if rates.rate_in else 0
+        prices["usd"] = lambda billed, line: billed.price(rates, line.get("units_in", free))
+    if args.kudos is not None:
+        kudos(0, args.kudos)
+        prices["kudos"] = lambda billed, line: round(
+            100 * billed.kudos(args.kudos, line.get("context_tokens", 1024))
+        )
+    return prices
+
+
+def _read(log: Log, name: str, as_json: bool) -> int:
+    """Prints each bad line as it is found, and returns how many there were."""
+    bad, progress = 0, Progress([name])
+    with open(0 if name == "-" else name, "rb", 1 << 20, closefd=name != "-") as file:
+        try:
+            for number, text in read_lines(file):
+                progress.advance(1, len(text) + 1)
+                try:
+                    log.add(number, text)
+                except Error as error:
+                    bad += 1
+                    progress.clear()
+                    complain(error.at_line(number), as_json)
+        finally:
+            progress.clear()
+    return bad
+
+
+def _report(log: Log, units: Iterable[str]) -> dict[str, Any]:
+    def amount(unit: str, whole: int) -> int | str:
+        decimals = {"usd": 6, "kudos": 2}.get(unit)
+        return f"{Decimal(f'{whole}e-{decimals}'):f}" if decimals else whole
+
+    def charged(tallies: list[Tally]) -> dict[str, Any]:
+        sums: Counter[tuple[str, str]] = Counter()
+        for tally in tallies:
+            sums.update(log.sums[tally.worker])
+        return {
+            "replies": sum(tally.replies + tally.unreported for tally in tallies),
+            "unreported": sum(tally.unreported for tally in tallies),
+            **{unit: {basis: amount(unit, sums[unit, basis]) for basis in BASES} for unit in units},
+        }
+
+    def ratio(tally: Tally) -> float | None:
+        return tally.ratio if tally.replies >= auditor.min_replies else None
+
+    auditor, tallies = log.auditor, log.auditor.tallies()
+    evidence = (*Tally.__match_args__, "ratio", "evidence")
+    return {
+        "total": charged(tallies),
+        "workers": [{"worker": t.worker, **charged([t]), "ratio": ratio(t)} for t in tallies],
+        "flagged": [{name: getattr(flag, name) for name in evidence} for flag in auditor.flagged()],
+        "threshold": auditor.threshold,
+        "min_replies": auditor.min_replies,
+        "gaps": {field: {"lines": n, "first_line": at} for field, (n, at) in log.gaps.items()},
+    }
+
+
+def _print(report: dict[str, Any], units: Iterable[str]) -> None:
+    named = [*((str(row["worker"]), row) for row in report["workers"]), ("total", report["total"])]
+    for unit in units:
+        header = ["USD" if unit == "usd" else unit, *BASES]
+        rows = [[name, *row[unit].values()] for name, row in named]
+        if unit == "tokens":
+            header += ["replies", "unreported", "ratio"]
+            for cells, (_, row) in zip(rows, named, strict=True):
+                ratio = "" if row.get("ratio") is None else f"{row['ratio']:.2f}"
+                cells += [row["replies"], row["unreported"], ratio]
+        print_table([f"{header[0]} by worker", *header[1:]], rows)
+        print()
+    for field, gap in report["gaps"].items():
+        print(f"{counted(gap['lines'], 'line')} (first: line {gap['first_line']}): {_GAPS[field]}.")
+    if report["skipped_lines"]:
+        print(f"Left out: {counted(report['skipped_lines'], 'bad line')}.")
+    if unjudged := sum(row["ratio"] is None for row in report["workers"]):
+        fewest = report["min_replies"]
+        print(f"Not judged: {counted(unjudged, 'worker')} with fewer than {fewest} reports.")
+    flags = report["flagged"]
+    print(f"Flagged: {counted(len(flags), 'worker')} above a ratio of {report['threshold']:g}.")
+    for flag in flags:
+        print(f"  {printable(str(flag['worker']))} {flag['evidence']}")

@@ -1,0 +1,108 @@
+"""Reads a log of replies, and adds up what each basis would have charged each worker."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from typing import Any
+
+from .._core import Auditor, Charge, charge
+from ..errors import Error
+
+BASES = ("requested", "estimate", "reported")
+
+# What a line's charge comes to in some unit. It is given the line too.
+Price = Callable[[Charge, dict[str, Any]], int]
+
+# Our name for a count, then the OpenAI API's.
+_PLACES = {
+    "requested": ("requested", "max_completion_tokens", "max_tokens"),
+    "reported": ("reported", "completion_tokens", "usage.completion_tokens"),
+    "reasoning_tokens": ("reasoning_tokens", "usage.completion_tokens_details.reasoning_tokens"),
+}
+
+
+class Log:
+    """Memory grows with the workers, not with the lines."""
+
+    def __init__(self, auditor: Auditor, floor: int, prices: dict[str, Price]) -> None:
+        self.auditor = auditor
+        self._floor = floor
+        self._prices = prices
+        # By worker, then by unit and basis.
+        self.sums: defaultdict[str | int, Counter[tuple[str, str]]] = defaultdict(Counter)
+        # By the field that was missing or unusable: how many lines, and the first of them.
+        self.gaps: dict[str, tuple[int, int]] = {}
+
+    def add(self, number: int, text: bytes) -> None:
+        """A line that is refused leaves no trace in the sums."""
+        line = _parse(text)
+        for field in ("worker", "reply"):
+            if field not in line:
+                raise Error("invalid_field", "is missing", field)
+        # A reply that failed before its first word is often logged as null.
+        worker, reply = line["worker"], "" if line["reply"] is None else line["reply"]
+        place, requested = _find(line, "requested")
+        reported = _find(line, "reported")[1]
+        try:
+            billed = charge(reply, requested, reported, "reported", self._floor)
+        except Error as error:
+            path = place if error.path == "requested" else error.path
+            raise Error(error.code, error.reason, path) from None
+        # With no text and the highest floor, the charge is the ceiling itself.
+        counts = (charge("", requested, floor=2**32 - 1).tokens, billed.estimate, billed.tokens)
+        sums = {
+            (unit, basis): price(Charge(count, billed.basis, billed.estimate), line)
+            for unit, price in self._prices.items()
+            for basis, count in zip(BASES, counts, strict=True)
+        }
+        reasoning = _find(line, "reasoning_tokens")[1]
+        self.auditor.record(worker, reply, reported, reasoning, line.get("model"))
+        self.sums[worker].update(sums)
+        if requested is None:
+            self._note("requested", number)
+        if billed.basis != "reported":
+            self._note("reported", number)
+
+    def _note(self, field: str, number: int) -> None:
+        lines, first = self.gaps.get(field, (0, number))
+        self.gaps[field] = (lines + 1, first)
+
+
+def _find(line: dict[str, Any], count: str) -> tuple[str, Any]:
+    """The first of the count's places that holds something, and what it holds."""
+    for place in _PLACES[count]:
+        value: Any = line
+        for key in place.split("."):
+            value = value.get(key) if isinstance(value, dict) else None
+        if value is not None:
+            # A data frame writes a column of counts with a gap in it as floats.
+            return place, int(value) if isinstance(value, float) and value.is_integer() else value
+    return count, None
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        raise Error("duplicate_key", "an object has the same key twice")
+    return members
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_unique)
+
+
+def _parse(text: bytes) -> dict[str, Any]:
+    # Not the core's parser: a reply cut in the middle of an emoji, or a report of NaN, is charged.
+    try:
+        line = _DECODER.decode(text.decode())
+    except Error:
+        raise
+    except UnicodeDecodeError:
+        raise Error("invalid_json", "is not UTF-8: save the file as UTF-8") from None
+    except json.JSONDecodeError as error:
+        reason = f"is not one JSON object on one line: {error.msg} (column {error.colno})"
+        raise Error("invalid_json", reason) from None
+    except (RecursionError, ValueError):
+        raise Error("too_large", "is nested too deeply, or has too long a number") from None
+    if not isinstance(line, dict):
+        raise Error("not_an_object", "must be one JSON object on one line")
+    return line

@@ -1,0 +1,135 @@
+"""The core's charges and audits equal the reference's, and every charge keeps its bounds."""
+
+import pickle
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+import vorq_fast as vf
+from common import CHAIN, FEES
+from vorq_fast import metering
+from vorq_fast.reference import metering as reference
+
+PIECES = ["a", "word", "lengthier", "A", "Z", " ", "  ", "\n", "7", "é", "я", "Я", "ぁ", "ヿ", "語"]
+PIECES += ["😀", "\ud83c", "\udf89", "\0", "\x7f"]
+texts = st.text() | st.lists(st.sampled_from(PIECES), max_size=60).map("".join)
+junk = st.sampled_from([None, True, False, 0, 1.5, b"x", [], (), {}, {1: 2}, ["x"], {"text": "x"}])
+
+
+def mostly(usual, odd=junk):
+    return st.integers(0, 11).flatmap(lambda roll: odd if roll == 11 else usual)
+
+
+def some_of(**fields):
+    return st.fixed_dictionaries({}, optional={key: mostly(of) for key, of in fields.items()})
+
+
+def sequences(of):
+    lists = st.lists(mostly(of), max_size=3)
+    return lists | lists.map(tuple)
+
+
+parts = some_of(type=st.sampled_from(["text", "output_text", "image_url"]), text=texts)
+messages = some_of(
+    role=st.just("assistant"),
+    content=texts | sequences(parts),
+    reasoning_content=texts,
+    tool_calls=sequences(some_of(function=some_of(name=texts, arguments=texts))),
+    refusal=texts,
+)
+replies = mostly(texts | messages)
+counts = st.integers(0, 120) | st.sampled_from([4096, 2**32 - 1])
+odd_numbers = st.floats() | st.sampled_from([-1, 5.0, -0.0, 2**32, 2**64, -(2**70), "5", 10**400])
+reports = counts | odd_numbers | junk
+arguments = mostly(counts, odd_numbers | junk)
+bases = st.sampled_from(["estimate", "reported"])
+records = st.tuples(
+    mostly(st.sampled_from(["a", "b", 1]), st.sampled_from(["", "\ud83c", 2**63, "1"]) | junk),
+    replies,
+    mostly(counts, reports),
+    st.none() | reports,
+    mostly(st.sampled_from([None, "shy", "open"])),
+)
+settings = st.tuples(st.sampled_from([0.1, 1, 1.5]), st.integers(2, 4), st.just(["shy"]))
+
+
+def outcome(call, *values):
+    try:
+        return plain(call(*values))
+    except vf.Error as error:
+        return error.code, error.path
+
+
+def plain(value):
+    """A value of either side as its fields, with their types: 5 is not 5.0."""
+    if isinstance(value, list):
+        return [plain(item) for item in value]
+    names = getattr(value, "__match_args__", ())
+    return [repr(getattr(value, name)) for name in names] or value
+
+
+def filled(side, settings, records):
+    auditor = side.Auditor(*settings)
+    return auditor, [outcome(auditor.record, *record) for record in records]
+
+
+def findings(auditor):
+    tallies = auditor.tallies()
+    return plain(tallies), [tally.ratio for tally in tallies], plain(auditor.flagged())
+
+
+@given(replies, arguments, reports, mostly(bases), arguments)
+def test_charge(reply, requested, reported, basis, floor):
+    values = reply, requested, reported, basis, floor
+    assert outcome(metering.charge, *values) == outcome(reference.charge, *values)
+
+
+@given(replies)
+def test_allowance(reply):
+    assert outcome(metering.allowance, reply) == outcome(reference.allowance, reply)
+
+
+@given(arguments, mostly(st.floats(0.01, 2000), reports), arguments | st.integers(0, 2**17))
+def test_kudos(tokens, size, context_tokens):
+    values = tokens, size, context_tokens
+    assert outcome(metering.kudos, *values) == outcome(reference.kudos, *values)
+
+
+@given(reports, reports, junk | sequences(texts) | texts)
+def test_settings(threshold, min_replies, models):
+    def made(side):
+        auditor = side.Auditor(threshold, min_replies, models)
+        return auditor.threshold, auditor.min_replies, auditor.hides_reasoning
+
+    assert outcome(made, metering) == outcome(made, reference)
+
+
+@given(settings, st.lists(records, min_size=4, max_size=10), st.integers(0, 10))
+def test_auditors_agree_however_the_replies_were_shared_out(settings, records, cut):
+    twin, refusals = filled(reference, settings, records)
+    whole, core_refusals = filled(metering, settings, records)
+    assert (core_refusals, findings(whole)) == (refusals, findings(twin))
+    for side in (metering, reference):
+        first, last = (filled(side, settings, some)[0] for some in (records[:cut], records[cut:]))
+        assert findings(last.merge(pickle.loads(pickle.dumps(first)))) == findings(whole)
+
+
+@given(texts, counts, reports, bases, counts)
+def test_a_charge_keeps_its_bounds(reply, requested, reported, basis, floor):
+    charge = metering.charge(reply, requested, reported, basis, floor)
+    for tokens in (charge.tokens, charge.estimate):
+        assert min(floor, requested) <= tokens <= requested
+    assert charge.basis in (basis, "estimate")
+    assert charge.basis == "reported" or charge.tokens == charge.estimate
+    assert charge.kudos() <= metering.kudos(requested)
+    assert pickle.loads(pickle.dumps(charge)) == charge
+
+
+@given(texts, st.integers(1, 50_000), counts, *[st.integers(0, 10**8)] * 3)
+def test_a_price_is_what_the_exchange_settles(reply, requested, reported, rate_in, rate_out, size):
+    rates = vf.Rates.from_atomic(rate_in, rate_out)
+    terms = vf.Terms(bytes(32), 3, 3600, rate_in, rate_out, size, requested, 7, 1_800_000_000)
+    ours, twin = (s.charge(reply, requested, reported, "reported") for s in (metering, reference))
+    paid = vf.settle(terms, FEES, completion=ours.tokens, network=CHAIN)
+    assert ours.price(rates, size) == twin.price(rates, size) == paid.charge
+    assert 1 <= paid.charge <= rates.cap(vf.Units("text", size, requested))
