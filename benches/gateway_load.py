@@ -76,9 +76,11 @@ def main() -> None:
     best = dict(zip(SERVICES, map(max, zip(*rounds, strict=True)), strict=True))
     print(f"{WORKERS} workers, {options.connections} connections, best of {options.rounds} rounds")
     print(machine())
-    print(f"{'':22}{'orders/s':>10}{'ratio':>8}{'p50':>11}{'p99':>11}")
+    print("\n| Service | Orders a second | Ratio | Median wait | 99th percentile |")
+    print("|---|--:|--:|--:|--:|")
     for name, (rate, p50, p99) in best.items():
-        print(f"{name:22}{rate:10,.0f}{rate / best[BASELINE][0]:7.1f}x{p50:8.1f} ms{p99:8.1f} ms")
+        ratio = rate / best[BASELINE][0]
+        print(f"| {name} | {rate:,.0f} | {ratio:.1f}× | {p50:.1f} ms | {p99:.1f} ms |")
 
 
 if __name__ == "__main__":

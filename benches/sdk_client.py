@@ -16,23 +16,42 @@ import vorq
 import vorq_fast as vf
 from vorq_fast import sdk
 from vorq_fast.bench import market, sdk_peer, workloads
+from vorq_fast.bench.command import machine
 
 RATES = {"rate_in": vf.format_usd(market.RATE_IN), "rate_out": vf.format_usd(market.RATE_OUT)}
 GAS_FEE = vf.format_usd(market.GAS_FEE)
+MESSAGE = {
+    "type": "object",
+    "required": ["role"],
+    "properties": {
+        "role": {"enum": ["system", "user", "assistant"]},
+        "content": {"type": ["string", "array"]},
+    },
+}
+SCHEMA = {
+    "type": "object",
+    "properties": {
+        "messages": {"type": "array", "items": MESSAGE},
+        "max_output_tokens": {"type": "integer", "minimum": 1, "maximum": 8192},
+        "temperature": {"type": "number", "minimum": 0, "maximum": 2},
+        "stream": False,
+    },
+}
 
 
 class Coordinator(httpx.AsyncBaseTransport):
     """Takes a body piece by piece and lets the loop run in between, as a socket would."""
 
-    def __init__(self, keys: market.Market, lines: int) -> None:
+    def __init__(self, keys: market.Market, lines: int, schema: dict | None) -> None:
         self.uploaded = 0
+        model = {"model_id": market.MODEL_ID, "params_schema": schema}
         share = {"provider_id": market.PROVIDER_ID, "lines": lines, **RATES}
         self.answers = {
             "/auth/nonce": {"nonce": "n", "chain_id": market.CHAIN["chain_id"]},
             "/auth/session": {"token": "t"},
             "/evm/chain": market.CHAIN,
             f"/evm/providers/{market.PROVIDER_ID}": {"box_key": keys.provider.public_key},
-            "/v1/models": {"data": [{"id": "model", "vorq": {"model_id": market.MODEL_ID}}]},
+            "/v1/models": {"data": [{"id": "model", "vorq": model}]},
             "/v1/files": {"id": "file"},
             "/v1/jobs": {"quote": {"gas_fee": GAS_FEE, "fee_bps": market.FEE_BPS}},
             "/v1/batches": {"id": "batch", "plan": [{"allocation": [share]}]},
@@ -47,11 +66,11 @@ class Coordinator(httpx.AsyncBaseTransport):
         return httpx.Response(402 if asks_a_price else 200, json=self.answers[path])
 
 
-async def submit(package, keys: market.Market, source, lines: int) -> tuple[float, float]:
+async def submit(package, keys: market.Market, source, lines: int, schema) -> tuple[float, float]:
     """Seconds in all, and the longest gap between two ticks of a 1 ms timer."""
     client = package.Client(
         signer=vorq.WalletSigner(keys.wallet_secret.hex()),
-        transport=Coordinator(keys, lines),
+        transport=Coordinator(keys, lines, schema),
         base_url="http://coordinator.invalid",
         gateway="http://storage.invalid",
     )
@@ -69,6 +88,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--lines", type=int, default=10_000)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument(
+        "--schema", action="store_const", const=SCHEMA, help="the model publishes a params_schema"
+    )
     options = parser.parse_args()
     keys = market.Market()
     batch = [
@@ -79,20 +101,23 @@ def main() -> None:
         path = Path(folder, "batch.jsonl")
         path.write_text("".join(json.dumps(line) + "\n" for line in batch))
         contenders = {
-            "SDK with coincurve, list": (vorq, batch),
-            "vorq_fast.sdk, list": (sdk, batch),
-            "vorq_fast.sdk, file": (sdk, str(path)),
+            "SDK with coincurve, from a list": (vorq, batch),
+            "`vorq_fast.sdk`, from a list": (sdk, batch),
+            "`vorq_fast.sdk`, from a file": (sdk, str(path)),
         }
         rounds = [
-            [asyncio.run(submit(who, keys, what, len(batch))) for who, what in contenders.values()]
+            [
+                asyncio.run(submit(who, keys, what, len(batch), options.schema))
+                for who, what in contenders.values()
+            ]
             for _ in range(options.rounds)
         ]
     best = [min(seconds for seconds, _ in runs) for runs in zip(*rounds, strict=True)]
     worst = [max(stall for _, stall in runs) for runs in zip(*rounds, strict=True)]
-    print(f"{len(batch):,} chat lines, {options.rounds} rounds, backend {vf.backend()}")
-    print(f"{'':26}{'best time':>11}{'speed-up':>10}{'longest stall':>15}")
+    print(f"{len(batch):,} chat lines, {options.rounds} rounds, {machine()}")
+    print("\n| Client | Best time | Speed-up | Longest stall |\n|---|--:|--:|--:|")
     for name, seconds, stall in zip(contenders, best, worst, strict=True):
-        print(f"{name:26}{seconds:9.2f} s{best[0] / seconds:9.1f}x{stall * 1000:12,.0f} ms")
+        print(f"| {name} | {seconds:.2f} s | {best[0] / seconds:.1f}× | {stall * 1000:,.0f} ms |")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """What our client refuses and the SDK's would sign."""
 
 import time
+import traceback
 
 import pytest
 import vorq
@@ -115,6 +116,26 @@ async def test_a_line_refused_while_sealing_is_named(ours, node, place):
     with pytest.raises(vorq.ValidationError, match=f"^line {place + 1}: "):
         await ours().batches.submit(batch)
     assert not node.files
+
+
+@pytest.mark.parametrize(
+    ("schema", "words"),
+    [
+        ({"properties": {"messages": {"type": "string"}}}, r"messages .*\(type: string\)"),
+        (
+            {"properties": {"messages": {"items": {"properties": {"content": {"maxLength": 3}}}}}},
+            r"messages\[0\].content .*\(maxLength: 3\)",
+        ),
+        ({"properties": {"messages": False}}, "'messages' is not supported"),
+        ({"oneOf": [{"required": ["input"]}]}, "the request .*oneOf"),
+    ],
+)
+async def test_a_schemas_refusal_names_the_rule_and_shows_no_prompt(ours, node, schema, words):
+    node.schema = schema
+    for submit in (ours().submit("chat", CHAT), ours().batches.submit([line()])):
+        with pytest.raises(vorq.ValidationError, match=words) as caught:
+            await submit
+        assert "hello" not in "".join(traceback.format_exception(caught.value))
 
 
 async def test_windows(ours, node):

@@ -101,6 +101,7 @@ def test_a_key_is_neither_shown_nor_pickled(ours):
     [
         lambda package: package.Client,
         lambda package: package.Client.from_session_token,
+        lambda package: package.Client.submit,
         lambda package: package.SealingTransport,
         lambda package: package.mint_session_token,
     ],

@@ -25,6 +25,7 @@ NULL_COUNTS = {"prompt_tokens": None, "completion_tokens": None}
         },
         {"images": [FRAME, {"b64": "aGk="}], "seed": 4},
         {"images": [FRAME], "units": 1000},
+        {"images": [{}]},
         {"video": {**FRAME, "duration_secs": 3}},
         {"object": "list", "data": [{"embedding": [1.5]}], "usage": {"prompt_tokens": 9}},
     ],
@@ -105,14 +106,18 @@ async def test_with_no_error_callback_a_bad_result_is_raised_after_the_rest(ours
     assert [result.job_id for result in delivered] == handle.job_ids[:1] + handle.job_ids[2:]
 
 
-async def test_a_storage_gateway_that_is_down_ends_the_reading(ours, node, monkeypatch):
+@pytest.mark.parametrize("status", [None, 429, 503])
+async def test_a_storage_gateway_that_is_down_ends_the_reading(ours, node, monkeypatch, status):
     def down(request):
         if request.url.path.startswith("/ipfs"):
-            raise httpx.ConnectError("refused")
+            if status is None:
+                raise httpx.ConnectError("refused")
+            return httpx.Response(status)
 
     monkeypatch.setattr("vorq._client.GATEWAY_BACKOFF_S", 0)
     handle = await ours().batches.submit(lines(20))
     node.intercept = down
-    with pytest.raises(vorq.VorqError, match="could not reach"):
+    with pytest.raises(vorq.VorqError, match="result-0") as caught:
         await handle.results()
+    assert caught.value.status_code == status
     assert ("GET", "/ipfs/result-19") not in node.requests

@@ -67,25 +67,6 @@ class Coordinator:
         return kind(self._client, stock.id, sla=stock._sla, job=job, task_cid=stock.task_cid)
 
 
-class ClientHooks(vorq.Client, ABC):
-    async def _submit_encrypted(self, *args: Any) -> vorq.JobHandle:
-        return await self._place_job(*args)
-
-    @abstractmethod
-    async def _place_job(
-        self,
-        model: str,
-        request: dict[str, Any],
-        sla: str,
-        max_rate_in: str | None,
-        max_rate_out: str | None,
-        provider: int | None,
-        confidential: bool,
-        units_out: int | None,
-        custom_id: str | None,
-    ) -> vorq.JobHandle: ...
-
-
 class JobHooks(vorq.JobHandle, ABC):
     async def _settled_result(self, job: dict[str, Any]) -> Any:
         return await self._deliver_job(self._client, job, self._cipher)

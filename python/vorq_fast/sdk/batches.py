@@ -4,19 +4,21 @@ import asyncio
 import io
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
-from typing import Any, cast
+from typing import cast
 
 import vorq
 
 from .. import Ask, Error, Fees
 from . import _private
 from .handles import BatchHandle
+from .keys import keys_of
 from .lines import MAX_BYTES, Lines, Source, too_large
 from .orders import GasLimit, Orders, Unpaid, Window
 from .plan import OPEN, Planner, Share
-from .refusals import as_validation_error, invalid
+from .refusals import as_validation_error
+from .schemas import schema_of
 
 # Few enough orders at a time to stay under the garbage collector's first threshold, of 700.
 _CHUNK_LINES = 512
@@ -39,19 +41,17 @@ class Batches(_private.Batches):
     ) -> BatchHandle:
         """As the SDK's. `requests` may be any iterable of lines, or the path of a file of them."""
         client, coordinator = self._owner, _private.Coordinator(self._owner)
-        if client.signer is None or client.cipher is None:
-            raise invalid(
-                "a batch is signed and sealed: set VORQ_WALLET_KEY, or signer= and cipher="
-            )
+        keys = keys_of(client)
         with as_validation_error():
             window = Window.read(completion_window)
             lines = Lines(_private.allow_list(providers))
             await _off_the_loop(lines.read(requests))
             if validate_params:
-                await _off_the_loop(lines.check(await self._schemas(lines)))
+                schemas = {model: await schema_of(client, model) for model in lines.models()}
+                await _off_the_loop(lines.check(schemas))
 
             ctx = await client.chain_context()
-            orders = Orders(coordinator, client.signer, client.cipher, ctx, window, self._gas_limit)
+            orders = Orders(coordinator, *keys, ctx, window, self._gas_limit)
             shares = await Planner(coordinator, window.name, ctx.decimals).plan(lines)
             named = {share.provider for share in shares}
             if OPEN in named and client.verifier is None:
@@ -81,15 +81,6 @@ class Batches(_private.Batches):
     def get(self, batch_id: str) -> BatchHandle:
         """A handle on an earlier batch. Nothing is fetched yet."""
         return BatchHandle(self._owner, batch_id)
-
-    async def _schemas(self, lines: Lines) -> dict[str, dict[str, Any]]:
-        schemas = {}
-        for model in lines.models():
-            # As in the SDK, a catalog that cannot be read means no schema, not no batch.
-            with suppress(Exception):
-                if schema := await self._owner.models.params_schema(model):
-                    schemas[model] = schema
-        return schemas
 
 
 class _BatchFile:

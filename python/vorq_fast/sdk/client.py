@@ -8,15 +8,16 @@ import httpx
 import vorq
 
 from .. import count_units
-from ._private import DEFAULT_BASE_URL, MAX_SUBMIT_ATTEMPTS, ClientHooks, Coordinator, usd_atomic
+from ._private import DEFAULT_BASE_URL, MAX_SUBMIT_ATTEMPTS, Coordinator, usd_arg, usd_atomic
 from .batches import Batches
 from .handles import JobHandle
-from .keys import AnyCipher, AnySigner, sdk_cipher, sdk_signer, signer_from_env
+from .keys import AnyCipher, AnySigner, keys_of, sdk_cipher, sdk_signer, signer_from_env
 from .orders import DEFAULT_MAX_GAS_FEE, GasLimit, Orders, Unpaid, Window
-from .refusals import as_validation_error, bad_answer
+from .refusals import as_validation_error, bad_answer, invalid
+from .schemas import check, schema_of
 
 
-class Client(ClientHooks):
+class Client(vorq.Client):
     """A `vorq.Client` whose counting, sealing and signing run in Rust.
 
     `signer` may also be a `vorq_fast.WalletSigner`, and `cipher` a `vorq_fast.BoxKey`. No payment
@@ -89,24 +90,33 @@ class Client(ClientHooks):
         """A handle on an earlier job. Nothing is fetched yet."""
         return JobHandle(self, job_id)
 
-    async def _place_job(
+    async def submit(
         self,
         model: str,
-        request: dict[str, Any],
-        sla: str,
-        max_rate_in: str | None,
-        max_rate_out: str | None,
-        provider: int | None,
-        confidential: bool,
-        units_out: int | None,
-        custom_id: str | None,
+        input: str | dict[str, Any],
+        sla: str = "batch",
+        max_rate_in: str | Decimal | None = None,
+        max_rate_out: str | Decimal | None = None,
+        provider: int | None = None,
+        validate_params: bool = True,
+        *,
+        confidential: bool = False,
+        units_out: int | None = None,
+        custom_id: str | None = None,
     ) -> vorq.JobHandle:
-        assert self.signer is not None and self.cipher is not None, "submit has checked"
-        coordinator = Coordinator(self)
+        """As the SDK's. A rate with no `max_rate_*` is whatever the coordinator names."""
+        request = {"input": input} if isinstance(input, str) else input
+        max_rate_in = usd_arg(max_rate_in, "max_rate_in")
+        max_rate_out = usd_arg(max_rate_out, "max_rate_out")
+        keys, coordinator = keys_of(self), Coordinator(self)
+        if confidential and self.verifier is None:
+            raise invalid("a confidential job needs a client with verifier=vorq.Verifier(...)")
         with as_validation_error():
             window, units = Window.read(sla), count_units(request, units_out)
+            if validate_params and (schema := await schema_of(self, model)):
+                check(schema, request)
             ctx = await self.chain_context()
-            orders = Orders(coordinator, self.signer, self.cipher, ctx, window, self._gas_limit)
+            orders = Orders(coordinator, *keys, ctx, window, self._gas_limit)
             max_in = usd_atomic(max_rate_in, "max_rate_in", ctx.decimals)
             max_out = usd_atomic(max_rate_out, "max_rate_out", ctx.decimals)
             model_id = await coordinator.model_id(model)

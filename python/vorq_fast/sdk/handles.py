@@ -51,17 +51,18 @@ class BatchHandle(BatchHooks):
         rows = (line for line in io.BytesIO(file.content) if line.strip())
         while some := list(islice(rows, _FETCHES_AT_ONCE)):
             outcomes = await asyncio.gather(*(_outcome(client, row) for row in some))
-            unreachable = [o for o in outcomes if isinstance(o, UnreadableResult) and _no_answer(o)]
-            if len(unreachable) == _FETCHES_AT_ONCE:
-                # The storage gateway is down. Waiting that out for every row would take hours.
-                raise unreachable[0].error
+            outages = [o for o in outcomes if isinstance(o, UnreadableResult) and _is_outage(o)]
+            if len(outages) == _FETCHES_AT_ONCE:
+                # The storage gateway serves nobody. Retrying it for every row would take hours.
+                raise outages[0].error
             for outcome in outcomes:
                 failed = isinstance(outcome, vorq.JobError)
                 await dispatch(on_error if failed else on_result, outcome, tasks)
 
 
-def _no_answer(failure: UnreadableResult) -> bool:
-    return isinstance(failure.error.__cause__, httpx.TransportError)
+def _is_outage(failure: UnreadableResult) -> bool:
+    status, cause = failure.error.status_code or 0, failure.error.__cause__
+    return status == 429 or status >= 500 or isinstance(cause, httpx.TransportError)
 
 
 async def _fetch(client: vorq.Client, cid: object) -> bytes:

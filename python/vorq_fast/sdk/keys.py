@@ -89,6 +89,12 @@ def accelerated(signer: vorq.Signer) -> vorq.Signer:
     return FastSigner(wallet_of(signer)) if type(signer) is vorq.WalletSigner else signer
 
 
+def keys_of(client: vorq.Client) -> tuple[vorq.Signer, vorq.Cipher]:
+    if client.signer is None or client.cipher is None:
+        raise invalid("an order is signed and sealed: set VORQ_WALLET_KEY, or signer= and cipher=")
+    return client.signer, client.cipher
+
+
 def signer_from_env() -> FastSigner | None:
     return FastSigner(WalletSigner.from_env()) if os.environ.get("VORQ_WALLET_KEY") else None
 

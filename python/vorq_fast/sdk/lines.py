@@ -11,8 +11,9 @@ import vorq
 
 from .. import Error, canonical_json, canonicalize, count_units
 from ..jsonl import on_line, read_lines
-from ._private import check_input, provider_id, usd_arg
+from ._private import provider_id, usd_arg
 from .refusals import invalid
+from .schemas import Schema, check
 
 Source = Iterable[dict[str, Any]] | str | os.PathLike[str]
 
@@ -87,12 +88,14 @@ class Lines:
         if not self:
             raise invalid("the batch has no requests")
 
-    def check(self, schemas: dict[str, dict[str, Any]]) -> Iterator[None]:
+    def check(self, schemas: dict[str, Schema | None]) -> Iterator[None]:
         """Holds one request to its model's published schema at each step."""
         for demand, group in self.groups.items():
-            for place in group.places if demand.model in schemas else ():
+            if not (schema := schemas[demand.model]):
+                continue
+            for place in group.places:
                 try:
-                    check_input(schemas[demand.model], json.loads(self._requests[place]))
+                    check(schema, json.loads(self._requests[place]))
                 except vorq.ValidationError as error:
                     raise invalid(f"line {self.numbers[place]}: {error}") from None
                 yield

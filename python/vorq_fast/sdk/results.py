@@ -63,7 +63,8 @@ def sdk_result(
         tokens = result.prompt_tokens or 0
         return vorq.EmbeddingResult(result.embeddings, raw.get("model"), tokens, **shared)
     if isinstance(result, MediaResult):
-        frames = [frame for frame in result.frames if frame]
+        empty_video = raw.get("images") is None and not raw.get("video")
+        frames = [] if empty_video else result.frames
         return vorq.MediaResult(frames, raw.get("seed"), **shared)
     usage = dict(raw["usage"]) if isinstance(raw.get("usage"), dict) else {}
     if "choices" not in raw:
