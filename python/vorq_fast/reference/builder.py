@@ -11,7 +11,7 @@ from . import container
 from .batch import Batch, Each, EachOptional, read_instance
 from .body import Signed
 from .canonical import canonical_json
-from .fields import invalid, read_custom_id, read_uint, to_base64
+from .fields import invalid, read_custom_id, read_int, to_base64
 from .keys import BoxKey, Hex, read_public_key
 from .money import Fees, Quote, Tariff, Usd, decimal_text, order_cap, read_usd
 from .network import DAY, Ask, Network, Terms
@@ -149,7 +149,9 @@ class OrderBuilder:
         now = int(time.time()) if now is None else now
         if expires_at is None:
             expires_at = now + min(ask.sla_secs + 3600, DAY - 60)
-        expires_at = read_uint(expires_at, "expires_at", 64)
+        else:
+            # Below lies a duration and above milliseconds, each given by mistake.
+            expires_at = read_int(expires_at, "expires_at", 10**9, 10**11 - 1)
         priced, written = _price(request, ask, self.network, self._tariff, hints)
         amount = self._allowed(priced.amount)
         sealed = container.seal(

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from ..errors import Error
 from .fields import invalid, under
-from .parsing import MAX_BYTES, MAX_DEPTH, load, long_integer, text_of, too_deep, too_large
+from .parsing import MAX_BYTES, MAX_DEPTH, load, long_integer, too_deep, too_large
 from .values import Bytes, as_integer, as_text, is_array, items
 
 Watch: TypeAlias = Callable[[str, str], None]
@@ -25,7 +25,7 @@ def canonical_json(value: object) -> bytes:
 
 def canonicalize(text: Bytes | str) -> bytes:
     """The canonical form of JSON text."""
-    if text_of(text) is None:
+    if not isinstance(text, str | Bytes):
         raise invalid("text", "JSON text in UTF-8")
     return write(load(text))
 

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from ..errors import Error
-from .values import MAX_DIGITS, TOO_LONG, as_bytes, as_text
+from .values import MAX_DIGITS, TOO_LONG, Bytes
 
 MAX_BYTES = 140 << 20
 MAX_DEPTH = 256
@@ -25,27 +25,23 @@ def long_integer(path: str | None = None) -> Error:
     return Error("long_integer", f"an integer has at most {MAX_DIGITS} digits", path)
 
 
-def text_of(value: object) -> bytes | None:
-    """The UTF-8 of JSON text that is given as `str` or as bytes."""
-    text = as_text(value)
-    return as_bytes(value) if text is None else text.encode()
-
-
 def load(value: object, *, whole: bool = False) -> Any:
     """The value of JSON text. What is not text is a value already.
 
     An overlong integer or too deep a nest gets a stand-in that is refused, with its path, where
     it is used. With `whole`, it is refused here.
     """
-    data = text_of(value)
-    if data is None:
+    if not isinstance(value, str | Bytes):
         return value
+    # A lone surrogate in a `str` is let through, to be refused where it is used.
+    errors = "surrogatepass" if isinstance(value, str) else "strict"
+    data = str.encode(value, errors=errors) if isinstance(value, str) else bytes(value)
     # `\uXXXX` escapes make text up to three times as long as its canonical form.
     if len(data) > 3 * MAX_BYTES:
         raise too_large()
     parser = _Parser()
     try:
-        parsed = parser.parse(data.decode("utf-8-sig"))
+        parsed = parser.parse(data.decode("utf-8-sig", errors))
     except UnicodeDecodeError as cause:
         problem = f"the text stops being UTF-8 at byte {cause.start}"
     except json.JSONDecodeError as cause:

@@ -145,7 +145,7 @@ def _recognise(result: dict[str, Any]) -> tuple[type[Result], tuple[int | None, 
     listed = as_text(result.get("object")) == "list" and is_array(data)
     if listed and all("embedding" in members(entry) for entry in items(data)):
         return EmbeddingResult, (_count(usage.get("prompt_tokens")), 0)
-    if "images" in result or "video" in result:
+    if result.get("images") is not None or result.get("video") is not None:
         return MediaResult, (0, _delivered(result))
     keys = ("prompt", "completion") if "choices" in result else ("input", "output")
     tokens_in, tokens_out = (_count(usage.get(f"{key}_tokens")) for key in keys)
