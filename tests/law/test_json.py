@@ -1,0 +1,100 @@
+"""The law for canonical JSON and for unit counting."""
+
+import json
+import subprocess
+import sys
+from contextlib import suppress
+from decimal import Decimal
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import vorq_fast as vf
+from law import jobs
+from law.twins import Refusal, agree, agree_on_a_request, hold, json_text, share
+from law.values import json_texts, odd_tokens, texts, unwritable, values
+
+
+def check_value(value):
+    written = agree(lambda side: side.canonical_json(value))
+    if (text := json_text(value)) is not None:
+        assert agree(lambda side: side.canonicalize(text)) == written
+    return written
+
+
+def check_text(text):
+    written = agree(lambda side: side.canonicalize(text))
+    if not isinstance(written, Refusal):
+        # A duplicate key can hide an integer that is too long for `int`.
+        value = json.loads(text, parse_int=lambda digits: int(Decimal(digits)))
+        assert written == vf.canonical_json(value) == vf.canonicalize(written)
+    with suppress(UnicodeDecodeError):
+        as_str = text.decode()
+        assert agree(lambda side: side.canonicalize(as_str)) == written
+    return written
+
+
+def check_count(case):
+    request, rules, hints = case
+
+    def count(side, request):
+        return side.count_units(request, rules=rules, **hints)
+
+    return agree_on_a_request(count, request)
+
+
+UNWRITABLE = "not_finite lone_surrogate invalid_object_key long_integer too_deep"
+
+
+def test_canonical_json():
+    hold(
+        check_value,
+        {values: 1, unwritable.map(lambda bad: {"a": [bad]}): 0.3},
+        f"{UNWRITABLE} invalid_type cycle",
+    )
+
+
+def test_canonicalize():
+    hold(check_text, {json_texts: 1, odd_tokens: 0.2}, f"{UNWRITABLE} invalid_json")
+
+
+@pytest.mark.parametrize("text", ['{"a": ["cut \ud83c"]}', '{"\udc00": 1}', "[\ud83c]"])
+def test_text_in_a_str_with_a_raw_surrogate(text):
+    assert isinstance(agree(lambda side: side.canonicalize(text)), Refusal)
+
+
+@share(0.3)
+@given(st.lists(st.tuples(st.integers(16_380, 16_390) | st.integers(0, 50_000), texts), max_size=3))
+def test_strings_longer_than_the_writers_pieces(runs):
+    check_value({"input": ["a" * length + tail for length, tail in runs]})
+
+
+def test_count_units():
+    wanted = """text image video not_an_object invalid_field ambiguous_request wrong_shape
+        units_overflow reference_limit reasoning_budget unsupported_part too_many_images"""
+    families = {st.tuples(edge, jobs.rules, st.just({})): 0.15 for edge in jobs.EDGES}
+    families[st.tuples(jobs.requests, jobs.rules, jobs.hints)] = 1.2
+    hold(check_count, families, wanted, kind="shape")
+
+
+def test_a_small_value_that_repeats_past_the_size_limit():
+    value = ["x" * 2**20]
+    for _ in range(40):
+        value = [value, value]
+    assert agree(lambda side: side.count_units({"input": value})) == Refusal("too_large", None)
+
+
+ALONE = """
+import sys, types
+sys.modules["vorq_fast"] = package = types.ModuleType("vorq_fast")
+package.__path__ = sys.argv[1:]
+from vorq_fast import reference
+print(reference.Rates("0.05", "0.40").cap(reference.count_units(b'{"max_tokens": 100}')))
+assert "vorq_fast._core" not in sys.modules
+"""
+
+
+def test_the_reference_counts_and_prices_without_the_core_or_any_package():
+    ran = subprocess.run([sys.executable, "-IS", "-c", ALONE, *vf.__path__], capture_output=True)
+    assert (ran.stdout.strip(), ran.stderr) == (b"41", b"")
