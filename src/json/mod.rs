@@ -4,12 +4,14 @@ mod document;
 mod float;
 mod members;
 mod node;
+pub mod outline;
 mod writer;
 
 pub use document::{Document, Value};
 pub use members::Members;
 pub use node::{Flaw, Node, View, Without, mend};
-pub use writer::{Length, Sink, with_scratch, write, write_watching};
+pub use outline::Gap;
+pub use writer::{Length, Sink, with_scratch, write, write_outline, write_watching};
 
 /// The most bytes of canonical JSON in a request: its order still fits a batch file.
 pub const MAX_BYTES: usize = 140 << 20;

@@ -5,12 +5,15 @@ use std::cmp::Ordering;
 
 use arrayvec::ArrayVec;
 
-use super::{Flaw, MAX_BYTES, MAX_DEPTH, Node, View, float};
+use super::{Flaw, Gap, MAX_BYTES, MAX_DEPTH, Node, View, float};
 use crate::error::{Error, Result};
 use crate::kernels::escape;
 
 /// Strings are escaped in pieces of this size, with the limit checked after each.
 const PIECE: usize = 16 << 10;
+
+/// Prose shows a quote or a line break within this many bytes, and base64 never does.
+const SAMPLE: usize = 4 << 10;
 
 const FEW_KEYS: usize = 8;
 
@@ -82,31 +85,58 @@ type Watch<'w> = Option<&'w mut dyn FnMut(&str) -> Result<()>>;
 /// As `write`, and shows `watch` each string that stands under a key named `type`.
 pub fn write_watching(sink: &mut impl Sink, node: &impl Node, watch: Watch<'_>) -> Result<usize> {
     let start = sink.written();
-    let mut writer = Writer { sink, limit: start + MAX_BYTES, open: ArrayVec::new(), watch };
-    writer.value(node)?;
-    Ok(writer.sink.written() - start)
+    Writer::new(sink, watch, None).value(node)?;
+    Ok(sink.written() - start)
 }
 
-struct Writer<'s, 'w, S> {
+/// As `write`, but leaves a gap for each long string that starts with nothing to escape.
+pub fn write_outline<N: Node>(out: &mut Vec<u8>, node: &N) -> Result<Vec<Gap<N>>> {
+    let mut gaps = Vec::new();
+    Writer::new(out, None, Some(&mut gaps)).value(node)?;
+    Ok(gaps)
+}
+
+struct Writer<'s, 'w, S, N> {
     sink: &'s mut S,
     limit: usize,
     /// The identities of the containers that are being written, outermost first.
     open: ArrayVec<usize, MAX_DEPTH>,
     watch: Watch<'w>,
+    gaps: Option<&'s mut Vec<Gap<N>>>,
 }
 
-impl<S: Sink> Writer<'_, '_, S> {
+impl<'s, 'w, S: Sink, N: Node> Writer<'s, 'w, S, N> {
+    #[inline(always)]
+    fn new(sink: &'s mut S, watch: Watch<'w>, gaps: Option<&'s mut Vec<Gap<N>>>) -> Self {
+        Self { limit: sink.written() + MAX_BYTES, sink, open: ArrayVec::new(), watch, gaps }
+    }
+
     /// Most values are strings, so that case is written in line.
     #[inline(always)]
-    fn value<N: Node>(&mut self, node: &N) -> Result<()> {
+    fn value(&mut self, node: &N) -> Result<()> {
         match node.borrowed_text() {
-            Some(text) => self.string(b"\"", text, b"\"")?,
+            Some(text) if text.len() < PIECE => self.string(b"\"", text, b"\"")?,
+            Some(text) => self.long_value(node, text)?,
             None => self.any_value(node)?,
         }
         self.room_for(0)
     }
 
-    fn any_value<N: Node>(&mut self, node: &N) -> Result<()> {
+    #[inline(never)]
+    fn long_value(&mut self, node: &N, text: &str) -> Result<()> {
+        self.room_for(text.len())?;
+        match &mut self.gaps {
+            Some(gaps) if escape::escaped_len(&text.as_bytes()[..SAMPLE]) == SAMPLE => {
+                gaps.push(Gap { at: self.sink.written() + 1, string: node.clone() });
+                self.sink.raw(b"\"\"");
+                self.limit -= text.len();
+                Ok(())
+            }
+            _ => self.long_string(b"\"", text, b"\""),
+        }
+    }
+
+    fn any_value(&mut self, node: &N) -> Result<()> {
         match node.view() {
             View::Object => self.container(node, Self::object)?,
             View::Array => self.container(node, Self::array)?,
@@ -155,7 +185,7 @@ impl<S: Sink> Writer<'_, '_, S> {
     }
 
     #[inline(always)]
-    fn container<N: Node>(
+    fn container(
         &mut self,
         node: &N,
         contents: impl FnOnce(&mut Self, &N) -> Result<()>,
@@ -170,7 +200,7 @@ impl<S: Sink> Writer<'_, '_, S> {
         Ok(())
     }
 
-    fn array<N: Node>(&mut self, node: &N) -> Result<()> {
+    fn array(&mut self, node: &N) -> Result<()> {
         self.sink.raw(b"[");
         for (index, item) in node.items().enumerate() {
             if index > 0 {
@@ -183,7 +213,7 @@ impl<S: Sink> Writer<'_, '_, S> {
     }
 
     /// Sorts the usual object, a few distinct strings as keys, on the stack.
-    fn object<N: Node>(&mut self, node: &N) -> Result<()> {
+    fn object(&mut self, node: &N) -> Result<()> {
         let mut entries = ArrayVec::<_, FEW_KEYS>::new();
         if node.entries().any(|entry| entries.try_push(entry).is_err()) {
             return self.any_object(node);
@@ -204,7 +234,7 @@ impl<S: Sink> Writer<'_, '_, S> {
     }
 
     #[inline(never)]
-    fn any_object<N: Node>(&mut self, node: &N) -> Result<()> {
+    fn any_object(&mut self, node: &N) -> Result<()> {
         let entries: Vec<_> = node.entries().collect();
         let mut members = Vec::with_capacity(entries.len());
         let mut integers = 0;
@@ -228,7 +258,7 @@ impl<S: Sink> Writer<'_, '_, S> {
     }
 
     #[inline(always)]
-    fn members<N: Node>(&mut self, sorted: &[(impl AsRef<str>, &N)]) -> Result<()> {
+    fn members(&mut self, sorted: &[(impl AsRef<str>, &N)]) -> Result<()> {
         if sorted.is_empty() {
             self.sink.raw(b"{");
         }
@@ -244,7 +274,7 @@ impl<S: Sink> Writer<'_, '_, S> {
     }
 
     #[inline(always)]
-    fn member<N: Node>(&mut self, key: &str, value: &N) -> Result<()> {
+    fn member(&mut self, key: &str, value: &N) -> Result<()> {
         if let Some(watch) = &mut self.watch
             && key == "type"
             && let Some(kind) = value.text()

@@ -1,5 +1,6 @@
 //! Escapes UTF-8 for a JSON string as Python's `json` does, 64 bytes at a time.
 
+use std::mem::MaybeUninit;
 use std::ptr::copy_nonoverlapping;
 
 const BLOCK: usize = 64;
@@ -78,6 +79,35 @@ pub fn write_escaped(out: &mut Vec<u8>, before: &[u8], text: &[u8], after: &[u8]
         };
         out.set_len(copy(after, end).offset_from_unsigned(base));
     }
+}
+
+/// Fills `out`, which is as long as `text`, and says whether the text needed no escape.
+pub fn copy_and_check(text: &[u8], out: &mut [MaybeUninit<u8>]) -> bool {
+    assert_eq!(text.len(), out.len());
+    #[cfg(target_arch = "x86_64")]
+    if super::backend().has_avx2() {
+        // SAFETY: `backend` only names a path whose CPU features are present.
+        return unsafe { avx2::copy_and_check(text, out) };
+    }
+    copy_marking(text, out, marks)
+}
+
+#[inline(always)]
+fn copy_marking(
+    text: &[u8],
+    out: &mut [MaybeUninit<u8>],
+    marks: impl Fn(&[u8; BLOCK]) -> u64,
+) -> bool {
+    let ((blocks, rest), (places, end)) = (text.as_chunks(), out.as_chunks_mut());
+    let mut bits = last_block(text, rest.len(), &marks).1;
+    for (block, place) in blocks.iter().zip(places) {
+        *place = block.map(MaybeUninit::new);
+        bits |= marks(block);
+    }
+    for (&byte, place) in rest.iter().zip(end) {
+        place.write(byte);
+    }
+    bits == 0
 }
 
 /// # Safety
@@ -232,7 +262,12 @@ unsafe fn write_block(source: *const u8, mut bits: u64, mut out: *mut u8) -> *mu
 mod avx2 {
     use std::arch::x86_64::*;
 
-    use super::BLOCK;
+    use super::{BLOCK, MaybeUninit};
+
+    #[target_feature(enable = "avx2")]
+    pub fn copy_and_check(text: &[u8], out: &mut [MaybeUninit<u8>]) -> bool {
+        super::copy_marking(text, out, |block| marks(block))
+    }
 
     #[target_feature(enable = "avx2,bmi1")]
     pub fn escaped_len(text: &[u8]) -> usize {
@@ -278,6 +313,11 @@ mod tests {
         assert_eq!((&chosen, &plain[..]), (&quoted, expected));
         assert_eq!(escaped_len(text.as_bytes()), expected.len());
         assert_eq!(portable_len(text.as_bytes()), expected.len());
+        let (mut copy, len) = (Vec::with_capacity(text.len()), text.len());
+        let unchanged = copy_and_check(text.as_bytes(), &mut copy.spare_capacity_mut()[..len]);
+        // SAFETY: the call filled that many bytes.
+        unsafe { copy.set_len(len) };
+        assert_eq!((&copy[..], unchanged), (text.as_bytes(), expected.len() == len));
     }
 
     #[test]

@@ -5,7 +5,7 @@ use pyo3::types::PyBytes;
 
 use super::args::{self, Any, Arg, Json, field, with_node};
 use super::call::{self, guarded};
-use super::node::walk;
+use super::node::{Still, filled, walk};
 use super::value::{self, New, Value};
 use crate::json::{self, Document};
 use crate::units::{self, Rules};
@@ -22,8 +22,16 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
 fn canonical_json<'py>(value: Any<'py>) -> PyResult<Bound<'py, PyBytes>> {
     let py = value.py();
     json::with_scratch(|out| {
-        guarded(|| walk(&value, |node| json::write(out, node)))?;
-        Ok(PyBytes::new(py, out))
+        let write = |node: &Still<'_, 'py>| {
+            let gaps = json::write_outline(out, node)?;
+            let whole = filled(out, &gaps);
+            if whole.is_none() && !gaps.is_empty() {
+                out.clear();
+                json::write(out, node)?;
+            }
+            Ok(whole)
+        };
+        Ok(guarded(|| walk(&value, write))?.unwrap_or_else(|| PyBytes::new(py, out)))
     })
 }
 

@@ -2,14 +2,14 @@
 #![allow(unsafe_code)]
 
 use std::borrow::Cow;
-use std::ptr::null_mut;
+use std::ptr::{null, null_mut};
 
 use num_bigint::BigInt;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 
-use crate::json::{Flaw, MAX_DIGITS, Node, View, mend};
+use crate::json::{Flaw, Gap, MAX_DIGITS, Node, View, mend, outline};
 
 /// A node that holds its own reference, and so may outlive a walk.
 #[derive(Clone)]
@@ -120,6 +120,19 @@ impl Node for Still<'_, '_> {
 
 // What follows keeps to CPython's own calls. PyO3's error handling and its cached names set
 // themselves up on first use, and let go of the GIL to do so, which a walk must never do.
+
+/// An outline with its strings, unless one of them needs an escape or memory is short.
+pub fn filled<'py>(outline: &[u8], gaps: &[Gap<Still<'_, 'py>>]) -> Option<Bound<'py, PyBytes>> {
+    let (py, size) = (gaps.first()?.string.0.py(), outline::filled_size(outline, gaps));
+    // SAFETY: given no source, the call makes new `bytes` with `size` unwritten bytes that nothing
+    // else can see. They are returned only once `fill` has written them all.
+    unsafe {
+        let bytes = made(py, ffi::PyBytes_FromStringAndSize(null(), size as isize))?;
+        let start = ffi::PyBytes_AsString(bytes.as_ptr()).cast();
+        outline::fill(outline, gaps, std::slice::from_raw_parts_mut(start, size))?;
+        Some(bytes.cast_into_unchecked())
+    }
+}
 
 /// A subclass reads as its base value, so none of its methods is called.
 #[inline(always)]

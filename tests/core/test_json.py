@@ -155,3 +155,12 @@ def test_a_dict_that_another_thread_changes():
         thread.join()
     for opened in vf.open_orders([order.body for order in orders], CHAIN, PROVIDER):
         assert opened.counted_in == opened.terms.units_in
+
+
+@pytest.mark.parametrize("escape_at", [None, 0, 4094, 4095, 40_000, 49_999])
+def test_long_strings_with_and_without_an_escape(escape_at):
+    plain = "é" + "A" * 49_999
+    other = plain if escape_at is None else f'{plain[:escape_at]}"{plain[escape_at + 1 :]}'
+    for value in (other, {"b": [plain, 1, other], "a": plain, plain: None}):
+        expected = json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+        assert vf.canonical_json(value) == expected.encode()
