@@ -10,6 +10,7 @@ from .errors import Error
 MAX_LINE_BYTES = 200 << 20
 
 _JOINED_BY_CR = re.compile(rb"\}[ \t]*\r\s*\{")
+_ARRAY_OF_ROWS = re.compile(rb"\s*\[\s*(\{|$)")
 _PARSER_PLACE = re.compile(r" at line 1 (column \d+)$")
 
 
@@ -17,8 +18,8 @@ def read_lines(file: BinaryIO, limit: int = MAX_LINE_BYTES) -> Iterator[tuple[in
     """Yields each line that is not blank, with the number that an editor gives it.
 
     Only a line feed ends a line. Byte order marks and line endings are dropped, and nothing is
-    parsed. A fault of the whole file raises: UTF-16, lines that end in a bare carriage return,
-    or a line of more than `limit` bytes, of which no more is read.
+    parsed. A fault of the whole file raises: UTF-16, one JSON array, lines that end in a bare
+    carriage return, or a line of more than `limit` bytes, of which no more is read.
     """
     first = True
     for number, raw in enumerate(iter(lambda: file.readline(limit + 1), b""), 1):
@@ -30,6 +31,9 @@ def read_lines(file: BinaryIO, limit: int = MAX_LINE_BYTES) -> Iterator[tuple[in
         if line := raw.removeprefix(codecs.BOM_UTF8).rstrip():
             if first:
                 require_utf8(line)
+                if _ARRAY_OF_ROWS.match(line):
+                    reason = "the file is a JSON array: write one object a line (jq -c '.[]' does)"
+                    raise Error("invalid_file", reason)
                 first = False
             yield number, line
 
@@ -40,6 +44,9 @@ def require_utf8(start: bytes) -> None:
         raise Error("invalid_file", "the file is UTF-16 or not text: save it as UTF-8")
 
 
-def on_line(error: Error, number: int) -> Error:
+def on_line(error: Error, number: int, suffix: str = "") -> Error:
     """Places a line's refusal in its file. To the parser, every line was line 1."""
-    return Error(error.code, _PARSER_PLACE.sub(r" at \1", error.reason), error.path, line=number)
+    reason = _PARSER_PLACE.sub(r" at \1", error.reason)
+    if error.code == "invalid_json" and "EOF while parsing" in reason:
+        reason += " (the line is cut short, or an object is spread over several lines)"
+    return Error(error.code, reason + suffix, error.path, line=number)

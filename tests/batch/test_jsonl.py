@@ -39,6 +39,19 @@ def test_bare_carriage_returns_are_named(limit):
     assert "carriage return" in str(caught.value)
 
 
+@pytest.mark.parametrize("data", [b'[{"a":1},{"a":2}]', b'\xef\xbb\xbf\n[\r\n  {"a":1}\r\n]'])
+def test_a_json_array_is_named(data):
+    with refused("invalid_file") as caught:
+        lines_of(data)
+    assert "one object a line" in str(caught.value)
+
+
+def test_an_object_over_several_lines_is_named():
+    with refused("invalid_json") as caught:
+        vf.canonicalize(b"{")
+    assert "spread over several lines" in str(on_line(caught.value, 1))
+
+
 def test_a_long_line_is_refused_before_it_is_all_read():
     file = io.BytesIO(b"x" * 100 + b"\n" + b"y" * 10_000)
     lines = read_lines(file, limit=100)

@@ -9,8 +9,8 @@ import pytest
 
 from batch_files import MARKET, line, names, opened, rows
 from common import WALLET, refused
-from vorq_fast import batch
-from vorq_fast.batch import outputs
+from vorq_fast import _core, batch
+from vorq_fast.batch import outputs, requests
 
 PARTS = [f"orders.part-000{n}.jsonl" for n in (1, 2, 3)]
 MANIFEST = "orders.manifest.jsonl"
@@ -35,7 +35,11 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
-def test_the_coordinators_limit_on_lines(here):
+def test_the_coordinators_limit_on_lines(here, monkeypatch):
+    def sign_one_for_all(lines, *rest):
+        return _core.sign_lines(lines[:1], *rest) * len(lines)
+
+    monkeypatch.setattr(requests, "sign_lines", sign_one_for_all)
     summary = sign(b'{"body":{"model":"chat"}}\n' * 50_001)
     assert names(here) == [MANIFEST, *PARTS[:2]]
     assert [path.read_bytes().count(b"\n") for path in summary.files] == [50_000, 1]

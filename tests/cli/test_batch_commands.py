@@ -41,7 +41,7 @@ def test_sign_then_verify(folder):
     assert total.split()[:4] == ["total", "2", str(TOTALS["units_in"]), "1,024"]
     assert (code, closing, err) == (0, f"Verified 2 orders: at most ${USD} with fees.", "")
     code, out, err = run(f"verify orders.jsonl orders.jsonl {MARKET_OPTION}")
-    assert (code, out, err.count("job_id: is also on")) == (1, "", 2)
+    assert (code, out, err.count(" of orders.jsonl (in orders.jsonl)")) == (1, "", 2)
 
 
 def test_a_pipeline_carries_only_orders(folder):
@@ -113,7 +113,7 @@ def test_a_models_name_cannot_steer_the_terminal(folder):
         ("", 2, "COMMAND"),
         ("sign requests.jsonl", 2, "--market"),
         (f"{SIGN} --threads 0", 2, "--threads"),
-        (f"{SIGN} --max-amount 1e3", 1, "max_amount"),
+        (f"{SIGN} --max-amount 1e3", 1, "--max-amount: "),
         (f"{SIGN} -o no/orders.jsonl", 1, "orders.jsonl: No such file"),
         (f"quote missing.jsonl {MARKET_OPTION}", 1, "missing.jsonl: No such file"),
         ("quote market.json --market requests.jsonl", 1, "(in requests.jsonl)"),

@@ -24,7 +24,7 @@ def test_a_signal_leaves_no_file(name, folder):
     words = f"sign - {MARKET_OPTION} -o orders.jsonl"
     with start(words, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)) as process:
         # No pipe holds this much, so the command is at work once it has been written.
-        process.stdin.write(line() * 15_000)
+        process.stdin.write(line() * 5000)
         process.stdin.flush()
         assert len(names(folder)) > len(INPUTS)
         process.send_signal(number)

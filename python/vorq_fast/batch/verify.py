@@ -1,5 +1,6 @@
 """Verifies files of signed orders against a market."""
 
+import os
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
@@ -30,16 +31,14 @@ def verify_files(
     A job id may stand only once in all the files. A private network requires `owners`.
     """
     files = [sources] if isinstance(sources, str) or not isinstance(sources, Sequence) else sources
-    tally, checks = (
-        Tally(market.network.decimals, max_amount, on_error),
-        _Checks(market, owners, now),
-    )
+    tally = Tally(market.network.decimals, max_amount, on_error)
+    checks = _Checks(market, owners, now, threads)
     with Seen() as seen:
         for place, source in enumerate(files, 1):
-            where = f" of file {place}" if len(files) > 1 else ""
+            name = _name(source, place)
+            where = f" (in {name})" if len(files) > 1 else ""
             with opened(source) as file:
-                rows = map_lines(file, lambda lines: checks.orders(lines, threads), on_progress)
-                for number, line, order in rows:
+                for number, line, order in map_lines(file, checks.orders, on_progress):
                     try:
                         if isinstance(order, Error):
                             raise order
@@ -47,28 +46,33 @@ def verify_files(
                         assert amount is not None  # The fees were given.
                         if dear := tally.too_dear(amount):
                             raise dear
-                        if first := seen.earlier(order.job_id, f"line {number}{where}"):
+                        here = f"line {number} of {name}" if where else f"line {number}"
+                        if first := seen.earlier(order.job_id, here):
                             raise Error("duplicate_job_id", f"is also on {first}", "job_id")
                     except Error as error:
-                        placed = on_line(error, number)
-                        if where:
-                            reason = f"{placed.reason} (in file {place})"
-                            placed = Error(placed.code, reason, placed.path, line=number)
-                        tally.refuse(placed)
+                        tally.refuse(on_line(error, number, where))
                     else:
                         tally.add(model, terms.units_in, terms.units_out, amount)
     return tally.summary()
 
 
+def _name(source: File, place: int) -> str:
+    if isinstance(source, str | os.PathLike):
+        return os.fsencode(source).decode(errors="backslashreplace")
+    return f"file {place}"
+
+
 class _Checks:
-    def __init__(self, market: Market, owners: Iterable[str] | None, now: float | None) -> None:
-        self._market, self._now = market, now
+    def __init__(
+        self, market: Market, owners: Iterable[str] | None, now: float | None, threads: int | None
+    ) -> None:
+        self._market, self._now, self._threads = market, now, threads
         self._owners = owners if owners is None or isinstance(owners, str) else set(owners)
         self._models: dict[tuple[int, ...], str] = {}
         # A fault of the arguments is no fault of a line.
-        self.orders([], None)
+        self.orders([])
 
-    def orders(self, lines: list[bytes], threads: int | None) -> list[VerifiedOrder | Error]:
+    def orders(self, lines: list[bytes]) -> list[VerifiedOrder | Error]:
         network, fees = self._market.network, self._market.fees
         return verify_orders(
             lines,
@@ -76,7 +80,7 @@ class _Checks:
             self._owners,
             fees,
             now=self._now,
-            threads=threads,
+            threads=self._threads,
             return_exceptions=True,
         )
 

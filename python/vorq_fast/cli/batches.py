@@ -15,13 +15,19 @@ from .options import thread_count
 from .progress import Progress
 from .terminal import print_table
 
+_OPTIONS: dict[str | None, str] = {
+    "max_amount": "--max-amount",
+    "owners": "--owner",
+    "now": "--now",
+}
+
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--market", required=True, metavar="FILE", help="the network, fees and asks, as JSON"
     )
     parser.add_argument(
-        "--max-amount", metavar="USD", help="refuse an order whose worst case is above this"
+        "--max-amount", metavar="USD", help="refuse any one order whose worst case is above this"
     )
     parser.add_argument("--threads", type=thread_count, metavar="N", help="(default: all cores)")
     parser.add_argument("--json", action="store_true", help="report in JSON, errors included")
@@ -58,6 +64,10 @@ def reporting(
         }
     except BadLines as error:
         raise Error("bad_lines", counted(error.count, "bad line") + advice) from None
+    except Error as error:
+        if error.path not in _OPTIONS:
+            raise
+        raise Error(error.code, error.reason, _OPTIONS[error.path]) from None
     finally:
         progress.clear()
 
