@@ -120,7 +120,9 @@ def least_caught(workers: list[list[Reply]]) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--man", type=Path, default=Path("/usr/share/man"), help="manual pages")
-    parser.add_argument("--tuning", action="store_true", help="use the files that set the weights")
+    parser.add_argument(
+        "--tuning", action="store_true", help="use the half kept for tuning weights"
+    )
     args = parser.parse_args()
     encoders = [Tokenizer.from_pretrained(repo).compile() for repo in TOKENIZERS.values()]
 

@@ -98,12 +98,21 @@ def test_a_file_as_people_save_it(report):
 
 def test_other_spellings_of_a_count(report):
     openai = {"requested": None, "reported": None, "usage": {"completion_tokens": 130}}
-    for change in ({"requested": 512.0, "reported": 130.0}, openai | {"max_tokens": 512}):
-        assert report(lines(change)) == report(lines({}))
+    floats = {"requested": 512.0, "reported": 130.0, "units_in": 9.0}
+    texts = {"requested": "512", "reported": "130", "units_in": "9"}
+    changes = ({"units_in": 9}, floats, texts, openai | {"max_tokens": 512, "units_in": 9})
+    plain, *others = (report(lines(change), "--rates", "1", "1") for change in changes)
+    assert others == [plain] * 3
+
+
+def test_names_that_look_alike_are_kept_apart_and_named(report, audit):
+    log = lines(*({"worker": name} for name in ("w", "W ", 7, "7", "other")))
+    assert (len(report(log)["workers"]), report(log)["lookalikes"]) == (5, [["w", "W "], [7, "7"]])
+    assert "the workers 'w', 'W '." in audit(log)[1]
 
 
 def test_what_was_assumed_is_said(report, audit):
-    log = lines({}, {"reported": "130"}, {"reported": float("nan"), "requested": None})
+    log = lines({}, {"reported": "N/A"}, {"reported": float("nan"), "requested": None})
     assert report(log)["total"]["tokens"] == {"requested": 5120, "estimate": 300, "reported": 330}
     out = audit(log)[1]
     assert "2 lines (first: line 2): no whole number" in out
@@ -125,7 +134,7 @@ def test_an_empty_or_cut_reply_is_charged(report):
         (b'{"worker": "w", "reply": "", "reply": "secret"}', "duplicate_key", None),
         (b'{"worker": "w", "Reply": "secret"}', "invalid_field", "reply"),
         (lines({"worker": ["secret"]}), "invalid_field", "worker"),
-        (lines({"requested": None, "max_tokens": "512"}), "invalid_field", "max_tokens"),
+        (lines({"requested": None, "max_tokens": -1}), "invalid_field", "max_tokens"),
         (lines({"reply": {"content": 5}}), "invalid_field", "reply.content"),
     ],
     ids=range(9),

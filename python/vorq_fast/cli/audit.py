@@ -11,7 +11,7 @@ from typing import Any
 from .._core import Auditor, Rates, Tally, charge, kudos
 from ..errors import Error
 from ..jsonl import read_lines
-from ..metering._log import BASES, Log, Price
+from ..metering._log import BASES, Log, Price, find
 from .batches import counted
 from .messages import complain
 from .progress import Progress
@@ -89,12 +89,13 @@ def _prices(args: argparse.Namespace) -> dict[str, Price]:
     if args.rates:
         rates = Rates(*args.rates)
         # Where the prompt has a price, a line that lacks its size is refused.
-        free = None if rates.rate_in else 0
-        prices["usd"] = lambda billed, line: billed.price(rates, line.get("units_in", free))
+        prices["usd"] = lambda billed, line: billed.price(
+            rates, find(line, "units_in")[1] if rates.rate_in else 0
+        )
     if args.kudos is not None:
         kudos(0, args.kudos)
         prices["kudos"] = lambda billed, line: round(
-            100 * billed.kudos(args.kudos, line.get("context_tokens", 1024))
+            100 * billed.kudos(args.kudos, find(line, "context_tokens")[1])
         )
     return prices
 
@@ -143,6 +144,7 @@ def _report(log: Log, units: Iterable[str]) -> dict[str, Any]:
         "flagged": [{name: getattr(flag, name) for name in evidence} for flag in auditor.flagged()],
         "threshold": auditor.threshold,
         "min_replies": auditor.min_replies,
+        "lookalikes": log.lookalikes(),
         "gaps": {field: {"lines": n, "first_line": at} for field, (n, at) in log.gaps.items()},
     }
 
@@ -161,6 +163,8 @@ def _print(report: dict[str, Any], units: Iterable[str]) -> None:
         print()
     for field, gap in report["gaps"].items():
         print(f"{counted(gap['lines'], 'line')} (first: line {gap['first_line']}): {_GAPS[field]}.")
+    for group in report["lookalikes"]:
+        print(f"Kept apart, though they look alike: the workers {', '.join(map(ascii, group))}.")
     if report["skipped_lines"]:
         print(f"Left out: {counted(report['skipped_lines'], 'bad line')}.")
     if unjudged := sum(row["ratio"] is None for row in report["workers"]):

@@ -94,7 +94,7 @@ class Book:
             self._require_room(payee, amount)
         self._add(hold.account, hold.amount - amount, -hold.amount)
         self._add(payee, amount, 0)
-        self.holds[id] = hold._replace(state="settled", charged=amount, payee=payee)
+        self.holds[id] = Hold(*hold[:5], "settled", amount, payee)
         return True
 
     def release(self, id: str) -> bool:

@@ -1,5 +1,6 @@
 """The ledger's public calls: each checks its arguments and is one durable transaction."""
 
+import operator
 import os
 import time
 from collections import Counter, defaultdict
@@ -15,6 +16,7 @@ from ._tables import Connection, Row
 
 _Rule = Callable[..., bool]
 
+_MEMBER = (tuple, list)
 _ENTRY = ("id", "account", "amount")
 _FIELDS: dict[_Rule, tuple[str, ...]] = {
     Book.credit: _ENTRY,
@@ -22,6 +24,10 @@ _FIELDS: dict[_Rule, tuple[str, ...]] = {
     Book.resize: ("id", "amount"),
     Book.settle: ("id", "amount", "payee"),
     Book.release: ("id",),
+}
+_READERS = {
+    rule: [read_amount if field == "amount" else read_name for field in fields]
+    for rule, fields in _FIELDS.items()
 }
 
 
@@ -87,9 +93,7 @@ class Ledger:
         return_exceptions: bool = False,
     ) -> list[bool | Error]:
         """`settle` for each `(id, amount)` or `(id, amount, payee)`."""
-        calls = (
-            (*p, payee) if isinstance(p, tuple | list) and len(p) == 2 else p for p in payments
-        )
+        calls = ((*p, payee) if isinstance(p, _MEMBER) and len(p) == 2 else p for p in payments)
         return self._many(Book.settle, calls, return_exceptions)
 
     def release_many(
@@ -192,12 +196,9 @@ class Ledger:
 
 def _read(rule: _Rule, values: Any) -> Row:
     fields = _FIELDS[rule]
-    if not isinstance(values, tuple | list) or len(values) != len(fields):
+    if not isinstance(values, _MEMBER) or len(values) != len(fields):
         raise Error("invalid_field", f"each member must be a tuple of {', '.join(fields)}")
-    return tuple(
-        read_amount(field, value) if field == "amount" else read_name(field, value)
-        for field, value in zip(fields, values, strict=True)
-    )
+    return tuple(map(operator.call, _READERS[rule], fields, values))
 
 
 def _needs(rule: _Rule, calls: list[Row]) -> tuple[set[str], set[str], set[str]]:

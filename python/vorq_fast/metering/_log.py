@@ -1,6 +1,7 @@
 """Reads a log of replies, and adds up what each basis would have charged each worker."""
 
 import json
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Any
@@ -41,8 +42,8 @@ class Log:
                 raise Error("invalid_field", "is missing", field)
         # A reply that failed before its first word is often logged as null.
         worker, reply = line["worker"], "" if line["reply"] is None else line["reply"]
-        place, requested = _find(line, "requested")
-        reported = _find(line, "reported")[1]
+        place, requested = find(line, "requested")
+        reported = find(line, "reported")[1]
         try:
             billed = charge(reply, requested, reported, "reported", self._floor)
         except Error as error:
@@ -55,7 +56,7 @@ class Log:
             for unit, price in self._prices.items()
             for basis, count in zip(BASES, counts, strict=True)
         }
-        reasoning = _find(line, "reasoning_tokens")[1]
+        reasoning = find(line, "reasoning_tokens")[1]
         self.auditor.record(worker, reply, reported, reasoning, line.get("model"))
         self.sums[worker].update(sums)
         if requested is None:
@@ -63,21 +64,34 @@ class Log:
         if billed.basis != "reported":
             self._note("reported", number)
 
+    def lookalikes(self) -> list[list[str | int]]:
+        """Workers whose names may be spellings of one. They are not merged: an id is exact."""
+        groups = defaultdict(list)
+        for worker in self.sums:
+            groups[unicodedata.normalize("NFKC", str(worker)).casefold().strip(" .")].append(worker)
+        return [group for group in groups.values() if len(group) > 1]
+
     def _note(self, field: str, number: int) -> None:
         lines, first = self.gaps.get(field, (0, number))
         self.gaps[field] = (lines + 1, first)
 
 
-def _find(line: dict[str, Any], count: str) -> tuple[str, Any]:
+def find(line: dict[str, Any], count: str) -> tuple[str, Any]:
     """The first of the count's places that holds something, and what it holds."""
-    for place in _PLACES[count]:
+    for place in _PLACES.get(count, (count,)):
         value: Any = line
         for key in place.split("."):
             value = value.get(key) if isinstance(value, dict) else None
         if value is not None:
-            # A data frame writes a column of counts with a gap in it as floats.
-            return place, int(value) if isinstance(value, float) and value.is_integer() else value
+            return place, int(value) if _is_whole(value) else value
     return count, None
+
+
+def _is_whole(value: Any) -> bool:
+    """A data frame writes counts as floats, and some loggers write them as text."""
+    if isinstance(value, str):
+        return value.isascii() and value.isdigit() and len(value) < 20
+    return isinstance(value, float) and value.is_integer()
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

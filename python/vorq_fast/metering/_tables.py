@@ -41,9 +41,8 @@ _HOLDS = f"SELECT {', '.join(Hold._fields)} FROM vorq_holds WHERE"
 _SAVE_BALANCE = """INSERT INTO vorq_accounts VALUES (?, ?, ?)
     ON CONFLICT (account) DO UPDATE SET available = excluded.available, held = excluded.held"""
 _SAVE_CREDIT = "INSERT INTO vorq_credits VALUES (?, ?, ?, ?)"
-_SAVE_HOLD = """INSERT INTO vorq_holds VALUES (?, ?, ?, ?, ?, ?, ?, ?)
-    ON CONFLICT (id) DO UPDATE SET amount = excluded.amount, state = excluded.state,
-    charged = excluded.charged, payee = excluded.payee"""
+_OPEN_HOLD = "INSERT INTO vorq_holds VALUES (?, ?, ?, ?, ?, 'open', NULL, NULL)"
+_CHANGE_HOLD = "UPDATE vorq_holds SET amount = ?, state = ?, charged = ?, payee = ? WHERE id = ?"
 
 # One statement sees one moment. SQLite's sums have 64 bits, so the halves are summed apart.
 _SUMS = """SELECT account, kind, SUM(amount >> 32), SUM(amount & 4294967295) FROM (
@@ -110,7 +109,10 @@ def book(
     new_funds = [(name, *row) for name, row in after.balances.items() if row != funds.get(name)]
     connection.write(_SAVE_CREDIT, new_credits)
     connection.write(_SAVE_BALANCE, new_funds)
-    connection.write(_SAVE_HOLD, [h for id, h in after.holds.items() if h is not held.get(id)])
+    # In the order of the index, neighbours share its pages.
+    changed = [after.holds[id] for id in sorted(after.holds) if after.holds[id] is not held.get(id)]
+    connection.write(_OPEN_HOLD, [hold[:5] for hold in changed if hold.id not in held])
+    connection.write(_CHANGE_HOLD, [(*hold[4:], hold.id) for hold in changed if hold.id in held])
     connection.rows("COMMIT")
 
 
@@ -119,7 +121,7 @@ def balances(connection: Connection, accounts: Collection[str]) -> dict[str, tup
 
 
 def holds(connection: Connection, ids: Collection[str]) -> dict[str, Hold]:
-    return {row[0]: Hold._make(row) for row in connection.rows_in(f"{_HOLDS} id", list(ids))}
+    return {row[0]: Hold._make(row) for row in connection.rows_in(f"{_HOLDS} id", sorted(ids))}
 
 
 def open_holds(connection: Connection, before: float, account: str | None) -> list[Hold]:
