@@ -10,7 +10,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from ..errors import Error
 from . import _tables
-from ._tables import Row
+from ._tables import Row, Table
 
 _CREATION_LOCK = int.from_bytes(b"vorqfast")
 
@@ -48,11 +48,14 @@ class Connection:
         return cursor.fetchall() if cursor.description else []
 
     def rows_in(self, sql: str, keys: list[str]) -> list[Row]:
-        return self.rows(f"{sql} = ANY(?)", (keys,)) if keys else []
+        return self.rows(f"{sql} = ANY(%b)", (keys,)) if keys else []
 
-    def write(self, sql: str, rows: Sequence[Row]) -> None:
+    def save(self, table: Table, rows: Sequence[Row]) -> None:
+        """As one statement with an array for each column, however many rows there are."""
         if rows:
-            self._db.cursor().executemany(sql.replace("?", "%s"), rows)
+            arrays = ", ".join(f"%b::{kind}[]" for kind in table.types)
+            sql = f"INSERT INTO {table.name} SELECT * FROM unnest({arrays}) {table.on_conflict}"
+            self._db.execute(sql, [list(column) for column in zip(*rows, strict=True)])
 
     def begin(self) -> list[Row]:
         self.rows(self._begin)

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..errors import Error
 from . import _tables
-from ._tables import Row
+from ._tables import Row, Table
 
 _SMALLEST_DATABASE = 512
 _KEYS_A_QUERY = 500
@@ -34,8 +34,11 @@ class Connection:
             found += self.rows(f"{sql} IN ({','.join('?' * len(some))})", some)
         return found
 
-    def write(self, sql: str, rows: Sequence[Row]) -> None:
-        self._db.executemany(sql, rows)
+    def save(self, table: Table, rows: Sequence[Row]) -> None:
+        if rows:
+            marks = ",".join("?" * len(table.types))
+            sql = f"INSERT INTO {table.name} VALUES ({marks}) {table.on_conflict}"
+            self._db.executemany(sql, rows)
 
     def begin(self) -> list[Row]:
         self.rows("BEGIN IMMEDIATE")

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from time import time
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from ..errors import Error
 from ._book import Book, Hold
@@ -38,11 +38,27 @@ _BALANCES = "SELECT account, available, held FROM vorq_accounts WHERE account"
 _CREDITS = "SELECT id, account, amount FROM vorq_credits WHERE id"
 _HOLDS = f"SELECT {', '.join(Hold._fields)} FROM vorq_holds WHERE"
 
-_SAVE_BALANCE = """INSERT INTO vorq_accounts VALUES (?, ?, ?)
-    ON CONFLICT (account) DO UPDATE SET available = excluded.available, held = excluded.held"""
-_SAVE_CREDIT = "INSERT INTO vorq_credits VALUES (?, ?, ?, ?)"
-_OPEN_HOLD = "INSERT INTO vorq_holds VALUES (?, ?, ?, ?, ?, 'open', NULL, NULL)"
-_CHANGE_HOLD = "UPDATE vorq_holds SET amount = ?, state = ?, charged = ?, payee = ? WHERE id = ?"
+
+class Table(NamedTuple):
+    """How rows are saved: the columns' types, and what a row does to an older one with its key."""
+
+    name: str
+    types: list[str]
+    on_conflict: str = ""
+
+
+_ACCOUNTS_TABLE = Table(
+    "vorq_accounts",
+    ["text", "int8", "int8"],
+    "ON CONFLICT (account) DO UPDATE SET available = excluded.available, held = excluded.held",
+)
+_CREDITS_TABLE = Table("vorq_credits", ["text", "text", "int8", "float8"])
+_HOLDS_TABLE = Table(
+    "vorq_holds",
+    ["text", "text", "int8", "float8", "int8", "text", "int8", "text"],
+    """ON CONFLICT (id) DO UPDATE SET amount = excluded.amount, state = excluded.state,
+    charged = excluded.charged, payee = excluded.payee""",
+)
 
 # One statement sees one moment. SQLite's sums have 64 bits, so the halves are summed apart.
 _SUMS = """SELECT account, kind, SUM(amount >> 32), SUM(amount & 4294967295) FROM (
@@ -65,7 +81,7 @@ class Connection(Protocol):
     def rows_in(self, sql: str, keys: list[str]) -> list[Row]:
         """The rows of `sql`, which ends in a column's name, where that column is among `keys`."""
 
-    def write(self, sql: str, rows: Sequence[Row]) -> None: ...
+    def save(self, table: Table, rows: Sequence[Row]) -> None: ...
 
     def begin(self) -> list[Row]:
         """Starts a transaction that keeps other writers out, and returns `vorq_ledger`'s rows."""
@@ -107,12 +123,11 @@ def book(
         raise
     new_credits = [(id, *row, after.now) for id, row in after.credits.items() if id not in credits]
     new_funds = [(name, *row) for name, row in after.balances.items() if row != funds.get(name)]
-    connection.write(_SAVE_CREDIT, new_credits)
-    connection.write(_SAVE_BALANCE, new_funds)
     # In the order of the index, neighbours share its pages.
-    changed = [after.holds[id] for id in sorted(after.holds) if after.holds[id] is not held.get(id)]
-    connection.write(_OPEN_HOLD, [hold[:5] for hold in changed if hold.id not in held])
-    connection.write(_CHANGE_HOLD, [(*hold[4:], hold.id) for hold in changed if hold.id in held])
+    new_holds = sorted(hold for id, hold in after.holds.items() if hold is not held.get(id))
+    connection.save(_CREDITS_TABLE, new_credits)
+    connection.save(_ACCOUNTS_TABLE, new_funds)
+    connection.save(_HOLDS_TABLE, new_holds)
     connection.rows("COMMIT")
 
 
