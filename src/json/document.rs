@@ -9,11 +9,8 @@ use std::fmt;
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::{Flaw, MAX_BYTES, MAX_DEPTH, MAX_DIGITS, Node, View, mend};
+use super::{Flaw, MAX_BYTES, MAX_DEPTH, MAX_DIGITS, MAX_TEXT, Node, View, mend};
 use crate::error::{Error, Result};
-
-/// `\uXXXX` escapes make text up to three times as long as its canonical form.
-const MAX_TEXT: usize = 3 * MAX_BYTES;
 
 /// Each value or key takes two bytes at least, so more than this are past the size limit.
 const MAX_ITEMS: usize = MAX_BYTES / 2 + 64;

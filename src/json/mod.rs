@@ -5,16 +5,21 @@ mod float;
 mod members;
 mod node;
 pub mod outline;
+mod size;
 mod writer;
 
 pub use document::{Document, Value};
 pub use members::Members;
 pub use node::{Flaw, Node, View, Without, mend};
 pub use outline::Gap;
+pub use size::require_at_most;
 pub use writer::{Length, Sink, with_scratch, write, write_outline, write_watching};
 
 /// The most bytes of canonical JSON in a request: its order still fits a batch file.
 pub const MAX_BYTES: usize = 140 << 20;
+
+/// The most bytes of JSON text. `\uXXXX` escapes make it up to three times its canonical form.
+pub const MAX_TEXT: usize = 3 * MAX_BYTES;
 
 /// The most levels of arrays and objects in a request.
 pub const MAX_DEPTH: usize = 256;

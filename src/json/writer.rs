@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 
 use arrayvec::ArrayVec;
 
+use super::size::{require_at_most, too_large};
 use super::{Flaw, Gap, MAX_BYTES, MAX_DEPTH, Node, View, float};
 use crate::error::{Error, Result};
 use crate::kernels::escape;
@@ -14,6 +15,9 @@ const PIECE: usize = 16 << 10;
 
 /// Prose shows a quote or a line break within this many bytes, and base64 never does.
 const SAMPLE: usize = 4 << 10;
+
+/// Past this many bytes the value is measured once, so that one far too large is refused at once.
+const FIRST_LIMIT: usize = 4 << 20;
 
 const FEW_KEYS: usize = 8;
 
@@ -85,20 +89,22 @@ type Watch<'w> = Option<&'w mut dyn FnMut(&str) -> Result<()>>;
 /// As `write`, and shows `watch` each string that stands under a key named `type`.
 pub fn write_watching(sink: &mut impl Sink, node: &impl Node, watch: Watch<'_>) -> Result<usize> {
     let start = sink.written();
-    Writer::new(sink, watch, None).value(node)?;
+    Writer::new(sink, node, watch, None).value(node)?;
     Ok(sink.written() - start)
 }
 
 /// As `write`, but leaves a gap for each long string that starts with nothing to escape.
 pub fn write_outline<N: Node>(out: &mut Vec<u8>, node: &N) -> Result<Vec<Gap<N>>> {
     let mut gaps = Vec::new();
-    Writer::new(out, None, Some(&mut gaps)).value(node)?;
+    Writer::new(out, node, None, Some(&mut gaps)).value(node)?;
     Ok(gaps)
 }
 
 struct Writer<'s, 'w, S, N> {
     sink: &'s mut S,
     limit: usize,
+    /// The whole value, until the first limit is reached.
+    unmeasured: Option<&'s N>,
     /// The identities of the containers that are being written, outermost first.
     open: ArrayVec<usize, MAX_DEPTH>,
     watch: Watch<'w>,
@@ -107,8 +113,20 @@ struct Writer<'s, 'w, S, N> {
 
 impl<'s, 'w, S: Sink, N: Node> Writer<'s, 'w, S, N> {
     #[inline(always)]
-    fn new(sink: &'s mut S, watch: Watch<'w>, gaps: Option<&'s mut Vec<Gap<N>>>) -> Self {
-        Self { limit: sink.written() + MAX_BYTES, sink, open: ArrayVec::new(), watch, gaps }
+    fn new(
+        sink: &'s mut S,
+        root: &'s N,
+        watch: Watch<'w>,
+        gaps: Option<&'s mut Vec<Gap<N>>>,
+    ) -> Self {
+        Self {
+            limit: sink.written() + FIRST_LIMIT,
+            unmeasured: Some(root),
+            sink,
+            open: ArrayVec::new(),
+            watch,
+            gaps,
+        }
     }
 
     /// Most values are strings, so that case is written in line.
@@ -158,8 +176,16 @@ impl<'s, 'w, S: Sink, N: Node> Writer<'s, 'w, S, N> {
     }
 
     #[inline]
-    fn room_for(&self, bytes: usize) -> Result<()> {
-        if self.sink.written() + bytes > self.limit { Err(too_large()) } else { Ok(()) }
+    fn room_for(&mut self, bytes: usize) -> Result<()> {
+        if self.sink.written() + bytes > self.limit { self.extend_limit(bytes) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn extend_limit(&mut self, bytes: usize) -> Result<()> {
+        let root = self.unmeasured.take().ok_or_else(|| too_large(MAX_BYTES))?;
+        require_at_most(root, MAX_BYTES)?;
+        self.limit += MAX_BYTES - FIRST_LIMIT;
+        self.room_for(bytes)
     }
 
     #[inline(always)]
@@ -305,11 +331,6 @@ fn by_number(a: &str, b: &str) -> Ordering {
 #[cold]
 fn place(error: Error, step: impl FnOnce(Error) -> Error) -> Error {
     if error.code() == "too_large" { error } else { step(error) }
-}
-
-#[cold]
-fn too_large() -> Error {
-    Error::new("too_large", format!("more than {} MiB of canonical JSON", MAX_BYTES >> 20))
 }
 
 #[cold]

@@ -9,9 +9,13 @@ use crate::crypto::secretbox::{self, Boxing, NONCE, TAG};
 use crate::crypto::x25519::{Recipient, SecretKey};
 use crate::crypto::{Secret, fill_random, kdf};
 use crate::error::{Error, Result};
+use crate::json::MAX_BYTES;
 
 /// The largest container that a single job can carry in its body.
 pub const INLINE_LIMIT: usize = 15_679_488;
+
+/// Room for the largest request, with its envelope.
+const LARGEST: usize = MAX_BYTES + (1 << 20);
 
 const VERSION: u8 = 1;
 
@@ -72,6 +76,8 @@ pub fn commitments(containers: &[&[u8]]) -> Vec<Hash> {
 pub fn check_form(container: &[u8]) -> Result<()> {
     let error = if container.len() < HEAD {
         Error::new("too_short", format!("has fewer than {HEAD} bytes"))
+    } else if container.len() > LARGEST {
+        Error::new("too_large", format!("has more than {} MiB", LARGEST >> 20))
     } else if container[0] != VERSION {
         Error::new("bad_version", format!("does not start with version {VERSION}"))
     } else {

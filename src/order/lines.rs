@@ -34,6 +34,11 @@ pub fn read<'m, N: Node, T>(
 ) -> Result<(Steering<'m>, T)> {
     line.require_object("a batch line")?;
     let [id, method, url, body] = members(line, ["custom_id", "method", "url", "body"]);
+    // Passed over, one of these would change the price in silence.
+    let strays = members(line, ["max_rate_in", "max_rate_out", "units_out"]);
+    if let Some(stray) = strays.iter().find_map(Field::given) {
+        return Err(Error::field(stray.name, "belongs inside body"));
+    }
     let custom_id = custom_id(&id)?;
     if method.given().is_some() {
         method

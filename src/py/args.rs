@@ -99,29 +99,25 @@ pub enum Json<'py> {
 
 impl<'py> Json<'py> {
     /// A request: a `str` is a prompt, and bytes are JSON text.
-    pub fn request(value: &Any<'py>) -> Self {
+    pub fn request(value: &Any<'py>) -> Result<Self> {
         if !value.is_instance_of::<PyString>() {
             return Self::document(value);
         }
         let request = PyDict::new(value.py());
         let wrapped =
             request.set_item(intern!(value.py(), "input"), value).map(|()| request.into_any());
-        Self::Value(Object(wrapped.unwrap_or_else(|_| value.clone())))
+        Ok(Self::Value(Object(wrapped.unwrap_or_else(|_| value.clone()))))
     }
 
     /// A body, a row or a result: a `str` and bytes are both JSON text.
-    pub fn document(value: &Any<'py>) -> Self {
-        let text = if value.is_instance_of::<PyString>() {
-            // A lone surrogate becomes its JSON escape, so that a refusal can name its field.
-            let (text, how) = (value.py().get_type::<PyString>(), "backslashreplace");
-            let encoded = text.call_method1(intern!(value.py(), "encode"), (value, "utf-8", how));
-            encoded.ok().and_then(|bytes| bytes_of(&bytes))
-        } else if value.is_instance_of::<PyDict>() {
-            None
-        } else {
-            bytes_of(value)
+    pub fn document(value: &Any<'py>) -> Result<Self> {
+        let broken = |_| Error::new("lone_surrogate", "the text holds half of a surrogate pair");
+        let text = match value.cast::<PyString>() {
+            Ok(text) => Some(text.encode_utf8().map_err(broken)?.into()),
+            Err(_) if value.is_instance_of::<PyDict>() => None,
+            Err(_) => bytes_of(value),
         };
-        text.map_or_else(|| Self::Value(Object(value.clone())), Self::Text)
+        Ok(text.map_or_else(|| Self::Value(Object(value.clone())), Self::Text))
     }
 }
 

@@ -72,7 +72,7 @@ impl<'py> Requests<'py> {
             let options = options(std::array::from_fn(|i| self.keywords[i].at(index)))?;
             let draft = |node: &Still| sealer.draft(node, &ask, &options, clock());
             let (draft, size) =
-                Pending::new(Json::request(request), draft, |draft| draft.container.len())?;
+                Pending::new(Json::request(request)?, draft, |draft| draft.container.len())?;
             Ok((Job { draft, ask, options }, size))
         };
         let work = |chunk: &mut [Job]| {
@@ -158,7 +158,7 @@ impl OrderBuilder {
     ) -> PyResult<Bound<'py, Quote>> {
         let (hints, network, fees) =
             (args::hints(units_out, expect)?, self.0.network(), self.0.fees());
-        let quoted = with_node!(Json::request(request), |node| order::quote(
+        let quoted = with_node!(Json::request(request)?, |node| order::quote(
             node, &ask.0, network, fees, hints
         ))?;
         Quote::of(request.py(), quoted)
@@ -176,7 +176,7 @@ impl OrderBuilder {
         expect: Arg,
     ) -> PyResult<Bound<'py, Order>> {
         let (py, options) = (request.py(), options([units_out, custom_id, expires_at, expect])?);
-        let mut draft = with_node!(Json::request(request), |node| self.0.sealer.draft(
+        let mut draft = with_node!(Json::request(request)?, |node| self.0.sealer.draft(
             node,
             &ask.0,
             &options,
@@ -243,7 +243,7 @@ fn quote<'py>(
     expect: Arg,
 ) -> PyResult<Bound<'py, Quote>> {
     let (fees, hints) = (fees.atomic(network.0.decimals)?, args::hints(units_out, expect)?);
-    let quoted = with_node!(Json::request(request), |node| order::quote(
+    let quoted = with_node!(Json::request(request)?, |node| order::quote(
         node, &ask.0, &network.0, &fees, hints
     ))?;
     Quote::of(request.py(), quoted)
@@ -270,7 +270,7 @@ fn build_with<'py>(
     let (options, sealer) =
         (options([units_out, custom_id, expires_at, expect])?, &builder.0.sealer);
     let draft = |request| {
-        with_node!(Json::request(request), |node| sealer.draft(node, &ask.get().0, &options, now))
+        with_node!(Json::request(request)?, |node| sealer.draft(node, &ask.get().0, &options, now))
     };
     let mut drafts = requests.iter().map(draft).collect::<Result<Vec<_>>>()?;
     let entropy = entropy.as_chunks().0.as_chunks().0;

@@ -38,7 +38,7 @@ fn canonical_json<'py>(value: Any<'py>) -> PyResult<Bound<'py, PyBytes>> {
 /// The canonical form of JSON text, with no Python objects in between.
 #[pyfunction]
 fn canonicalize<'py>(text: &Any<'py>) -> PyResult<Bound<'py, PyBytes>> {
-    let (py, text) = match Json::document(text) {
+    let (py, text) = match Json::document(text)? {
         Json::Text(bytes) => (text.py(), bytes),
         Json::Value(_) => return Err(field("text", text).refuse("JSON text in UTF-8").into()),
     };
@@ -60,7 +60,7 @@ fn count_units<'py>(
 ) -> PyResult<Bound<'py, Units>> {
     let (hints, rules) =
         (args::hints(units_out, expect)?, args::rules(rules)?.unwrap_or(Rules::V020));
-    let units = with_node!(Json::request(request), |node| units::count(node, rules, hints))?;
+    let units = with_node!(Json::request(request)?, |node| units::count(node, rules, hints))?;
     value::bound(request.py(), Units(units))
 }
 

@@ -30,7 +30,7 @@ impl Network {
     fn from_wire<'py>(body: &Any<'py>, rules: Arg) -> PyResult<Bound<'py, Self>> {
         let rules = args::rules(rules)?;
         let network =
-            with_node!(Json::document(body), |node| order::Network::from_wire(node, rules))?;
+            with_node!(Json::document(body)?, |node| order::Network::from_wire(node, rules))?;
         value::bound(body.py(), Self(Arc::new(network)))
     }
 

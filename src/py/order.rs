@@ -73,7 +73,7 @@ impl Order {
     fn new(py: Python<'_>, body: &Any, network: &Network, fees: &Fees) -> PyResult<New<Self>> {
         let (network, fees) = (&network.0, fees.atomic(network.0.decimals)?);
         let Received { signed, container } =
-            with_node!(Json::document(body), |node| Received::read(node, network, None))?;
+            with_node!(Json::document(body)?, |node| Received::read(node, network, None))?;
         let terms = &signed.terms;
         if fees.quote(terms.rates.order_cap(terms.units_in, terms.units_out)?).amount()
             != signed.amount
@@ -164,8 +164,11 @@ impl Order {
     /// What the wallet paid, from the coordinator's row for the job (`GET /v1/jobs/{id}`).
     fn settle<'py>(&self, job: &Any<'py>) -> PyResult<Bound<'py, Settlement>> {
         let (signed, network) = (&self.signed, &self.network);
-        let outcome =
-            with_node!(Json::document(job), |row| order::outcome_of(row, &signed.job_id, network))?;
+        let outcome = with_node!(Json::document(job)?, |row| order::outcome_of(
+            row,
+            &signed.job_id,
+            network
+        ))?;
         Settlement::of(job.py(), signed.terms.settle(&self.fees, network.rules, outcome))
     }
 

@@ -12,7 +12,7 @@ use super::result_types::{self, EmbeddingResult, JobResult, MediaResult, TextRes
 use crate::crypto::keccak::Hash;
 use crate::crypto::x25519::SecretKey;
 use crate::error::Result;
-use crate::json::Document;
+use crate::json::{self, Document, Node};
 use crate::order;
 use crate::results::Reading;
 use crate::results::sealed::{self, Stamped};
@@ -45,7 +45,8 @@ impl Job {
     fn new(output: &Any, job_id: Arg) -> Result<(Self, usize)> {
         let job_id = job_id.map(|id| args::fixed("job_id", id)).transpose()?;
         let size = |outer: &Outer| if let Outer::Sealed(boxed) = outer { boxed.len() } else { 0 };
-        let (outer, size) = Pending::new(Json::document(output), |node| look(node, &job_id), size)?;
+        let (outer, size) =
+            Pending::new(Json::document(output)?, |node| look(node, &job_id), size)?;
         Ok((Self { outer, job_id }, size))
     }
 
@@ -60,7 +61,8 @@ impl Job {
     }
 }
 
-fn look(output: &impl crate::json::Node, job_id: &Option<Hash>) -> Result<Outer> {
+fn look(output: &impl Node, job_id: &Option<Hash>) -> Result<Outer> {
+    json::require_at_most(output, json::MAX_TEXT)?;
     match sealed::ciphertext(output)? {
         Some(boxed) => Ok(Outer::Sealed(boxed)),
         None => Reading::new(output, job_id.as_ref()).map(Outer::Clear),
@@ -75,7 +77,7 @@ fn loadable(text: &[u8]) -> Result<Document<'_>> {
 
 fn deliver<'py>(output: &Any<'py>, rates: &Rates, (reading, opened): Done) -> PyResult<Any<'py>> {
     let py = output.py();
-    let source = match (opened, Json::document(output)) {
+    let source = match (opened, Json::document(output)?) {
         (Some(text), _) => PyBytes::new(py, &text).into_any(),
         (None, Json::Text(text)) => text.into_pyobject(py)?.into_any(),
         (None, Json::Value(_)) => output.cast::<PyDict>()?.copy()?.into_any(),
@@ -130,7 +132,7 @@ pub fn seal_result(
 ) -> PyResult<order::Framed> {
     let (key, job_id) = (box_public_key("result_key", result_key)?, args::fixed("job_id", job_id)?);
     let custom_id = optional("custom_id", custom_id, order::custom_id)?.flatten();
-    let stamped = with_node!(Json::document(output), |node| Stamped::new(
+    let stamped = with_node!(Json::document(output)?, |node| Stamped::new(
         node,
         &job_id,
         custom_id.as_deref()

@@ -62,7 +62,7 @@ impl<'py> Policy<'_, 'py> {
     ) -> PyResult<Done> {
         let uploaded = container.map(|bytes| args::bytes("container", bytes)).transpose()?;
         let network = &self.network.0;
-        let order = with_node!(Json::document(body), |node| Received::read(
+        let order = with_node!(Json::document(body)?, |node| Received::read(
             node,
             network,
             uploaded.as_deref()
@@ -83,7 +83,7 @@ impl<'py> Policy<'_, 'py> {
         batch.run(
             |_, body| {
                 let read = |node: &Still| Received::read(node, network, None);
-                Pending::new(Json::document(body), read, |order| order.container.len())
+                Pending::new(Json::document(body)?, read, |order| order.container.len())
             },
             |chunk| {
                 let parse =

@@ -84,8 +84,12 @@ def test_a_bad_value_is_named_by_its_path_on_both_routes(bad, code):
     for given in (request, json.dumps(request).encode()):
         with refused(code, "messages[2].content"):
             BUILDER.build(given, ASK)
-    with refused(code, "messages[2].content"):
-        vf.canonicalize(json.dumps(request, ensure_ascii=False))
+
+
+@pytest.mark.parametrize("text", ['"cut \ud83c"', '"\ud83d\ude00"', '"\\\ud800"'])
+def test_raw_surrogates_in_json_text_are_never_repaired(text):
+    with refused("lone_surrogate", None):
+        vf.canonicalize(text)
 
 
 def test_a_number_too_large_for_a_float():
