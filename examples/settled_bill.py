@@ -6,9 +6,8 @@ The gateway and its worker share this process and a private network. The replies
 import tempfile
 from pathlib import Path
 
-from vorq_fast.metering import Ledger
-
 import vorq_fast as vf
+from vorq_fast.metering import Ledger
 
 network = vf.Network.private("gateway.example")
 fees = vf.Fees(fee_bps=100, gas_fee="0")
