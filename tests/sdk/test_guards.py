@@ -109,6 +109,13 @@ async def test_a_request_that_the_sdk_guesses_at(ours, node, change, path):
     assert not node.payments
 
 
+@pytest.mark.parametrize("name", ["max_rate_in", "max_rate_out", "units_out"])
+async def test_a_limit_beside_the_body_is_not_ignored(ours, node, name):
+    with pytest.raises(vorq.ValidationError, match=f"^line 1: {name}: belongs inside body"):
+        await ours().batches.submit([line() | {name: "1"}])
+    assert not node.requests
+
+
 @pytest.mark.parametrize("place", [0, 600])
 async def test_a_line_refused_while_sealing_is_named(ours, node, place):
     node.asks_within = lambda *_: [{"provider_id": 7, "rate_in": "1", "rate_out": "9000000"}]
