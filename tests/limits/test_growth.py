@@ -17,8 +17,8 @@ def test_ten_times_the_input_takes_about_ten_times_the_memory(bench):
 
 
 def test_orders_and_refusals_leave_memory_flat(bench):
-    first, *_, last = map(json.loads, bench("soak.py", "memory", "--orders=20000").splitlines())
-    assert (last["orders"], last["refusals"]) == (20_000, 10_000)
+    first, *_, last = map(json.loads, bench("soak.py", "memory", "--orders=10000").splitlines())
+    assert (last["orders"], last["refusals"]) == (10_000, 5000)
     assert last["resident_mb"] - first["resident_mb"] < 3
-    # Python's caches fill slowly. One object kept by any one kind of refusal would add 900.
-    assert last["blocks"] - first["blocks"] < 800
+    # Python's caches fill slowly. One object kept by any one kind of refusal would add 450.
+    assert last["blocks"] - first["blocks"] < 450

@@ -13,8 +13,6 @@ from common import ASK, BUILDER, CHAIN, CHAT, PROVIDER, RATES, WALLET, refused
 from vorq_fast import batch
 
 LIMIT = 140 << 20
-# A buffer that doubles reserves up to twice the limit.
-ROOM_MB = 320
 BODY = json.loads(BUILDER.build(CHAT, ASK).body)
 
 
@@ -40,24 +38,26 @@ def expect(capped, code, call, megabytes):
     capped(work, megabytes)
 
 
-@pytest.mark.parametrize(
-    ("call", "megabytes"),
-    [
-        pytest.param(vf.canonical_json, ROOM_MB, id="canonical_json"),
-        pytest.param(vf.count_units, 16, id="count_units"),
-        pytest.param(lambda value: BUILDER.quote(value, ASK), 16, id="quote"),
-        pytest.param(lambda value: BUILDER.build(value, ASK), ROOM_MB, id="build"),
-        pytest.param(lambda value: BUILDER.build(value | {"width": 2}, ASK), ROOM_MB, id="media"),
-        pytest.param(lambda value: BUILDER.build_many([value] * 9999, ASK), ROOM_MB, id="many"),
-        pytest.param(lambda value: vf.seal_result(value, PROVIDER, bytes(32)), ROOM_MB, id="seal"),
-    ],
-)
-def test_a_small_value_that_expands_to_terabytes(call, megabytes, capped):
-    expect(capped, "too_large", lambda: call({"prompt": TERABYTES}), megabytes)
+WALKERS = {
+    "canonical_json": vf.canonical_json,
+    "count_units": vf.count_units,
+    "quote": lambda value: BUILDER.quote(value, ASK),
+    "build": lambda value: BUILDER.build(value, ASK),
+    "build an image": lambda value: BUILDER.build(value | {"width": 2}, ASK),
+    "build_many": lambda value: BUILDER.build_many([value] * 9999, ASK),
+    "seal_result": lambda value: vf.seal_result(value, PROVIDER, bytes(32)),
+    "read_result": lambda value: vf.read_result(value, RATES),
+}
 
 
-def test_a_small_value_that_holds_nothing_but_lists(capped):
-    expect(capped, "too_large", lambda: vf.count_units({"input": repeated([], 9)}), 16)
+@pytest.mark.parametrize("name", WALKERS)
+def test_a_small_value_that_expands_to_terabytes(name, capped):
+    def work():
+        for value in (TERABYTES, repeated([], 9), repeated({"a": 0.1}, 6), ["x" * 10**6] * 10**6):
+            with refused("too_large"):
+                WALKERS[name]({"prompt": value})
+
+    capped(work, 64)
 
 
 def test_a_batch_keeps_nothing_of_its_refused_requests(capped):
@@ -67,7 +67,7 @@ def test_a_batch_keeps_nothing_of_its_refused_requests(capped):
         assert [error.code for error in outcomes[::2]] == ["too_large"] * 4
         assert len(vf.verify_orders([order.body for order in outcomes[1::2]], CHAIN)) == 4
 
-    capped(work, ROOM_MB)
+    capped(work, 64)
 
 
 def test_the_limit_on_size_is_exact(capped):
@@ -92,12 +92,10 @@ def test_a_body_is_read_no_further_than_its_fields(capped):
     capped(work, 16)
 
 
-def test_a_result_is_priced_without_reading_its_content(capped):
-    def work():
-        usage = {"input_tokens": 0, "output_tokens": 10}
-        assert vf.read_result({"output": TERABYTES, "usage": usage}, RATES).cost == "4"
-
-    capped(work, 16)
+def test_a_container_that_no_request_could_fill(capped):
+    body = BODY | {"container": "AQAA" * (50 << 20)}
+    expect(capped, "too_large", lambda: vf.verify_order(body, CHAIN), 160)
+    expect(capped, "too_large", lambda: vf.open_order(body, CHAIN, PROVIDER), 160)
 
 
 READERS = {
@@ -161,7 +159,7 @@ def test_a_huge_number_is_refused_without_writing_its_digits(capped):
 
 def test_a_batch_line_past_the_limit_of_a_request(capped):
     data = b"".join([b'{"body":{"model":"chat","input":"', b"x" * LIMIT, b'"}}'])
-    expect(capped, "too_large", lambda: sign_lines(data), ROOM_MB)
+    expect(capped, "too_large", lambda: sign_lines(data), 2 * 140 + 32)
 
 
 def test_a_file_that_never_ends_its_line(capped):
