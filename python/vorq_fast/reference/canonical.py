@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from ..errors import Error
 from .fields import invalid, under
-from .parsing import MAX_BYTES, MAX_DEPTH, load, long_integer, too_deep, too_large
+from .parsing import MAX_BYTES, MAX_DEPTH, load, long_integer, require_whole, too_deep, too_large
 from .values import Bytes, as_integer, as_text, is_array, items
 
 Watch: TypeAlias = Callable[[str, str], None]
@@ -44,9 +44,7 @@ def _scalar(value: object, path: str | None) -> object:
     if value is None or isinstance(value, bool):
         return value
     if isinstance(value, str):
-        if (text := as_text(value)) is None:
-            raise Error("lone_surrogate", "the text holds half of a surrogate pair", path)
-        return text
+        return require_whole(value, path)
     if isinstance(value, int):
         if (number := as_integer(value)) is None:
             raise long_integer(path)

@@ -8,13 +8,14 @@ from . import primitives
 from .canonical import write_in_order
 from .fields import from_hex, invalid, read_custom_id, read_hex, read_object, read_root
 from .keys import BoxKey, Secret
-from .parsing import load
+from .parsing import MAX_BYTES, load
 
 ENTROPY = 96
 INLINE_LIMIT = 15_679_488
 
 _VERSION = b"\x01"
 _HEAD = 81
+_LARGEST = MAX_BYTES + (1 << 20)
 _ENVELOPE_VERSION = "vorq-env-v1"
 
 
@@ -48,6 +49,8 @@ def commitment(container: bytes) -> bytes:
 def check(container: bytes, c: bytes) -> None:
     if len(container) < _HEAD:
         raise Error("too_short", f"has fewer than {_HEAD} bytes", "container")
+    if len(container) > _LARGEST:
+        raise Error("too_large", f"has more than {_LARGEST >> 20} MiB", "container")
     if not container.startswith(_VERSION):
         raise Error("bad_version", "does not start with version 1", "container")
     if commitment(container) != c:

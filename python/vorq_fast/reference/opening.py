@@ -71,8 +71,10 @@ def open_order(
     container: Bytes | None = None,
 ) -> OpenedOrder:
     """`expect` is the shape of the provider's model: the client must not pick the meter."""
-    shape, received = _model_shape(expect), receive(body, network, container)
-    return _open(Verifier(network, owners, fees, ask, now), key, shape, *received)
+    shape = _model_shape(expect)
+    signed, sealed = receive(body, network, container)
+    verifier = Verifier(network, owners, fees, ask, now, signed.owner)
+    return _open(verifier, key, shape, signed, sealed)
 
 
 def open_orders(

@@ -2,19 +2,22 @@
 
 import json
 import re
+from itertools import chain
 from typing import Any
 
 from ..errors import Error
-from .values import MAX_DIGITS, TOO_LONG, Bytes
+from .values import MAX_DIGITS, TOO_LONG, Bytes, as_text, is_array, items
 
 MAX_BYTES = 140 << 20
+# `\uXXXX` escapes make text up to three times as long as its canonical form.
+MAX_TEXT = 3 * MAX_BYTES
 MAX_DEPTH = 256
 
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[][{}]', re.DOTALL)
 
 
-def too_large() -> Error:
-    return Error("too_large", f"more than {MAX_BYTES >> 20} MiB of canonical JSON")
+def too_large(limit: int = MAX_BYTES) -> Error:
+    return Error("too_large", f"more than {limit >> 20} MiB of JSON")
 
 
 def too_deep(path: str | None = None) -> Error:
@@ -25,6 +28,26 @@ def long_integer(path: str | None = None) -> Error:
     return Error("long_integer", f"an integer has at most {MAX_DIGITS} digits", path)
 
 
+def require_whole(value: str, path: str | None = None) -> str:
+    if (text := as_text(value)) is None:
+        raise Error("lone_surrogate", "the text holds half of a surrogate pair", path)
+    return text
+
+
+def least_size(value: object, known: dict[int, int], depth: int = 0) -> int:
+    """A floor on the length of a value's JSON. `known` spares measuring a repeated part again."""
+    if isinstance(value, str):
+        return len(str.encode(value, errors="surrogatepass"))
+    if depth == MAX_DEPTH or not (isinstance(value, dict) or is_array(value)):
+        return 1
+    if id(value) not in known:
+        parts = (
+            chain(*dict.items(value)) if isinstance(value, dict) else items(value)
+        )
+        known[id(value)] = 1 + sum(least_size(part, known, depth + 1) + 1 for part in parts)
+    return known[id(value)]
+
+
 def load(value: object, *, whole: bool = False) -> Any:
     """The value of JSON text. What is not text is a value already.
 
@@ -33,15 +56,12 @@ def load(value: object, *, whole: bool = False) -> Any:
     """
     if not isinstance(value, str | Bytes):
         return value
-    # A lone surrogate in a `str` is let through, to be refused where it is used.
-    errors = "surrogatepass" if isinstance(value, str) else "strict"
-    data = str.encode(value, errors=errors) if isinstance(value, str) else bytes(value)
-    # `\uXXXX` escapes make text up to three times as long as its canonical form.
-    if len(data) > 3 * MAX_BYTES:
-        raise too_large()
+    data = require_whole(value).encode() if isinstance(value, str) else bytes(value)
+    if len(data) > MAX_TEXT:
+        raise too_large(MAX_TEXT)
     parser = _Parser()
     try:
-        parsed = parser.parse(data.decode("utf-8-sig", errors))
+        parsed = parser.parse(data.decode("utf-8-sig"))
     except UnicodeDecodeError as cause:
         problem = f"the text stops being UTF-8 at byte {cause.start}"
     except json.JSONDecodeError as cause:

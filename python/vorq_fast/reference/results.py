@@ -13,7 +13,7 @@ from .fields import from_hex, read_base64, read_custom_id, read_fixed, read_root
 from .keys import BoxKey, Hex, read_public_key
 from .media import DEFAULT_SIDE
 from .money import Rates, decimal_text
-from .parsing import load
+from .parsing import MAX_TEXT, least_size, load, too_large
 from .primitives import seal_box
 from .values import Json, as_count, as_integer, as_text, is_array, items, members
 
@@ -154,6 +154,8 @@ def _recognise(result: dict[str, Any]) -> tuple[type[Result], tuple[int | None, 
 
 def _in_the_clear(output: Json, key: BoxKey | None) -> dict[str, Any]:
     result = read_root(load(output, whole=True), "a result")
+    if isinstance(output, dict) and least_size(output, {}) > MAX_TEXT:
+        raise too_large(MAX_TEXT)
     if as_text(result.get("enc")) != _SEALED:
         if result.get("enc") is not None and result.get("ciphertext") is not None:
             raise Error("bad_version", f"only {_SEALED} can be opened", "enc")

@@ -38,14 +38,18 @@ def _read_now(now: object) -> int:
     return int(time.time()) if now is None else read_uint(now, "now", 64)
 
 
-def _read_owners(owners: object) -> set[str]:
+def _read_owners(owners: object, owner: str | None) -> set[str]:
+    """A set or dict that holds `owner` is not read any further."""
+    hashed = owners if isinstance(owners, set | frozenset | dict) else ()
+    if owner and (owner in hashed or owner.lower() in hashed):
+        return {owner.lower()}
     if isinstance(owners, str | bytes) or not isinstance(owners, Iterable):
         raise invalid("owners", "a collection of addresses")
     return {to_hex(read_hex(owner, "owners", 20)) for owner in owners}
 
 
 class Verifier:
-    """What the verifier knows."""
+    """What the verifier knows. `owner` is given when only one order is to be checked."""
 
     def __init__(
         self,
@@ -54,9 +58,10 @@ class Verifier:
         fees: Fees | None,
         ask: Ask | None,
         now: float | None,
+        owner: str | None = None,
     ) -> None:
         self.network, self.ask, self.now = network, ask, _read_now(now)
-        self.owners = None if owners is None else _read_owners(owners)
+        self.owners = None if owners is None else _read_owners(owners, owner)
         self.tariff = Tariff.of(fees, network.decimals) if fees else None
         if network.name is not None and owners is None:
             reason = "anyone can make an Ed25519 key: pass the addresses that may order"
@@ -129,8 +134,8 @@ def verify_order(
     container: Bytes | None = None,
 ) -> VerifiedOrder:
     """Checks an order as the coordinator does, and raises if anything is wrong."""
-    received = receive(body, network, container)
-    return Verifier(network, owners, fees, ask, now).verify(*received)
+    signed, sealed = receive(body, network, container)
+    return Verifier(network, owners, fees, ask, now, signed.owner).verify(signed, sealed)
 
 
 def verify_orders(
