@@ -59,9 +59,9 @@ def test_canonicalize():
     hold(check_text, {json_texts: 1, odd_tokens: 0.2}, f"{UNWRITABLE} invalid_json")
 
 
-@pytest.mark.parametrize("text", ['{"a": ["cut \ud83c"]}', '{"\udc00": 1}', "[\ud83c]"])
-def test_text_in_a_str_with_a_raw_surrogate(text):
-    assert isinstance(agree(lambda side: side.canonicalize(text)), Refusal)
+@pytest.mark.parametrize("inside", ["\ud83c", "\\\ud800", "\ud83d\ude00", "\ud83d\\ude00"])
+def test_a_raw_surrogate_in_a_str_is_never_repaired(inside):
+    assert agree(lambda side: side.canonicalize(f'["{inside}"]')) == Refusal("lone_surrogate", None)
 
 
 @share(0.3)
@@ -82,7 +82,9 @@ def test_a_small_value_that_repeats_past_the_size_limit():
     value = ["x" * 2**20]
     for _ in range(40):
         value = [value, value]
-    assert agree(lambda side: side.count_units({"input": value})) == Refusal("too_large", None)
+    refusal = Refusal("too_large", None)
+    assert agree(lambda side: side.count_units({"input": value})) == refusal
+    assert agree(lambda side: side.read_result({"output": value}, side.Rates("1", "2"))) == refusal
 
 
 ALONE = """

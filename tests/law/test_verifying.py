@@ -41,6 +41,7 @@ def near_misses(market):
     changes += [{"audience": "other.example"}, {"signature": signature[:-2] + "00"}]
     own = {"network": market, "owners": OWNERS, "fees": market, "ask": market, "now": NOW}
     others = [{"owners": None}, {"owners": [STRANGER]}, {"network": Market("prepaid")}]
+    others += [{"owners": {*known, "no address"}} for known in (OWNERS, [STRANGER])]
     others += [{"ask": market._replace(sla=1)}, {"fees": market._replace(fee_bps=1000)}]
     others += [{"now": body["expires_at"] - left} for left in (0, 1, 86_400, 86_401)]
     return [(body | change, own) for change in changes] + [(body, own | one) for one in others]
@@ -101,7 +102,7 @@ def test_verify_order():
         too_short bad_version commitment_mismatch invalid_order_signature
         invalid_payment_signature insufficient_payment ask_mismatch"""
     misses = st.sampled_from(near_misses(Market("chain")) + near_misses(Market("private")))
-    hold(check_verifying, {cases: 0.7, misses: 0.4}, wanted)
+    hold(check_verifying, {cases: 0.7, misses: 0.35}, wanted)
 
 
 @share(0.3)
@@ -123,6 +124,13 @@ def test_an_honest_order_opens_inline_or_uploaded(market, request, uploaded):
         body["units_out"],
         "mine",
     )
+
+
+def test_an_upload_past_the_size_limit():
+    body, upload = honest_body(Market()) | {"container": None}, bytes((141 << 20) + 1)
+    assert agree(
+        lambda side: side.verify_order(body, Market().network(side), now=NOW, container=upload)
+    ) == Refusal("too_large", "container")
 
 
 @st.composite

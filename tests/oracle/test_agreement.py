@@ -45,7 +45,6 @@ def test_every_frame_and_the_nearest_one_to_a_reference(tier):
         assert vf.count_units(request).units_out == sdk.count_units(request)[1], request
 
 
-@share(2)
 @given(jobs.requests, st.none() | st.integers(0, 5000))
 def test_what_we_count_the_sdk_counts_the_same(request, units_out):
     assume(isinstance(request, dict))
