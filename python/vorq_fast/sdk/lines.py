@@ -13,7 +13,7 @@ from .. import Error, canonical_json, canonicalize, count_units
 from ..jsonl import on_line, read_lines
 from ._private import provider_id, usd_arg
 from .refusals import invalid
-from .schemas import Schema, check
+from .schemas import BatchChecker, Schema
 
 Source = Iterable[dict[str, Any]] | str | os.PathLike[str]
 
@@ -90,12 +90,11 @@ class Lines:
 
     def check(self, schemas: dict[str, Schema | None]) -> Iterator[None]:
         """Holds one request to its model's published schema at each step."""
+        checkers = {model: BatchChecker(schema) for model, schema in schemas.items() if schema}
         for demand, group in self.groups.items():
-            if not (schema := schemas[demand.model]):
-                continue
-            for place in group.places:
+            for place in group.places if demand.model in checkers else ():
                 try:
-                    check(schema, json.loads(self._requests[place]))
+                    checkers[demand.model].check(json.loads(self._requests[place]))
                 except vorq.ValidationError as error:
                     raise invalid(f"line {self.numbers[place]}: {error}") from None
                 yield

@@ -1,5 +1,7 @@
 """Holds a request to the schema that its model publishes."""
 
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
 from typing import Any
 
 import jsonschema
@@ -9,6 +11,14 @@ from ._private import check_input
 from .refusals import invalid
 
 Schema = dict[str, Any]
+
+# Keywords that can tell apart two values with one outline.
+_READS_VALUES = frozenset(["pattern", "multipleOf", "divisibleBy", "uniqueItems"])
+_REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
+# The SDK compares these with the output ceiling, beside the schema.
+_BUDGETS = frozenset(["min_tokens", "reasoning_max_tokens"])
+_MOST_OUTLINES = 512
+_MOST_MEMBERS = 256
 
 
 async def schema_of(client: vorq.Client, model: str) -> Schema | None:
@@ -31,3 +41,62 @@ def check(schema: Schema, request: dict[str, Any]) -> None:
     rule = f"{fault.validator}: {fault.validator_value}" if fault.validator else "not supported"
     # Raised out here, it does not carry the SDK's message as its context.
     raise invalid(f"{path} does not fit the model's schema ({rule})")
+
+
+class BatchChecker:
+    """Spares most lines of a batch their `check`, which takes longer than building an order.
+
+    Most schemas see only a request's outline: its keys and types, and how each string, length and
+    number compares with the schema's own constants. So one request stands for all with its outline.
+    """
+
+    def __init__(self, schema: Schema) -> None:
+        self._schema = schema
+        parts = list(_parts(schema))
+        self._texts = {part for part in parts if isinstance(part, str)}
+        self._numbers = sorted({n for n in parts if isinstance(n, int | float) and n == n})
+        self._by_outline = not any(isinstance(part, dict) and _sees_more(part) for part in parts)
+        self._passed: set[object] = set()
+
+    def check(self, request: dict[str, Any]) -> None:
+        """`request` is parsed JSON."""
+        if not self._by_outline:
+            return check(self._schema, request)
+        outline = self._outline(request)
+        if not _BUDGETS.isdisjoint(request):
+            counts = (n for key, n in request.items() if "tokens" in key and isinstance(n, int))
+            outline = outline, *counts
+        if outline not in self._passed:
+            check(self._schema, request)
+            if len(self._passed) < _MOST_OUTLINES:
+                self._passed.add(outline)
+
+    def _outline(self, value: Any) -> object:
+        kind = type(value)
+        if kind in (dict, list) and len(value) > _MOST_MEMBERS:
+            return object()  # Equal to no other outline, so the request is checked.
+        if kind is dict:
+            return kind, tuple(value), *map(self._outline, value.values())
+        if kind is list:
+            return kind, *map(self._outline, value)
+        if kind is bool or value is None or (kind is str and value in self._texts):
+            return value
+        size = len(value) if kind is str else value
+        return (
+            kind,
+            size % 1 == 0,
+            bisect_left(self._numbers, size),
+            bisect_right(self._numbers, size),
+        )
+
+
+def _parts(value: Any) -> Iterator[Any]:
+    yield value
+    if isinstance(value, dict | list):
+        for member in value.values() if isinstance(value, dict) else value:
+            yield from _parts(member)
+
+
+def _sees_more(rules: Schema) -> bool:
+    elsewhere = any(not str(rules.get(key, "#")).startswith("#") for key in _REFERENCES)
+    return elsewhere or not _READS_VALUES.isdisjoint(rules)
