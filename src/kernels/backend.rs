@@ -1,7 +1,10 @@
 //! Picks the code path, once: the best that the CPU has, or the one in `VORQ_FAST_BACKEND`.
 
+use std::ffi::OsStr;
+use std::io::{Write, stderr};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use super::symmetric::passes_self_test;
 use crate::error::{Error, Result};
 
 const VARIABLE: &str = "VORQ_FAST_BACKEND";
@@ -10,9 +13,9 @@ const VARIABLE: &str = "VORQ_FAST_BACKEND";
 pub enum Backend {
     /// Third-party libraries do all of the cryptography.
     Portable,
-    /// Our Keccak and Salsa20, in AVX2 lanes.
+    /// Our Keccak, Salsa20 and Poly1305, in AVX2 lanes.
     Avx2,
-    /// Our Keccak and Salsa20, in AVX-512 lanes.
+    /// Our Keccak, Salsa20 and Poly1305, in AVX-512 lanes.
     Avx512,
     /// As `Avx512`, and our curve arithmetic in eight IFMA lanes.
     Ifma,
@@ -84,15 +87,68 @@ pub fn backend() -> Backend {
 }
 
 /// Makes the choice. Importing the Python package calls this, so that a bad setting is an error.
+///
+/// The first choice stands, since callers keep the kernels of the path that they first saw. No lock
+/// is taken, which a fork could leave held.
 #[cold]
 pub fn select_backend() -> Result<Backend> {
     let wanted = std::env::var_os(VARIABLE).unwrap_or_default();
+    let chosen = choose(&wanted, passes_self_test, &mut stderr())?;
+    let index = Backend::ALL.iter().take_while(|&&other| other != chosen).count();
+    let first = CHOSEN.compare_exchange(usize::MAX, index, Ordering::Relaxed, Ordering::Relaxed);
+    Ok(first.map_or_else(|earlier| Backend::ALL[earlier], |_| chosen))
+}
+
+/// A CPU that gets one kernel wrong is trusted with none, so a failed test gives `Portable`.
+fn choose(wanted: &OsStr, passes: fn(Backend) -> bool, log: &mut dyn Write) -> Result<Backend> {
     let found = Backend::available().find(|path| wanted.is_empty() || wanted == path.name());
-    let chosen = found.ok_or_else(|| {
+    let path = found.ok_or_else(|| {
         let names: Vec<_> = Backend::available().map(Backend::name).collect();
         Error::field(VARIABLE, format!("on this CPU it must be one of {}", names.join(", ")))
     })?;
-    let index = Backend::ALL.iter().take_while(|&&other| other != chosen).count();
-    CHOSEN.store(index, Ordering::Relaxed);
-    Ok(chosen)
+    if passes(path) {
+        return Ok(path);
+    }
+    // A closed standard error is no reason to stop: the libraries give right answers.
+    let _ = writeln!(
+        log,
+        "vorq_fast: the {} code failed its self-test on this CPU, so the slower portable code is \
+         used. Please report this.",
+        path.name()
+    );
+    Ok(Backend::Portable)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_path_is_chosen_by_its_name_in_silence() {
+        let mut log = Vec::new();
+        for path in Backend::available() {
+            assert_eq!(choose(path.name().as_ref(), passes_self_test, &mut log), Ok(path));
+        }
+        let default = choose("".as_ref(), passes_self_test, &mut log).ok();
+        assert!(default == Backend::available().next() && default != Some(Backend::Model));
+        let refusal = choose("fastest".as_ref(), passes_self_test, &mut log).unwrap_err();
+        assert_eq!(refusal.path(), Some(VARIABLE));
+        assert!(log.is_empty());
+    }
+
+    #[test]
+    fn a_failed_self_test_is_reported_and_leaves_the_portable_path() {
+        for path in Backend::available() {
+            let mut log = Vec::new();
+            assert_eq!(choose(path.name().as_ref(), |_| false, &mut log), Ok(Backend::Portable));
+            let expected = format!("the {} code failed its self-test", path.name());
+            assert!(String::from_utf8(log).unwrap().contains(&expected));
+        }
+    }
+
+    #[test]
+    fn the_portable_path_has_none_of_our_kernels() {
+        assert!(!Backend::Portable.has_avx2() && !Backend::Portable.has_avx512());
+        assert!(crate::kernels::curve::kernels(Backend::Portable).is_none());
+    }
 }

@@ -17,7 +17,6 @@ mod x86;
 pub use keccak::Hash;
 use keccak::Hashing;
 pub use salsa::{Deriving, Stream, xor_into};
-use self_test::Verdict;
 
 use zeroize::zeroize_stack;
 
@@ -41,12 +40,15 @@ struct Table {
 #[derive(Clone, Copy)]
 pub struct Kernels(&'static Table);
 
-/// The kernels of the path in use. There are none if the path leaves this work to the libraries,
-/// or if they failed their self-test.
+/// The kernels of the path in use. There are none if the path leaves this work to the libraries.
 #[inline]
 pub fn kernels() -> Option<Kernels> {
-    static VERDICT: Verdict = Verdict::new();
-    Kernels::of(backend()).filter(|&kernels| VERDICT.trusts(kernels, std::io::stderr))
+    Kernels::of(backend())
+}
+
+/// Whether this CPU runs `path`, and its kernels, if it has any, give the known answer.
+pub(super) fn passes_self_test(path: Backend) -> bool {
+    path.runs_here() && Kernels::of(path).is_none_or(self_test::passes)
 }
 
 impl Kernels {
@@ -62,7 +64,7 @@ impl Kernels {
         }
     }
 
-    /// Keccak-256. Its state is not wiped.
+    /// Keccak-256. Its state is left on the stack, for the caller to wipe.
     pub fn hash(self, message: &[u8]) -> Hash {
         // SAFETY: `self` only holds a table that this CPU can run.
         unsafe { (self.0.finish)(&[0; 25], message) }

@@ -1,49 +1,14 @@
-//! The known-answer test that the kernels must pass before their first use.
+//! The known-answer test that the kernels must pass for their path to be chosen.
 
 use std::array::from_fn;
-use std::io::Write;
-use std::sync::atomic::{AtomicU8, Ordering};
 
 use super::{Deriving, Hash, Kernels, Stream};
 
 /// What the libraries give for [`fingerprint`].
 const KNOWN_ANSWER: &str = "a516ac04837dc4374c01ee83a056faf67961769ba648377862331e8135ca4327";
 
-const UNTESTED: u8 = 0;
-const PASSED: u8 = 1;
-const FAILED: u8 = 2;
-
-/// Remembers the outcome without a lock, which a fork could leave held. Threads that arrive
-/// together each run the test, and a failure in any of them is final.
-pub struct Verdict(AtomicU8);
-
-impl Verdict {
-    pub const fn new() -> Self {
-        Self(AtomicU8::new(UNTESTED))
-    }
-
-    #[inline]
-    pub fn trusts<W: Write>(&self, kernels: Kernels, log: impl FnOnce() -> W) -> bool {
-        match self.0.load(Ordering::Relaxed) {
-            UNTESTED => self.decide(kernels, &mut log()),
-            outcome => outcome == PASSED,
-        }
-    }
-
-    #[cold]
-    fn decide(&self, kernels: Kernels, log: &mut dyn Write) -> bool {
-        let right = const_hex::encode(fingerprint(kernels)) == KNOWN_ANSWER;
-        let outcome = if right { PASSED } else { FAILED };
-        let before = self.0.fetch_max(outcome, Ordering::Relaxed);
-        if !right && before != FAILED {
-            // A closed standard error is no reason to stop: the libraries give right answers.
-            let _ = log.write_all(
-                b"vorq_fast: the vector code for Keccak, Salsa20 and Poly1305 failed its self-test \
-                  on this CPU, so the slower portable code is used. Please report this.\n",
-            );
-        }
-        before.max(outcome) == PASSED
-    }
+pub fn passes(kernels: Kernels) -> bool {
+    const_hex::encode(fingerprint(kernels)) == KNOWN_ANSWER
 }
 
 /// One hash of every kernel's output. The messages outnumber the widest lanes, and their lengths
@@ -77,16 +42,14 @@ mod tests {
     }
 
     #[test]
-    fn every_path_passes_in_silence() {
+    fn every_path_passes() {
         for (name, kernels) in paths() {
-            let (verdict, mut log) = (Verdict::new(), Vec::new());
-            assert!(verdict.trusts(kernels, || &mut log), "{name}");
-            assert!(verdict.trusts(kernels, || &mut log) && log.is_empty(), "{name}");
+            assert!(passes(kernels), "{name}");
         }
     }
 
     #[test]
-    fn a_fault_in_any_kernel_is_reported_once_and_is_final() {
+    fn a_fault_in_any_kernel_fails() {
         const RIGHT: Kernels = Kernels(&LIBRARIES);
         static FAULTY: [Table; 5] = [
             Table { finish: |_, message| RIGHT.hash(&message[1..]), ..LIBRARIES },
@@ -105,13 +68,8 @@ mod tests {
             },
             Table { tag: |key, data| RIGHT.tag(key, &data[..data.len().min(1024)]), ..LIBRARIES },
         ];
-        for table in &FAULTY {
-            let (verdict, mut log) = (Verdict::new(), Vec::new());
-            assert!(!verdict.trusts(Kernels(table), || &mut log));
-            assert!(!verdict.trusts(RIGHT, || &mut log));
-            // Threads that began their own test before the failure was stored.
-            assert!(!verdict.decide(RIGHT, &mut log) && !verdict.decide(Kernels(table), &mut log));
-            assert_eq!(String::from_utf8(log).unwrap().matches("failed its self-test").count(), 1);
+        for (i, table) in FAULTY.iter().enumerate() {
+            assert!(!passes(Kernels(table)), "fault {i}");
         }
     }
 }
