@@ -40,9 +40,16 @@ impl Scheme for SigningKey {
         let nonces = self.nonces(kernels, &reduced);
         #[cfg(test)]
         let nonces = strike(Site::Nonces, nonces);
-        // One candidate in 2^128 is out of range. The library goes on to the next.
-        if !nonces.iter().all(|k| k.is_nonzero().and(k.ct_lt(&ORDER)).to_bool()) {
-            return digests.iter().map(|&digest| self.by_library(digest).ok()).collect();
+        // One candidate in 2^128 is out of range, and the library then goes on to the next. A fault
+        // is far more likely, so the candidate is derived again.
+        if let Some(i) = nonces.iter().position(|k| !k.is_nonzero().and(k.ct_lt(&ORDER)).to_bool())
+        {
+            let again = self.nonces(kernels, black_box(&reduced[i..=i]));
+            #[cfg(test)]
+            let again = strike(Site::Nonces, again);
+            let by_library =
+                || digests.iter().map(|&digest| self.by_library(digest).ok()).collect();
+            return (again[0] == nonces[i]).then(by_library)?;
         }
         let points = kernels.secp256k1(&nonces, &blinds[0]);
         #[cfg(test)]

@@ -2,8 +2,8 @@
 
 use ed25519_dalek::{Signer, VerifyingKey};
 
-use super::Secret;
 use super::guard::Guard;
+use super::{Secret, stack};
 use crate::error::Result;
 
 pub type Signature = [u8; 64];
@@ -13,7 +13,9 @@ pub struct SigningKey(ed25519_dalek::SigningKey);
 
 impl SigningKey {
     pub fn new(secret: &Secret) -> Self {
-        Self(ed25519_dalek::SigningKey::from_bytes(secret))
+        stack::wiped::<{ stack::LIBRARY }, _>(|| {
+            Self(ed25519_dalek::SigningKey::from_bytes(secret))
+        })
     }
 
     pub fn public(&self) -> PublicKey {
@@ -24,7 +26,9 @@ impl SigningKey {
         let messages = messages.iter().map(M::as_ref);
         match Guard::selected() {
             Some(guard) => guard.run(&self.0, &messages.collect::<Vec<_>>()),
-            None => Ok(messages.map(|message| self.0.sign(message).to_bytes()).collect()),
+            None => stack::wiped::<{ stack::LIBRARY }, _>(|| {
+                Ok(messages.map(|message| self.0.sign(message).to_bytes()).collect())
+            }),
         }
     }
 }

@@ -10,6 +10,8 @@ pub enum Site {
     Nonces,
     Points,
     Signatures,
+    /// The input of the symmetric kernels, for a sealed box.
+    Boxes,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -20,6 +22,8 @@ pub enum Fault {
     Share,
     /// Makes the last item zero.
     Clear,
+    /// Does so at the next visit too, as if zero were the right value.
+    ClearTwice,
     /// Flips the lowest bit of every item.
     FlipAll,
     /// Swaps 27 and 28 in the last ECDSA signature.
@@ -65,14 +69,14 @@ impl Bytes for Scalar {
 
 pub fn strike<T: Bytes, V: AsMut<[T]>>(site: Site, mut all: V) -> V {
     if let Some((_, fault)) = PLAN.get().filter(|&(planned, _)| planned == site) {
-        PLAN.set(None);
+        PLAN.set(matches!(fault, Fault::ClearTwice).then_some((site, Fault::Clear)));
         let (items, flip) = (all.as_mut(), |bytes: &mut [u8]| bytes[0] ^= 1);
         let last = items.len() - 1;
         match fault {
             Fault::Flip(bit) => items[last].edit(&|b| b[bit / 8 % b.len()] ^= 1 << (bit % 8)),
             Fault::OtherRecoveryBit => items[last].edit(&|bytes| bytes[64] ^= 27 ^ 28),
             Fault::Share => items[last] = items[0],
-            Fault::Clear => items[last].edit(&|bytes| bytes.fill(0)),
+            Fault::Clear | Fault::ClearTwice => items[last].edit(&|bytes| bytes.fill(0)),
             Fault::FlipAll => items.iter_mut().for_each(|item| item.edit(&flip)),
         }
     }

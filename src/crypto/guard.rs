@@ -8,7 +8,7 @@ use once_cell::race::OnceBox;
 use sha2::{Digest, Sha256};
 use zeroize::Zeroizing;
 
-use super::fill_random;
+use super::{fill_random, stack};
 use crate::error::{Error, Result};
 use crate::kernels::curve::{self, Kernels};
 use crate::kernels::{Backend, backend};
@@ -17,10 +17,7 @@ use crate::kernels::{Backend, backend};
 const CHUNK: usize = 512;
 
 /// One item in this many is made again by the library: one random byte picks it.
-const SPOT_CHECKED: usize = 256;
-
-/// More stack than the IFMA kernels spill secrets to, which is under 20 KB in a release build.
-const STACK_USED: usize = 32 << 10;
+pub const SPOT_CHECKED: usize = 256;
 
 /// Two independent blinds, for the two multiplications of a chunk.
 pub type Blinds = [U256; 2];
@@ -63,17 +60,42 @@ pub fn self_test_inputs() -> [[u8; 32]; 19] {
     std::array::from_fn(|i| Sha256::digest([i as u8]).into())
 }
 
+/// Refuses everything from the first failed check on.
+pub struct Fuse(AtomicBool);
+
+impl Fuse {
+    pub const fn new() -> Self {
+        Self(AtomicBool::new(false))
+    }
+
+    pub fn require(&self, passed: bool) -> Result<()> {
+        if passed && !self.0.load(Ordering::Relaxed) { Ok(()) } else { Err(self.fail()) }
+    }
+
+    #[cold]
+    fn fail(&self) -> Error {
+        self.0.store(true, Ordering::Relaxed);
+        Error::new(
+            "arithmetic_fault",
+            "the vector arithmetic failed a check, so its results were withheld and this process \
+             will not use it again. The cause is faulty hardware or a bug in vorq_fast: restart \
+             with VORQ_FAST_BACKEND=portable, have the machine's CPU and memory tested, and report \
+             this with the CPU's model",
+        )
+    }
+}
+
 pub struct Guard {
     kernels: Box<dyn Kernels>,
     /// Threads that race each run the self-test, so none waits on a lock that a fork could keep.
     tested: [AtomicBool; 3],
-    failed: AtomicBool,
+    fuse: Fuse,
 }
 
 impl Guard {
     pub fn new(backend: Backend) -> Option<Self> {
         let kernels = curve::kernels(backend)?;
-        Some(Self { kernels, tested: Default::default(), failed: AtomicBool::new(false) })
+        Some(Self { kernels, tested: Default::default(), fuse: Fuse::new() })
     }
 
     /// The process's guard, if the backend in use has curve kernels.
@@ -89,10 +111,8 @@ impl Guard {
     /// All of the outputs, or none of them.
     pub fn run<S: Scheme>(&self, key: &S, items: &[S::Item<'_>]) -> Result<Vec<S::Output>> {
         let run_and_wipe = |chunk| {
-            self.require(true)?;
-            let made = self.run_chunk(key, chunk);
-            zeroize::zeroize_stack::<STACK_USED>();
-            made
+            self.fuse.require(true)?;
+            stack::wiped::<{ stack::LANES }, _>(|| self.run_chunk(key, chunk))
         };
         // A lone signature can be a secret, as a result key's is, so it leaves no copy behind.
         if (1..=CHUNK).contains(&items.len()) {
@@ -106,7 +126,6 @@ impl Guard {
         Ok(outputs)
     }
 
-    #[inline(never)]
     fn run_chunk<S: Scheme>(&self, key: &S, items: &[S::Item<'_>]) -> Result<Vec<S::Output>> {
         let mut random = Zeroizing::new([0; 64 + CHUNK / SPOT_CHECKED]);
         fill_random(&mut *random)?;
@@ -116,36 +135,22 @@ impl Guard {
         let tested = &self.tested[S::KIND as usize];
         if !tested.load(Ordering::Relaxed) {
             let answer = S::self_test(self.kernels(), &blinds).map(Sha256::digest);
-            self.require(answer.is_some_and(|sum| const_hex::encode(sum) == S::KNOWN_ANSWER))?;
+            self.fuse
+                .require(answer.is_some_and(|sum| const_hex::encode(sum) == S::KNOWN_ANSWER))?;
             tested.store(true, Ordering::Relaxed);
             return self.run_chunk(key, items);
         }
 
-        let outputs = key.in_lanes(self.kernels(), items, &blinds).ok_or_else(|| self.fail())?;
+        let outputs =
+            key.in_lanes(self.kernels(), items, &blinds).ok_or_else(|| self.fuse.fail())?;
         // A short run is checked in proportion to its length, so single calls are sampled too.
         for (run, &spot) in spots.iter().enumerate() {
             let i = run * SPOT_CHECKED + usize::from(spot);
             if let Some(&item) = items.get(i) {
-                self.require(key.by_library(item)? == outputs[i])?;
+                self.fuse.require(key.by_library(item)? == outputs[i])?;
             }
         }
         Ok(outputs)
-    }
-
-    fn require(&self, passed: bool) -> Result<()> {
-        if passed && !self.failed.load(Ordering::Relaxed) { Ok(()) } else { Err(self.fail()) }
-    }
-
-    #[cold]
-    fn fail(&self) -> Error {
-        self.failed.store(true, Ordering::Relaxed);
-        Error::new(
-            "arithmetic_fault",
-            "the vector curve arithmetic failed a check, so its results were withheld and this \
-             process will not use it again. The cause is faulty hardware or a bug in vorq_fast: \
-             restart with VORQ_FAST_BACKEND=portable, have the machine's CPU and memory tested, \
-             and report this with the CPU's model",
-        )
     }
 }
 

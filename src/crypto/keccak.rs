@@ -2,20 +2,23 @@
 
 use sha3::{Digest, Keccak256};
 
+use super::stack;
 pub use crate::kernels::symmetric::Hash;
 use crate::kernels::symmetric::kernels;
 
+/// The state is wiped, since a wallet's result key is the hash of a secret.
 pub fn hash(message: &[u8]) -> Hash {
-    match kernels() {
+    stack::wiped::<{ stack::HASH }, _>(|| match kernels() {
         Some(kernels) => kernels.hash(message),
         None => Keccak256::digest(message).into(),
-    }
+    })
 }
 
-/// On a vector path, up to eight messages of one length take little longer than one.
+/// For public messages, so nothing is wiped. On a vector path, up to eight messages of one length
+/// take little longer than one.
 pub fn hash_many<M: AsRef<[u8]>>(messages: &[M]) -> Vec<Hash> {
     match kernels() {
         Some(kernels) => kernels.hash_many(messages),
-        None => messages.iter().map(|message| hash(message.as_ref())).collect(),
+        None => messages.iter().map(|message| Keccak256::digest(message).into()).collect(),
     }
 }

@@ -206,12 +206,13 @@ fn the_check_covers_every_byte_of_a_signature_and_the_recovery_bit() {
 }
 
 #[test]
-fn a_nonce_out_of_range_is_left_to_the_library() {
+fn a_nonce_out_of_range_is_left_to_the_library_unless_a_fault_made_it() {
     let (key, digests) = (wallet(&[7; 32]), seeded(7, 9));
     after_the_self_test(&key, digests[0], |guard| {
-        PLAN.set(Some((Site::Nonces, Fault::Clear)));
+        PLAN.set(Some((Site::Nonces, Fault::ClearTwice)));
         assert_equals_library(guard, &key, &digests);
         assert!(PLAN.get().is_none());
+        assert_withheld(guard, &key, &digests, (Site::Nonces, Fault::Clear));
     });
 }
 

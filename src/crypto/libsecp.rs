@@ -8,7 +8,7 @@ use std::ptr::{self, NonNull};
 use secp256k1_sys::recovery::{self, RecoverableSignature};
 use secp256k1_sys::{self as ffi, PublicKey};
 
-use super::{random_secret, rfc6979};
+use super::{random_secret, rfc6979, stack};
 use crate::error::{Error, Result};
 
 /// Blinding costs about one signature, so it is renewed after this many.
@@ -34,7 +34,8 @@ impl Drop for Context {
     }
 }
 
-/// Runs one operation on a secret with this thread's blinded context.
+/// Runs one operation on a secret with this thread's blinded context. The library wipes its own
+/// copies, but not those of our `nonce`.
 fn blinded<T>(operation: impl FnOnce(*const ffi::Context) -> T) -> Result<T> {
     CONTEXT.with_borrow_mut(|context| {
         if context.uses_left == 0 {
@@ -44,7 +45,7 @@ fn blinded<T>(operation: impl FnOnce(*const ffi::Context) -> T) -> Result<T> {
             context.uses_left = USES_PER_BLINDING;
         }
         context.uses_left -= 1;
-        Ok(operation(context.raw.as_ptr()))
+        Ok(stack::wiped::<{ stack::LIBRARY }, _>(|| operation(context.raw.as_ptr())))
     })
 }
 

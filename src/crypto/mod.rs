@@ -15,6 +15,7 @@ mod libsecp;
 pub mod rfc6979;
 pub mod sealed_box;
 pub mod secretbox;
+pub mod stack;
 pub mod x25519;
 mod x25519_lanes;
 

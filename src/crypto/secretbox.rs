@@ -40,6 +40,11 @@ pub fn box_keys(shared: &[Secret]) -> Vec<Secret> {
     }
 }
 
+/// `box_keys` and `seal_many` for one message, by the libraries on any path.
+pub(super) fn box_by_library(shared: &Secret, nonce: &[u8; NONCE], tagged: &mut [u8]) {
+    portable::seal(&mut Boxing { key: &portable::box_key(shared), nonce, tagged });
+}
+
 fn same_tag(a: [u8; TAG], b: [u8; TAG]) -> bool {
     u128::from_ne_bytes(a).ct_eq(&u128::from_ne_bytes(b)).into()
 }

@@ -1,6 +1,7 @@
 //! X25519 keys and agreements, equal to libsodium's on every 32-byte string.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
 
 use curve25519_dalek::edwards::EdwardsBasepointTable;
 use curve25519_dalek::traits::{BasepointTable, IsIdentity};
@@ -9,9 +10,9 @@ use once_cell::race::OnceBox;
 use subtle::ConstantTimeEq;
 use zeroize::Zeroizing;
 
-use super::Secret;
 use super::guard::Guard;
 use super::x25519_lanes::Tabled;
+use super::{Secret, stack};
 use crate::error::{Error, Result};
 
 /// A table costs about as much as it saves over this many agreements.
@@ -43,8 +44,8 @@ pub struct SecretKey {
 
 impl SecretKey {
     pub fn new(secret: Secret) -> Self {
-        let public = PublicKey(MontgomeryPoint::mul_base_clamped(*secret).0);
-        Self { secret, public }
+        let public = || PublicKey(MontgomeryPoint::mul_base_clamped(*secret).0);
+        Self { public: stack::wiped::<{ stack::LIBRARY }, _>(public), secret }
     }
 
     pub fn public(&self) -> &PublicKey {
@@ -53,7 +54,7 @@ impl SecretKey {
 
     /// The secret shared with a sender, or `None` if the sender's key is of small order.
     pub fn agree(&self, sender: &[u8; 32]) -> Option<Secret> {
-        let shared = multiply(sender, &self.secret);
+        let shared = stack::wiped::<{ stack::LIBRARY }, _>(|| multiply(sender, &self.secret));
         (!MontgomeryPoint(*shared).is_identity()).then_some(shared)
     }
 }
@@ -64,7 +65,7 @@ pub struct Recipient {
     uses: AtomicUsize,
     /// Holds `None` for a key on the twist, which has no Edwards form. No lock guards it, so a
     /// fork cannot leave it half made.
-    table: OnceBox<Option<EdwardsBasepointTable>>,
+    table: OnceBox<Option<Box<EdwardsBasepointTable>>>,
     /// The same for the lane kernels. A process fills only one of the two.
     lane_table: OnceBox<Option<Tabled>>,
 }
@@ -83,7 +84,7 @@ impl Recipient {
         &self,
         uses: usize,
         table: &'a OnceBox<Option<T>>,
-        make: impl FnOnce(EdwardsPoint) -> T,
+        make: impl FnOnce(EdwardsPoint) -> Option<T>,
     ) -> Option<&'a T> {
         let young = table.get().is_none()
             && self.uses.fetch_add(uses, Ordering::Relaxed) + uses < USES_BEFORE_A_TABLE;
@@ -91,7 +92,7 @@ impl Recipient {
             return None;
         }
         let point = || MontgomeryPoint(self.key.0).to_edwards(0);
-        table.get_or_init(|| Box::new(point().map(make))).as_ref()
+        table.get_or_init(|| Box::new(point().and_then(make))).as_ref()
     }
 }
 
@@ -120,13 +121,21 @@ pub(super) fn agree_under(
 ) -> Result<Vec<Agreement>> {
     let uses = secrets.len();
     let Some(guard) = guard else {
-        let make = |point| EdwardsBasepointTable::create(&point);
-        return Ok(by_dalek(recipient, recipient.after(uses, &recipient.table, make), secrets));
+        let table = recipient.after(uses, &recipient.table, dalek_table);
+        return Ok(by_dalek(recipient, table.map(Box::as_ref), secrets));
     };
-    match recipient.after(uses, &recipient.lane_table, |key| Tabled::new(guard.kernels(), key)) {
+    let make = |key| Some(Tabled::new(guard.kernels(), key));
+    match recipient.after(uses, &recipient.lane_table, make) {
         Some(tabled) => guard.run(tabled, secrets),
         None => Ok(by_dalek(recipient, None, secrets)),
     }
+}
+
+/// dalek builds its 30 KB table on the stack and copies it there, which overflows a small thread's.
+/// So it gets a thread of its own. If the system refuses one, doing without only costs speed.
+fn dalek_table(point: EdwardsPoint) -> Option<Box<EdwardsBasepointTable>> {
+    let create = move || Box::new(EdwardsBasepointTable::create(&point));
+    thread::Builder::new().stack_size(1 << 20).spawn(create).ok()?.join().ok()
 }
 
 fn by_dalek(
@@ -134,22 +143,24 @@ fn by_dalek(
     table: Option<&EdwardsBasepointTable>,
     secrets: &[&[u8; 32]],
 ) -> Vec<Agreement> {
-    let mut points = Zeroizing::new(Vec::with_capacity(2 * secrets.len()));
-    points.extend(secrets.iter().map(|&&secret| EdwardsPoint::mul_base_clamped(secret)));
-    if let Some(table) = table {
-        // A clamped scalar is never reduced: that would change the answer on a key with torsion.
-        points.extend(secrets.iter().map(|&&secret| table.mul_base_clamped(secret)));
-    }
-    let points = Zeroizing::new(EdwardsPoint::to_montgomery_batch(&points));
-    let (publics, tabled) = points.split_at(secrets.len());
-    let agreement = |(i, secret): (usize, &&[u8; 32])| Agreement {
-        public: publics[i].0,
-        shared: match tabled.get(i) {
-            Some(shared) => Secret::new(shared.0),
-            None => multiply(&recipient.key.0, secret),
-        },
-    };
-    secrets.iter().enumerate().map(agreement).collect()
+    stack::wiped::<{ stack::LIBRARY }, _>(|| {
+        let mut points = Zeroizing::new(Vec::with_capacity(2 * secrets.len()));
+        points.extend(secrets.iter().map(|&&secret| EdwardsPoint::mul_base_clamped(secret)));
+        if let Some(table) = table {
+            // A clamped scalar is never reduced: that would change the answer on a key with torsion.
+            points.extend(secrets.iter().map(|&&secret| table.mul_base_clamped(secret)));
+        }
+        let points = Zeroizing::new(EdwardsPoint::to_montgomery_batch(&points));
+        let (publics, tabled) = points.split_at(secrets.len());
+        let agreement = |(i, secret): (usize, &&[u8; 32])| Agreement {
+            public: publics[i].0,
+            shared: match tabled.get(i) {
+                Some(shared) => Secret::new(shared.0),
+                None => multiply(&recipient.key.0, secret),
+            },
+        };
+        secrets.iter().enumerate().map(agreement).collect()
+    })
 }
 
 /// X25519. dalek's Edwards multiplication is vectorised, so the ladder serves only the twist.

@@ -1,0 +1,98 @@
+//! Wipes the copies of secrets that finished work leaves on the stack, which no `Drop` can reach.
+
+/// More than a hash function uses.
+pub const HASH: usize = 4 << 10;
+
+/// More than the curve libraries use.
+pub const LIBRARY: usize = 16 << 10;
+
+/// More than the IFMA kernels use, which is about 20 KB in a release build.
+pub const LANES: usize = 32 << 10;
+
+/// Runs `work`, which uses under `BYTES` of stack, and zeroes those bytes.
+pub fn wiped<const BYTES: usize, T>(work: impl FnOnce() -> T) -> T {
+    let made = in_its_own_frame(work);
+    zeroize::zeroize_stack::<BYTES>();
+    made
+}
+
+#[inline(never)]
+fn in_its_own_frame<T>(work: impl FnOnce() -> T) -> T {
+    work()
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::fs::File;
+    use std::hint::black_box;
+    use std::os::unix::fs::FileExt;
+
+    use ed25519_dalek::hazmat::ExpandedSecretKey;
+    use sha2::{Digest, Sha256};
+
+    use super::super::{Secret, ecdsa, ed25519, kdf, keccak, rfc6979};
+    use super::in_its_own_frame;
+    use crate::kernels::{Backend, backend};
+
+    const SEARCHED: usize = 128 << 10;
+
+    fn secret() -> Secret {
+        Secret::new(Sha256::digest("a secret").into())
+    }
+
+    /// Whether `work` leaves the middle of any of `secrets` on the stack, in either byte order.
+    fn leaves<T>(secrets: &[[u8; 32]], work: impl Fn() -> T) -> bool {
+        let (memory, mut stack) = (File::open("/proc/self/mem").unwrap(), vec![0; SEARCHED]);
+        zeroize::zeroize_stack::<SEARCHED>();
+        in_its_own_frame(|| {
+            // Reading the stack overwrites this, and not what is under it.
+            let room = [0u8; 2048];
+            black_box(&room);
+            in_its_own_frame(|| drop(black_box(work())));
+            black_box(&room);
+        });
+        let here = (&raw const memory).addr();
+        memory.read_exact_at(&mut stack, (here - SEARCHED) as u64).unwrap();
+        let holds = |middle: &[u8]| {
+            stack.windows(16).any(|bytes| bytes == middle || bytes.iter().rev().eq(middle))
+        };
+        secrets.iter().any(|secret| holds(&secret[8..24]))
+    }
+
+    /// Runs `test` on another stack than the one that holds its secrets.
+    fn apart(test: impl FnOnce() + Send) {
+        std::thread::scope(|scope| scope.spawn(test).join().unwrap());
+    }
+
+    #[test]
+    fn a_copy_is_found_unless_it_is_wiped() {
+        let secrets = [*secret()];
+        let copy = || black_box(&[secrets[0]; 8]).len();
+        apart(|| assert!(leaves(&secrets, copy)));
+        apart(|| assert!(!leaves(&secrets, || super::wiped::<{ super::HASH }, _>(copy))));
+    }
+
+    #[test]
+    fn hashing_leaves_no_input() {
+        let secrets = [*secret()];
+        apart(|| assert!(!leaves(&secrets, || keccak::hash(&secrets[0]))));
+        apart(|| assert!(!leaves(&secrets, || kdf::derive(&secrets[0], &[b"info"]))));
+    }
+
+    #[test]
+    fn signing_leaves_no_key_or_nonce() {
+        // The model is for tests, and its frames are larger than what is wiped.
+        if backend() == Backend::Model {
+            return;
+        }
+        let (wallet, digests) = (ecdsa::SigningKey::new(secret()).unwrap(), [[7; 32]; 9]);
+        let (signer, expanded) =
+            (ed25519::SigningKey::new(&secret()), ExpandedSecretKey::from(&*secret()));
+        let nonce = rfc6979::nonce(&secret(), &digests[0], 0);
+        let secrets = [*secret(), *nonce, expanded.hash_prefix, expanded.scalar.to_bytes()];
+        for digests in [&digests[..1], &digests] {
+            apart(|| assert!(!leaves(&secrets, || wallet.sign_many(digests).unwrap())));
+            apart(|| assert!(!leaves(&secrets, || signer.sign_many(digests).unwrap())));
+        }
+    }
+}
