@@ -1,5 +1,6 @@
 //! Compares signatures with libsecp256k1's and ed25519-dalek's, then writes sealed boxes to
-//! standard output for `compare_boxes.py`. The one argument is how many of each: a million if absent.
+//! standard output for `compare_boxes.py`. The first argument is how many of each: a million if
+//! absent. With `symmetric` after it, compares Keccak and the secretbox with their crates instead.
 
 use std::error::Error;
 use std::io::{BufWriter, Write, stdout};
@@ -7,17 +8,32 @@ use std::ptr::{NonNull, null};
 
 use curve25519_dalek::MontgomeryPoint;
 use ed25519_dalek::Signer;
+use poly1305::Poly1305;
+use salsa20::XSalsa20;
+use salsa20::cipher::{KeyInit, KeyIvInit, StreamCipher};
 use secp256k1_sys::{self as ffi, recovery};
+use sha3::{Digest, Keccak256};
 use vorq_fast::crypto::sealed_box::{self, OVERHEAD, Sealing};
+use vorq_fast::crypto::secretbox::{self, Boxing, TAG};
 use vorq_fast::crypto::x25519::{PublicKey, Recipient};
-use vorq_fast::crypto::{ecdsa, ed25519, fill_random, random_secret};
-use vorq_fast::kernels::select_backend;
+use vorq_fast::crypto::{ecdsa, ed25519, fill_random, keccak, random_secret};
+use vorq_fast::kernels::{select_backend, symmetric};
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
 fn main() -> Outcome {
     let count = std::env::args().nth(1).map_or(Ok(1_000_000), |count| count.parse())?;
     eprintln!("backend: {}", select_backend()?.name());
+    if let Some(mode) = std::env::args().nth(2) {
+        if mode != "symmetric" || symmetric::kernels().is_none() {
+            return Err(
+                "the second argument is `symmetric`, on a backend with those kernels".into()
+            );
+        }
+        let made = in_batches(count, compare_symmetric)?;
+        eprintln!("{made} hashes and secretboxes equal those of sha3, salsa20 and poly1305");
+        return Ok(());
+    }
     let made = in_batches(count, compare_ecdsa)?;
     eprintln!("{made} ECDSA signatures equal libsecp256k1's");
     let made = in_batches(count, compare_ed25519)?;
@@ -81,6 +97,38 @@ fn compare_ed25519(inputs: &[[u8; 32]]) -> Outcome<usize> {
         same(ours, &library.sign(message).to_bytes(), &*seed, message)?;
     }
     Ok(signatures.len())
+}
+
+/// Each key also gives its message's nonce and length, which reaches every route of each kernel.
+fn compare_symmetric(keys: &[[u8; 32]]) -> Outcome<usize> {
+    let mut messages = Vec::new();
+    for &[.., scale, high, low] in keys {
+        let limit = [140, 600, 2200, 9000][usize::from(scale % 4)];
+        let mut message = vec![0; usize::from(u16::from_be_bytes([high, low])) % limit];
+        fill_random(&mut message)?;
+        messages.push(message);
+    }
+    let nonce = |key: &[u8; 32]| std::array::from_fn(|i| key[i] ^ key[i + 1]);
+    let nonces: Vec<[u8; 24]> = keys.iter().map(nonce).collect();
+    let mut boxes =
+        Vec::from_iter(messages.iter().map(|message| [&[0; TAG], &message[..]].concat()));
+    let parts = keys.iter().zip(&nonces).zip(&mut boxes);
+    let boxings = parts.map(|((key, nonce), tagged)| Boxing { key, nonce, tagged });
+    secretbox::seal_many(&mut Vec::from_iter(boxings));
+    let hashes = keccak::hash_many(&messages);
+    for (i, (key, message)) in keys.iter().zip(&messages).enumerate() {
+        let hash = Keccak256::digest(message);
+        same(&hashes[i], &hash, key, message)?;
+        same(&keccak::hash(message), &hash, key, message)?;
+        let mut stream = [&[0; 32], &message[..]].concat();
+        XSalsa20::new(key.into(), (&nonces[i]).into()).apply_keystream(&mut stream);
+        let (mac_key, data) = stream.split_at(32);
+        let tag = Poly1305::new(mac_key.try_into()?).compute_unpadded(data);
+        same(&boxes[i], &[&tag[..], data].concat(), key, message)?;
+        let opened = secretbox::open(key, &nonces[i], &mut boxes[i]).ok_or("a box did not open")?;
+        same(opened, message, key, message)?;
+    }
+    Ok(keys.len())
 }
 
 /// Writes a line of hex for each box: recipient, one-time secret, message, box.

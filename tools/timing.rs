@@ -1,17 +1,17 @@
-//! A timing test of each curve kernel in the manner of dudect: one fixed secret against random
+//! A timing test of the backend's kernels in the manner of dudect: one fixed secret against random
 //! ones, in random order, compared by Welch's t. The one argument is how many calls to time.
 //!
 //! The blinds are held at zero. Fresh ones would make both classes look random, and hide any leak.
 
 use std::error::Error;
 use std::hint::black_box;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crypto_bigint::U256;
 use curve25519_dalek::EdwardsPoint;
 use curve25519_dalek::scalar::clamp_integer;
 use vorq_fast::crypto::{Secret, ecdsa, ed25519, fill_random};
-use vorq_fast::kernels::{curve, select_backend};
+use vorq_fast::kernels::{curve, select_backend, symmetric};
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
@@ -26,10 +26,16 @@ const SIGNS: &str = "a refusal takes the same time for every key, so timing it p
 fn main() -> Outcome {
     let calls = std::env::args().nth(1).map_or(Ok(200_000), |calls| calls.parse())?;
     let backend = select_backend()?;
-    let kernels = curve::kernels(backend)
-        .ok_or("this backend has no curve kernels: try VORQ_FAST_BACKEND=lane-model")?;
-    println!("backend {}, {calls} calls of {BATCH} items each", backend.name());
+    println!("backend {}, {calls} calls", backend.name());
+    let curves = curve::kernels(backend).map(|kernels| time_curves(&*kernels, calls));
+    let ciphers = symmetric::kernels().map(|kernels| time_symmetric(kernels, calls));
+    if curves.is_none() && ciphers.is_none() {
+        return Err("this backend has no kernels: try VORQ_FAST_BACKEND=lane-model".into());
+    }
+    curves.into_iter().chain(ciphers).collect()
+}
 
+fn time_curves(kernels: &dyn curve::Kernels, calls: usize) -> Outcome {
     let (blind, digests) = (U256::ZERO, [[7; 32]; BATCH]);
     let table = kernels.recipient_table(&EdwardsPoint::mul_base_clamped([9; 32]));
     let scalars = |secret| Ok([U256::from_le_slice(&secret as &[u8; 32]) >> 4u32; BATCH]);
@@ -48,6 +54,35 @@ fn main() -> Outcome {
         leak_by_window(k);
         kernels.secp256k1(k, &blind)
     })?;
+    judge(&ours, planted)
+}
+
+/// The message is long enough for the lanes, and leaves a tail for the code after them.
+fn time_symmetric(kernels: symmetric::Kernels, calls: usize) -> Outcome {
+    const MESSAGE: [u8; 1111] = [7; _];
+    let encrypt = |key: &[u8; 32]| {
+        let mut data = MESSAGE;
+        kernels.xor_streams([symmetric::Stream {
+            key,
+            nonce: &[7; 8],
+            counter: 0,
+            data: &mut data,
+        }]);
+        data
+    };
+    let ours = [
+        test("Keccak", calls, Ok, |secret| kernels.hash(secret))?,
+        test("Salsa20", calls, Ok, encrypt)?,
+        test("Poly1305", calls, Ok, |key| kernels.tag(key, &MESSAGE))?,
+    ];
+    let planted = test("planted leak", calls, Ok, |key| {
+        leak_by_window(&[U256::from_le_slice(key)]);
+        kernels.tag(key, &MESSAGE)
+    })?;
+    judge(&ours, planted)
+}
+
+fn judge(ours: &[f64], planted: f64) -> Outcome {
     if planted < LEAK {
         return Err("the planted leak went unseen: time more calls, or quiet the machine".into());
     }
@@ -91,10 +126,12 @@ fn test<I, O>(
     }
     // The sort is stable and by time alone, so that ties do not gather by class.
     samples.sort_by_key(|&(time, _)| time);
-    let samples = Vec::from_iter(samples.iter().map(|(time, class)| (time.as_secs_f64(), *class)));
+    // Whole nanoseconds add exactly. With fractions, rounding alone gives equal times a large t.
+    let in_nanos = |&(time, class): &(Duration, bool)| (time.as_nanos() as f64, class);
+    let samples = Vec::from_iter(samples.iter().map(in_nanos));
     let cropped = |percent: usize| welch(&samples[..samples.len() * percent / 100]).abs();
     let t = [10, 25, 50, 75, 90, 99, 100].map(cropped).into_iter().fold(0.0, f64::max);
-    let (median, verdict) = (samples[calls / 2].0 * 1e6, if t < LEAK { "" } else { "  leaks" });
+    let (median, verdict) = (samples[calls / 2].0 / 1e3, if t < LEAK { "" } else { "  leaks" });
     println!("{name:<15} median {median:8.1} µs  |t| {t:6.1}{verdict}");
     Ok(t)
 }
