@@ -16,7 +16,7 @@ from vorq_fast.bench.timing import Contender, Trial
 from vorq_fast.reference import metering as reference
 
 TENANTS, WORKERS, FUNDS, HOLD, PRICE = 1000, 100, 10**15, 12_800, 25
-BATCH_SIZES = (1, 100, 1000, 10_000)
+BATCH_SIZES = (1, 100, 1000, 10_000, 50_000)
 
 
 def replies() -> dict[str, list[Any]]:

@@ -108,7 +108,7 @@ def test_other_spellings_of_a_count(report):
 def test_names_that_look_alike_are_kept_apart_and_named(report, audit):
     log = lines(*({"worker": name} for name in ("w", "W ", 7, "7", "other")))
     assert (len(report(log)["workers"]), report(log)["lookalikes"]) == (5, [["w", "W "], [7, "7"]])
-    assert "the workers 'w', 'W '." in audit(log)[1]
+    assert "the workers 'w', 'W ' look alike" in audit(log)[2]
 
 
 def test_what_was_assumed_is_said(report, audit):

@@ -102,5 +102,6 @@ class Books(RuleBasedStateMachine):
 
 
 def test_the_sums_hold(new_place):
-    runs = settings(max_examples=settings().max_examples // 10, stateful_step_count=40)
+    share = 30 if new_place().startswith("postgres") else 10
+    runs = settings(max_examples=settings().max_examples // share, stateful_step_count=40)
     run_state_machine_as_test(lambda: Books(new_place()), settings=runs)

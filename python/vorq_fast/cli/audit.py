@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -164,7 +165,8 @@ def _print(report: dict[str, Any], units: Iterable[str]) -> None:
     for field, gap in report["gaps"].items():
         print(f"{counted(gap['lines'], 'line')} (first: line {gap['first_line']}): {_GAPS[field]}.")
     for group in report["lookalikes"]:
-        print(f"Kept apart, though they look alike: the workers {', '.join(map(ascii, group))}.")
+        names = ", ".join(map(ascii, group))
+        print(f"warning: the workers {names} look alike, and are kept apart", file=sys.stderr)
     if report["skipped_lines"]:
         print(f"Left out: {counted(report['skipped_lines'], 'bad line')}.")
     if unjudged := sum(row["ratio"] is None for row in report["workers"]):
