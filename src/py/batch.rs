@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::parallel;
 
 /// A round's share for each thread, up to `ROUND_THREADS` of them.
-const ROUND_ITEMS: usize = 2048;
+const ROUND_ITEMS: usize = 1024;
 const ROUND_BYTES: usize = 4 << 20;
 const ROUND_THREADS: usize = 4;
 

@@ -168,3 +168,10 @@ def test_long_strings_with_and_without_an_escape(escape_at):
     for value in (other, {"b": [plain, 1, other], "a": plain, plain: None}):
         expected = json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
         assert vf.canonical_json(value) == expected.encode()
+
+
+def test_a_cycle_in_a_large_value_is_still_named():
+    value = {"a": "x" * (5 << 20)}
+    value["b"] = value
+    with refused("cycle", "b"):
+        vf.canonical_json(value)
