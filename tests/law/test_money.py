@@ -93,6 +93,7 @@ def settle(market, terms, report):
     )
 
 
+@share(0.6)
 @given(markets, terms, reports)
 def test_any_counts_settle_within_the_cap_and_keep_the_sum(market, terms, report):
     rates = vf.Rates.from_atomic(terms["rate_in"], terms["rate_out"])
@@ -101,9 +102,9 @@ def test_any_counts_settle_within_the_cap_and_keep_the_sum(market, terms, report
 
 
 @share(0.5)
-@given(markets, terms, changed(reports, ["prompt", "cached", "rate_in_cached"]))
-def test_settling_with_odd_counts(market, terms, report):
-    settle(market, terms, report)
+@given(markets, terms, changed(reports, ["prompt", "cached"]), mostly(statuses, st.just("done")))
+def test_settling_with_odd_counts(market, terms, report, status):
+    settle(market, terms, report | {"status": status})
 
 
 _counts = dict.fromkeys(

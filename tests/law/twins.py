@@ -6,6 +6,7 @@ from functools import cache
 from inspect import isgetsetdescriptor
 from typing import NamedTuple
 
+import eth_account  # noqa: F401 (it lifts the recursion limit, which must not happen in a test)
 from hypothesis import Phase, find, given, settings
 from hypothesis import strategies as st
 from hypothesis.errors import NoSuchExample
