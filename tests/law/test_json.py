@@ -78,6 +78,12 @@ def test_count_units():
     hold(check_count, families, wanted, kind="shape")
 
 
+def test_a_cycle_in_a_large_value():
+    value = {"a": "x" * (5 << 20)}
+    value["b"] = value
+    assert agree(lambda side: side.canonical_json(value)) == Refusal("cycle", "b")
+
+
 def test_a_small_value_that_repeats_past_the_size_limit():
     value = ["x" * 2**20]
     for _ in range(40):
