@@ -15,8 +15,8 @@ struct Parts {
     reason: String,
 }
 
-/// Longer keys are left out of paths, since they are more likely prose than field names.
-const LONGEST_NAME: usize = 64;
+/// Longer keys are left out of paths, since they are more likely prose or a secret than a name.
+const LONGEST_NAME: usize = 48;
 
 impl Error {
     #[cold]

@@ -9,7 +9,7 @@ use pyo3::types::PyString;
 use super::args::{self, Any, bytes_of};
 use super::call;
 use crate::crypto::x25519::{PublicKey, SecretKey};
-use crate::crypto::{Secret, random_secret, sealed_box};
+use crate::crypto::{Secret, random_secret, sealed_box, stack};
 use crate::error::{Error, Result};
 use crate::order::field::loose_hex;
 use crate::results::sealed;
@@ -37,6 +37,11 @@ pub fn secret_from_env(py: Python<'_>, variable: &str) -> PyResult<Secret> {
     Ok(secret(variable, &value)?)
 }
 
+/// Puts a new key on the heap, and wipes the copies that its moves leave on the stack.
+pub fn store<Key>(make: impl FnOnce() -> PyResult<Key>) -> PyResult<Arc<Key>> {
+    stack::wiped::<{ stack::LIBRARY }, _>(|| make().map(Arc::new))
+}
+
 pub fn refuse_pickling() -> PyResult<()> {
     Err(PyTypeError::new_err("a secret key is never pickled: make it again in each process"))
 }
@@ -62,9 +67,9 @@ fn seal_box(py: Python<'_>, public_key: &Any, message: &Any) -> PyResult<Vec<u8>
 #[pyclass(frozen, module = "vorq_fast")]
 pub struct BoxKey(pub Arc<SecretKey>);
 
-impl From<Secret> for BoxKey {
-    fn from(secret: Secret) -> Self {
-        Self(Arc::new(SecretKey::new(secret)))
+impl BoxKey {
+    fn of(secret: impl FnOnce() -> PyResult<Secret>) -> PyResult<Self> {
+        store(|| secret().map(SecretKey::new)).map(Self)
     }
 }
 
@@ -72,19 +77,19 @@ impl From<Secret> for BoxKey {
 impl BoxKey {
     #[new]
     fn new(secret: &Any) -> PyResult<Self> {
-        Ok(self::secret("secret", secret)?.into())
+        Self::of(|| Ok(self::secret("secret", secret)?))
     }
 
     /// A throwaway key, which cannot be exported.
     #[staticmethod]
     fn generate() -> PyResult<Self> {
-        Ok(random_secret()?.into())
+        Self::of(|| Ok(random_secret()?))
     }
 
     #[staticmethod]
     #[pyo3(signature = (variable="VORQ_BOX_KEY"))]
     fn from_env(py: Python<'_>, variable: &str) -> PyResult<Self> {
-        Ok(secret_from_env(py, variable)?.into())
+        Self::of(|| secret_from_env(py, variable))
     }
 
     /// 64 lowercase hex digits, without `0x`.

@@ -184,9 +184,26 @@ impl Order {
     }
 }
 
+enum Status {
+    Completed,
+    Failed,
+    Cancelled,
+}
+
+/// `None` is refused too: a status that is missing from a row must not bill as completed.
+fn read_status(status: &Any) -> PyResult<Status> {
+    let read = |status: &Object| match &*status.text()? {
+        "completed" => Some(Status::Completed),
+        "failed" => Some(Status::Failed),
+        "cancelled" => Some(Status::Cancelled),
+        _ => None,
+    };
+    Ok(field("status", status).read(r#""completed", "failed" or "cancelled""#, read)?)
+}
+
 /// Splits an order's amount, given the counts from whoever settled the job.
 #[pyfunction]
-#[pyo3(signature = (terms, fees, completion=None, prompt=None, cached=None, rate_in_cached=None, *, network, status="completed"))]
+#[pyo3(signature = (terms, fees, completion=None, prompt=None, cached=None, rate_in_cached=None, *, network, status=Status::Completed))]
 #[pyo3(
     text_signature = "(terms, fees, completion=None, prompt=None, cached=0, rate_in_cached=None, *, network, status='completed')"
 )]
@@ -200,7 +217,7 @@ fn settle<'py>(
     cached: Arg,
     rate_in_cached: Arg,
     network: &Network,
-    status: &str,
+    #[pyo3(from_py_with = read_status)] status: Status,
 ) -> PyResult<Bound<'py, Settlement>> {
     let decimals = network.0.decimals;
     let fees = fees.atomic(decimals)?;
@@ -209,19 +226,14 @@ fn settle<'py>(
         false => args::usd("rate_in_cached", rate, decimals),
     };
     let outcome = match status {
-        "completed" => Outcome::Completed(Usage {
+        Status::Completed => Outcome::Completed(Usage {
             completion: Field::new("completion", completion.cloned().map(Object)).count()?,
             prompt: optional("prompt", prompt, Field::count)?,
             cached: optional("cached", cached, Field::count)?.unwrap_or(0),
             rate_in_cached: rate_in_cached.map(rate).transpose()?,
         }),
-        "failed" => Outcome::Failed,
-        "cancelled" => Outcome::Unclaimed,
-        _ => {
-            return Err(
-                Error::field("status", r#"must be "completed", "failed" or "cancelled""#).into()
-            );
-        }
+        Status::Failed => Outcome::Failed,
+        Status::Cancelled => Outcome::Unclaimed,
     };
     Settlement::of(py, terms.0.settle(&fees, network.0.rules, outcome))
 }

@@ -85,8 +85,9 @@ impl Signer {
 pub struct WalletSigner(Arc<order::Wallet>);
 
 impl WalletSigner {
-    fn of(name: &str, secret: Secret) -> PyResult<New<Self>> {
-        let wallet = Arc::new(order::Wallet::new(secret).map_err(|error| error.at(name))?);
+    fn of(name: &str, secret: impl FnOnce() -> PyResult<Secret>) -> PyResult<New<Self>> {
+        let wallet =
+            keys::store(|| Ok(order::Wallet::new(secret()?).map_err(|error| error.at(name))?))?;
         Ok(New::from(Signer(order::Signer::Wallet(Arc::clone(&wallet)))).add_subclass(Self(wallet)))
     }
 }
@@ -95,19 +96,19 @@ impl WalletSigner {
 impl WalletSigner {
     #[new]
     fn new(key: &Any) -> PyResult<New<Self>> {
-        Self::of("key", keys::secret("key", key)?)
+        Self::of("key", || Ok(keys::secret("key", key)?))
     }
 
     /// A throwaway wallet. Its key cannot be exported, so never fund it.
     #[staticmethod]
     fn generate(py: Python<'_>) -> PyResult<Bound<'_, Self>> {
-        Bound::new(py, Self::of("key", random_secret()?)?)
+        Bound::new(py, Self::of("key", || Ok(random_secret()?))?)
     }
 
     #[staticmethod]
     #[pyo3(signature = (variable="VORQ_WALLET_KEY"))]
     fn from_env<'py>(py: Python<'py>, variable: &str) -> PyResult<Bound<'py, Self>> {
-        Bound::new(py, Self::of(variable, keys::secret_from_env(py, variable)?)?)
+        Bound::new(py, Self::of(variable, || keys::secret_from_env(py, variable))?)
     }
 
     /// The payment for one job under rules 0.2.0: a body's `auth_sig`.
@@ -167,9 +168,10 @@ impl WalletSigner {
 pub struct Ed25519Signer(Arc<order::Ed25519Signer>);
 
 impl Ed25519Signer {
-    fn of(secret: &Secret) -> New<Self> {
-        let signer = Arc::new(order::Ed25519Signer::new(secret));
-        New::from(Signer(order::Signer::Ed25519(Arc::clone(&signer)))).add_subclass(Self(signer))
+    fn of(secret: impl FnOnce() -> PyResult<Secret>) -> PyResult<New<Self>> {
+        let signer = keys::store(|| Ok(order::Ed25519Signer::new(&secret()?)))?;
+        let base = Signer(order::Signer::Ed25519(Arc::clone(&signer)));
+        Ok(New::from(base).add_subclass(Self(signer)))
     }
 }
 
@@ -177,19 +179,19 @@ impl Ed25519Signer {
 impl Ed25519Signer {
     #[new]
     fn new(secret: &Any) -> PyResult<New<Self>> {
-        Ok(Self::of(&keys::secret("secret", secret)?))
+        Self::of(|| Ok(keys::secret("secret", secret)?))
     }
 
     /// A throwaway key, which cannot be exported.
     #[staticmethod]
     fn generate(py: Python<'_>) -> PyResult<Bound<'_, Self>> {
-        Bound::new(py, Self::of(&random_secret()?))
+        Bound::new(py, Self::of(|| Ok(random_secret()?))?)
     }
 
     #[staticmethod]
     #[pyo3(signature = (variable="VORQ_ED25519_KEY"))]
     fn from_env<'py>(py: Python<'py>, variable: &str) -> PyResult<Bound<'py, Self>> {
-        Bound::new(py, Self::of(&keys::secret_from_env(py, variable)?))
+        Bound::new(py, Self::of(|| keys::secret_from_env(py, variable))?)
     }
 
     #[getter]

@@ -175,6 +175,13 @@ def test_a_bad_key_shows_nowhere(kind, key, monkeypatch):
         assert error.__context__ is None
 
 
+def test_a_key_given_as_a_name_shows_nowhere():
+    with refused("key_required", "*"):
+        vf.WalletSigner.from_env(WALLET_KEY[2:])
+    with refused("not_finite", "*"):
+        vf.canonical_json({WALLET_KEY[2:]: float("nan")})
+
+
 @pytest.mark.parametrize("kind", [vf.WalletSigner, vf.Ed25519Signer, vf.BoxKey])
 def test_a_key_shows_only_its_public_half(kind):
     key = kind(f" {WALLET_KEY}\r\n")

@@ -102,7 +102,7 @@ def test_any_counts_settle_within_the_cap_and_keep_the_sum(market, terms, report
 
 
 @share(0.5)
-@given(markets, terms, changed(reports, ["prompt", "cached"]), mostly(statuses, st.just("done")))
+@given(markets, terms, changed(reports, ["prompt", "cached"]), mostly(statuses, odd))
 def test_settling_with_odd_counts(market, terms, report, status):
     settle(market, terms, report | {"status": status})
 

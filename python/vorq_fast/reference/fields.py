@@ -11,7 +11,7 @@ from .values import as_bytes, as_count, as_integer, as_text, members
 
 def under(path: str | None, key: str) -> str:
     """The path of an object's member. A key that could be prose shows as `*`."""
-    step = key if re.fullmatch(r"[A-Za-z0-9_$-]{1,64}", key) else "*"
+    step = key if re.fullmatch(r"[A-Za-z0-9_$-]{1,48}", key) else "*"
     return f"{path}.{step}" if path else step
 
 
