@@ -41,9 +41,7 @@ def least_size(value: object, known: dict[int, int], depth: int = 0) -> int:
     if depth == MAX_DEPTH or not (isinstance(value, dict) or is_array(value)):
         return 1
     if id(value) not in known:
-        parts = (
-            chain(*dict.items(value)) if isinstance(value, dict) else items(value)
-        )
+        parts = chain(*dict.items(value)) if isinstance(value, dict) else items(value)
         known[id(value)] = 1 + sum(least_size(part, known, depth + 1) + 1 for part in parts)
     return known[id(value)]
 
