@@ -3,6 +3,7 @@
 import os
 import re
 import threading
+import time
 import weakref
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
@@ -51,6 +52,7 @@ class Link:
     def __init__(self, path: Any, timeout: Any) -> None:
         self.database = _database(path, timeout)
         self.lock = threading.Lock()
+        self._timeout: float = timeout
         self._connection: Connection | None = None
         self._hang_up: Callable[[], object] = lambda: None
         self._pid = os.getpid()
@@ -62,7 +64,11 @@ class Link:
         return self._guarded(lambda: work(self._connect()))
 
     def _guarded(self, work: Callable[[], _T]) -> _T:
+        deadline = time.monotonic() + self._timeout
         with self.lock:
+            # Else each thread in the queue for a locked database would add a timeout of its own.
+            if time.monotonic() > deadline:
+                raise Error("ledger_unavailable", "other threads kept the ledger past its timeout")
             try:
                 return work()
             except Error:
