@@ -1,8 +1,9 @@
 """The pure-Python twin of the Rust core, under the same names. Property tests hold the two equal.
 
-It is here to be read and compared with: nothing falls back to it, and its objects do not mix with
-the core's. JSON, units and money need only the standard library. The rest needs the `reference`
-extra, PyNaCl and eth-account.
+It is here to be read and compared with: nothing falls back to it. Its counts, quotes, settlements
+and charges equal the core's, but neither side takes the other's objects as arguments. JSON,
+units and money need only the standard library. The rest needs the `reference` extra, PyNaCl and
+eth-account.
 """
 
 from ..errors import Error

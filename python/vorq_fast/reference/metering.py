@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from ..errors import Error
+from .twin import Twin
 from .values import as_integer, as_text, is_array, items, members
 
 _MAX_COUNT = 2**32 - 1
@@ -111,8 +112,8 @@ def kudos(tokens: int, size: float = 13, context_tokens: int = 1024) -> float:
     return round(tokens * math.pow(max(size, 13) / 13, 0.2) * size / 125 * multiplier, 2)
 
 
-@dataclass(frozen=True)
-class Charge:
+@dataclass(frozen=True, eq=False)
+class Charge(Twin):
     tokens: int
     basis: str
     estimate: int

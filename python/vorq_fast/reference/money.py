@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 from ..errors import Error
 from .fields import read_int, read_uint
+from .twin import Twin
 from .units import Units
 from .values import as_text
 
@@ -133,8 +134,8 @@ class Tariff:
         return cap + self.fee(cap) + self.gas_fee
 
 
-@dataclass(frozen=True)
-class Quote:
+@dataclass(frozen=True, eq=False)
+class Quote(Twin):
     """The worst case of a request, with nothing signed."""
 
     units: Units

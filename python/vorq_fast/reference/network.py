@@ -20,6 +20,7 @@ from .keys import BoxKey, Hex, read_public_key
 from .money import Rates, price, read_decimals
 from .parsing import load
 from .primitives import checksummed, keccak
+from .twin import Twin
 from .units import read_rules
 from .values import Json, as_integer, as_text
 
@@ -148,8 +149,8 @@ class Ask:
         )
 
 
-@dataclass(frozen=True, init=False)
-class Terms:
+@dataclass(frozen=True, init=False, eq=False)
+class Terms(Twin):
     """What an order's signature covers. The rates are atomic."""
 
     c: bytes

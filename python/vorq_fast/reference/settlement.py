@@ -17,10 +17,11 @@ from .fields import (
 from .money import Fees, Tariff, Usd, price, read_usd, read_wire_usd
 from .network import Network, Terms
 from .parsing import load
+from .twin import Twin
 
 
-@dataclass(frozen=True)
-class Settlement:
+@dataclass(frozen=True, eq=False)
+class Settlement(Twin):
     """How a job's locked amount is split when it ends."""
 
     charge: int

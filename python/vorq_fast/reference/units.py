@@ -9,6 +9,7 @@ from . import media
 from .canonical import write
 from .fields import invalid, read_root, read_uint
 from .parsing import load_request
+from .twin import Twin
 from .values import Json, as_integer, as_text, items
 
 Shape: TypeAlias = Literal["text", "image", "video"]
@@ -26,8 +27,8 @@ _UNPRICED_PARTS = {"input_audio", "audio_url", "video_url", "input_video", "file
 _FLOAT_SLACK = {"0.2.0": 160, "0.3.1": 640}
 
 
-@dataclass(frozen=True)
-class Units:
+@dataclass(frozen=True, eq=False)
+class Units(Twin):
     """The buyer's count of a request."""
 
     shape: Shape

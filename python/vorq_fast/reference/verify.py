@@ -13,11 +13,12 @@ from .fields import invalid, read_bytes, read_hex, read_uint, to_hex
 from .money import Fees, Tariff, order_cap
 from .network import DAY, Ask, Network, Terms
 from .signers import ed25519_owner
+from .twin import Twin
 from .values import Bytes, Json
 
 
-@dataclass(frozen=True)
-class VerifiedOrder:
+@dataclass(frozen=True, eq=False)
+class VerifiedOrder(Twin):
     """An order that passed every check. It has an `amount` if it is signed or fees were given."""
 
     owner: str
