@@ -132,6 +132,8 @@ impl<'py> Batch<'py> {
             let size = if jobs.len() > WORTH_A_THREAD { LARGE } else { bytes };
             let chunks = || Ok(parallel::map_chunks(&mut jobs, useful, |chunk| vec![work(chunk)]));
             let chunks: Result<Vec<_>> = call::run(py, size, chunks)?.into_iter().collect();
+            // Before anything is allocated: a finalizer that the collector runs would swallow Ctrl-C.
+            py.check_signals()?;
             let mut outcomes = chunks?.into_iter().flatten();
             for outcome in refusals
                 .into_iter()

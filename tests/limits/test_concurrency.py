@@ -1,5 +1,6 @@
 """One builder under threads, forks and Ctrl-C."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -102,6 +103,7 @@ def test_ctrl_c_stops_a_batch_that_would_pass_the_caps(threads, capped):
 
     def work():
         signal.signal(signal.SIGINT, signal.default_int_handler)
+        gc.callbacks.append(lambda phase, info: None)  # An exception raised in here is lost.
         with pytest.raises(KeyboardInterrupt):
             BUILDER.build_many(requests(), ASK, threads)
         assert vf.open_order(BUILDER.build(CHAT, ASK).body, CHAIN, PROVIDER).input == CHAT
