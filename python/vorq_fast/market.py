@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
 
-from ._core import Ask, Fees, Network, Rates, canonicalize, parse_usd
+from ._core import Ask, Fees, Network, Rates, canonicalize, parse_usd, require_loadable
 from .errors import Error
 from .jsonl import require_utf8
 
@@ -46,7 +46,8 @@ class Market:
         if len(text) > _MAX_BYTES:
             raise Error("too_large", f"a market file holds at most {_MAX_BYTES >> 20} MiB")
         require_utf8(text)
-        canonicalize(text)  # Gives the core's refusals, and bounds the depth.
+        canonicalize(text)  # Names the field of a NaN or a lone surrogate.
+        require_loadable(text)
         top = _unique(json.loads(text, object_pairs_hook=tuple))
         _check_keys(top, ("network", "fees", "asks"), "rules")
         network = _network(top["network"], top.get("rules"))

@@ -13,6 +13,7 @@ use crate::units::{self, Rules};
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(canonical_json, module)?)?;
     module.add_function(wrap_pyfunction!(canonicalize, module)?)?;
+    module.add_function(wrap_pyfunction!(require_loadable, module)?)?;
     module.add_function(wrap_pyfunction!(count_units, module)?)?;
     module.add_class::<Units>()
 }
@@ -46,6 +47,13 @@ fn canonicalize<'py>(text: &Any<'py>) -> PyResult<Bound<'py, PyBytes>> {
         call::run(py, text.len(), || json::write(out, &Document::parse(&text)?.root()))?;
         Ok(PyBytes::new(py, out))
     })
+}
+
+/// Refuses text that `json.loads` cannot safely take. Once a package has lifted the recursion limit,
+/// as the SDK does, deep text overflows the stack there.
+#[pyfunction]
+fn require_loadable(py: Python<'_>, text: &[u8]) -> PyResult<()> {
+    Ok(call::run(py, text.len(), || Document::parse(text)?.require_loadable())?)
 }
 
 /// The shape of a request, and the units that an order for it declares.

@@ -56,5 +56,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
         results::register,
         metering::register,
     ];
-    parts.iter().try_for_each(|register| register(module))
+    parts.iter().try_for_each(|register| register(module))?;
+    // Not all of these names are public. `vorq_fast` lists those that are.
+    module.delattr("__all__")
 }

@@ -89,9 +89,10 @@ def test_a_key_given_twice_is_refused(path):
         (b"[]", "not_an_object"),
         (market_json().decode().encode("utf-16"), "invalid_file"),
         (b"[" * 200_000 + b"]" * 200_000, "too_deep"),
+        (b'{"a": ' + b"[" * 200_000 + b"]" * 200_000 + b', "a": 1}', "too_deep"),
         (b" " * (17 << 20), "too_large"),
     ],
-    ids=["empty", "array", "utf-16", "deep", "large"],
+    ids=["empty", "array", "utf-16", "deep", "deep and hidden", "large"],
 )
 def test_another_kind_of_file_is_refused(text, code):
     with refused(code):

@@ -130,7 +130,7 @@ def test_an_empty_or_cut_reply_is_charged(report):
         (b'{"worker": "w", "reply": "secret', "invalid_json", None),
         (b'{"worker": "w", "reply": "secret\xe9"}', "invalid_json", None),
         (b'["secret"]', "not_an_object", None),
-        (b"[" * 200_000, "too_large", None),
+        (b"[" * 200_000 + b"]" * 200_000, "too_deep", None),
         (b'{"worker": "w", "reply": "", "reply": "secret"}', "duplicate_key", None),
         (b'{"worker": "w", "Reply": "secret"}', "invalid_field", "reply"),
         (lines({"worker": ["secret"]}), "invalid_field", "worker"),

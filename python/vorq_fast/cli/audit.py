@@ -11,7 +11,7 @@ from typing import Any
 
 from .._core import Auditor, Rates, Tally, charge, kudos
 from ..errors import Error
-from ..jsonl import read_lines
+from ..jsonl import on_line, read_lines
 from ..metering._log import BASES, Log, Price, find
 from .batches import counted
 from .messages import complain
@@ -113,7 +113,7 @@ def _read(log: Log, name: str, as_json: bool) -> int:
                 except Error as error:
                     bad += 1
                     progress.clear()
-                    complain(error.at_line(number), as_json)
+                    complain(on_line(error, number), as_json)
         finally:
             progress.clear()
     return bad

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Any
 
-from .._core import Auditor, Charge, charge
+from .._core import Auditor, Charge, charge, require_loadable
 from ..errors import Error
 
 BASES = ("requested", "estimate", "reported")
@@ -105,18 +105,8 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_unique)
 
 
 def _parse(text: bytes) -> dict[str, Any]:
-    # Not the core's parser: a reply cut in the middle of an emoji, or a report of NaN, is charged.
-    try:
-        line = _DECODER.decode(text.decode())
-    except Error:
-        raise
-    except UnicodeDecodeError:
-        raise Error("invalid_json", "is not UTF-8: save the file as UTF-8") from None
-    except json.JSONDecodeError as error:
-        reason = f"is not one JSON object on one line: {error.msg} (column {error.colno})"
-        raise Error("invalid_json", reason) from None
-    except (RecursionError, ValueError):
-        raise Error("too_large", "is nested too deeply, or has too long a number") from None
+    require_loadable(text)
+    line = _DECODER.decode(text.decode("utf-8-sig"))
     if not isinstance(line, dict):
         raise Error("not_an_object", "must be one JSON object on one line")
     return line

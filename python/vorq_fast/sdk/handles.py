@@ -10,6 +10,7 @@ from typing import Any
 import httpx
 import vorq
 
+from .._core import require_loadable
 from ._private import BatchHooks, Callback, Coordinator, JobHooks, dispatch, result_from_batch_line
 from .results import Result, UnreadableResult, sdk_result
 
@@ -93,6 +94,7 @@ async def _outcome(client: vorq.Client, line: bytes) -> Result | vorq.JobError:
 
 def _row(line: bytes) -> dict[str, Any]:
     try:
+        require_loadable(line)
         row = json.loads(line)
     except ValueError:
         row = None
