@@ -3,6 +3,7 @@
 import asyncio
 import io
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -23,6 +24,8 @@ from .schemas import schema_of
 # Few enough orders at a time to stay under the garbage collector's first threshold, of 700.
 _CHUNK_LINES = 512
 _CHUNK_BYTES = 4 << 20
+
+_TURN_SECONDS, _REST_SECONDS = 0.01, 0.0002
 
 
 class Batches(_private.Batches):
@@ -138,9 +141,15 @@ async def _off_the_loop(steps: Iterator[None]) -> None:
     abandoned = threading.Event()
 
     def run() -> None:
+        rested = time.monotonic()
         for _ in steps:
             if abandoned.is_set():
                 return
+            # Each short read of a file restarts the loop's wait for the GIL, which can then last
+            # for as long as the reading does. A sleep really hands it over.
+            if time.monotonic() - rested > _TURN_SECONDS:
+                time.sleep(_REST_SECONDS)
+                rested = time.monotonic()
 
     try:
         await asyncio.to_thread(run)
