@@ -264,6 +264,15 @@ mod avx2 {
 
     use super::{BLOCK, MaybeUninit};
 
+    /// How many blocks are fetched before they are read.
+    const AHEAD: usize = 16;
+
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    fn prefetch(place: *const u8) {
+        _mm_prefetch::<_MM_HINT_T0>(place.cast());
+    }
+
     #[target_feature(enable = "avx2")]
     pub fn copy_and_check(text: &[u8], out: &mut [MaybeUninit<u8>]) -> bool {
         super::copy_marking(text, out, |block| marks(block))
@@ -278,8 +287,14 @@ mod avx2 {
     /// As for `super::write`.
     #[target_feature(enable = "avx2,bmi1,bmi2")]
     pub unsafe fn write(text: &[u8], out: *mut u8) -> *mut u8 {
+        // Most strings end before the CPU's own prefetching has caught up with them.
+        text.chunks(BLOCK).take(AHEAD).for_each(|block| prefetch(block.as_ptr()));
+        let marks = |block: &[u8; BLOCK]| {
+            prefetch(block.as_ptr().wrapping_add(AHEAD * BLOCK));
+            marks(block)
+        };
         // SAFETY: as the caller promises.
-        unsafe { super::write(text, out, |block| marks(block)) }
+        unsafe { super::write(text, out, marks) }
     }
 
     #[inline]
