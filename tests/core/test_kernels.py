@@ -32,7 +32,7 @@ def build():
     print(len(job_ids(vf.OrderBuilder(vf.WalletSigner(WALLET_KEY), CHAIN, FEES))))
     print(len(job_ids(vf.OrderBuilder(vf.Ed25519Signer(ED25519_KEY), PRIVATE, FEES))))
 
-size = 128 if vf.backend() == "lane-model" else 64
+size = 64 if vf.backend() in ("avx2", "portable") else 128
 threading.stack_size(max(size << 10, os.sysconf("SC_THREAD_STACK_MIN")))
 threading.Thread(target=build).start()
 """

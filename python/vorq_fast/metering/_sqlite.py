@@ -21,7 +21,7 @@ class Connection:
     def __init__(self, path: Path, options: str, timeout: float) -> None:
         uri = f"{path.as_uri()}?{options}"
         self._db = sqlite3.connect(
-            uri, timeout, isolation_level=None, check_same_thread=False, uri=True
+            uri, timeout=timeout, isolation_level=None, check_same_thread=False, uri=True
         )
 
     def rows(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
