@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use subtle::ConstantTimeEq;
+
 use super::{Ask, Budget, Draft, Entropy, Network, Sealer, Signed, Signer, Terms, fresh_entropy};
 use crate::crypto::x25519::PublicKey;
 use crate::error::{Error, Result};
@@ -78,12 +80,23 @@ impl Builder {
         Ok(orders.collect())
     }
 
+    /// Signatures are deterministic, so ours can be made again, and compared in constant time.
+    fn has_signed(&self, order: &Signed) -> Result<bool> {
+        let ours = self.signer.sign_orders(&[order.terms], self.network())?;
+        Ok(ours[0].bytes().ct_eq(order.signature.bytes()).into())
+    }
+
     /// The same order under new fees: only its amount and its payment change.
     pub fn reprice(&self, order: &Signed, network: &Network, fees: Fees) -> Result<Signed> {
-        if order.owner.address != self.sealer.owner.address || *network != **self.network() {
-            return Err(Error::field("order", "was made by another signer or for another network"));
+        let (terms, owner) = (&order.terms, &self.sealer.owner.address);
+        // A restored order is unverified, and must not get a payment for terms that we never signed.
+        if order.owner.address != *owner
+            || *network != **self.network()
+            || order.job_id != terms.job_id(owner)
+            || !self.has_signed(order)?
+        {
+            return Err(Error::field("order", "was not signed by this signer for this network"));
         }
-        let terms = &order.terms;
         let cap = terms.rates.order_cap(terms.units_in, terms.units_out)?;
         let amount = Budget { fees, ..self.sealer.budget }.amount(cap, network.decimals)?;
         let auth_sig = match (&self.signer, network.paying_chain()) {

@@ -70,10 +70,22 @@ impl Order {
 impl Order {
     /// Restores an order from a body that was stored, to settle or re-price it. It verifies nothing.
     #[new]
-    fn new(py: Python<'_>, body: &Any, network: &Network, fees: &Fees) -> PyResult<New<Self>> {
+    #[pyo3(signature = (body, network, fees, *, container=None))]
+    fn new(
+        py: Python<'_>,
+        body: &Any,
+        network: &Network,
+        fees: &Fees,
+        container: Arg,
+    ) -> PyResult<New<Self>> {
+        let uploaded = container.map(|bytes| args::bytes("container", bytes)).transpose()?;
         let (network, fees) = (&network.0, fees.atomic(network.0.decimals)?);
         let Received { signed, container } =
-            with_node!(Json::document(body)?, |node| Received::read(node, network, None))?;
+            with_node!(Json::document(body)?, |node| Received::read(
+                node,
+                network,
+                uploaded.as_deref()
+            ))?;
         let terms = &signed.terms;
         if fees.quote(terms.rates.order_cap(terms.units_in, terms.units_out)?).amount()
             != signed.amount

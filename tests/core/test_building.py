@@ -93,6 +93,14 @@ def test_repricing_changes_only_the_payment():
         vf.OrderBuilder(vf.WalletSigner.generate(), CHAIN, FEES).reprice(order)
 
 
+@pytest.mark.parametrize("edit", [{"expires_at": 2_000_000_000}, {"job_id": "0x" + "ab" * 32}])
+def test_repricing_pays_for_no_stored_order_that_was_edited(edit):
+    body = json.loads(BUILDER.build(CHAT, ASK).body)
+    assert BUILDER.reprice(vf.Order(body, CHAIN, FEES)).auth_sig == body["auth_sig"]
+    with refused("invalid_field", "order"):
+        BUILDER.reprice(vf.Order(body | edit, CHAIN, FEES))
+
+
 def test_the_other_forms_of_a_body():
     order = BUILDER.build(CHAT, ASK)
     body = json.loads(order.body)
@@ -100,6 +108,7 @@ def test_the_other_forms_of_a_body():
     assert json.loads(order.batch_line()) == {**body, "url": "/v1/responses"}
     named = order.body_with_cid("bafy")
     assert vf.open_order(named, CHAIN, PROVIDER, container=order.container).input == CHAT
+    assert vf.Order(named, CHAIN, FEES, container=order.container) == order
     with refused("container_required", "container_cid"):
         vf.verify_order(named, CHAIN)
 

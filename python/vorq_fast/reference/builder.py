@@ -127,8 +127,12 @@ class OrderBuilder:
         """The same job under new fees, by default this builder's. Nothing is sealed again."""
         fees = fees or self.fees
         tariff = Tariff.of(fees, order._network.decimals)
-        if (order.owner, order._network) != (self.owner, self.network):
-            raise invalid("order", "made by this signer for this network")
+        if (
+            (order.owner, order._network) != (self.owner, self.network)
+            or order.job_id != order.terms.job_id(self.owner)
+            or order.signature != self._signer.sign_order(order.terms, self.network)
+        ):
+            raise invalid("order", "signed by this signer for this network")
         amount = self._allowed(tariff.amount(order.cap))
         return self._pay(replace(order._signed, amount=amount), order.container, fees)
 

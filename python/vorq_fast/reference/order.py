@@ -30,10 +30,12 @@ class Order:
     _network: Network = field(repr=False)
     _fees: Fees = field(repr=False)
 
-    def __init__(self, body: Json, network: Network, fees: Fees) -> None:
+    def __init__(
+        self, body: Json, network: Network, fees: Fees, *, container: bytes | None = None
+    ) -> None:
         """Restores an order from a stored body, to settle or re-price it. It verifies nothing."""
         tariff = Tariff.of(fees, network.decimals)
-        signed, container = read_body(body, network)
+        signed, container = read_body(body, network, container)
         cap = order_cap(signed.terms._cap)
         if tariff.amount(cap) != signed.amount:
             raise invalid("fees", "those that the order was priced with")
