@@ -2,7 +2,7 @@
 
 use crate::crypto::keccak::Hash;
 use crate::error::{Error, Result};
-use crate::json::Node;
+use crate::json::{Node, View};
 use crate::money::{Amount, RATE_DIGITS, Rates, usd};
 use crate::order::field::loose_hex;
 
@@ -102,8 +102,16 @@ fn delivered<N: Node>(images: Option<N>, video: Option<N>) -> Option<u128> {
         Some(images) => images.items().try_fold(0_u128, |sum, one| sum.checked_add(pixels(&one)?)),
         None => {
             let video = video?;
-            pixels(&video)?.checked_mul(count(&video.get("duration_secs")?)?)
+            pixels(&video)?.checked_mul(seconds(&video.get("duration_secs")?)?)
         }
+    }
+}
+
+/// A clip's length is cut to whole seconds, as in the SDK.
+fn seconds(length: &impl Node) -> Option<u128> {
+    match length.view() {
+        View::Float(length) => (0.0..u64::MAX as f64).contains(&length).then_some(length as u128),
+        _ => count(length),
     }
 }
 

@@ -51,6 +51,7 @@ def test_a_responses_object_and_plain_text():
         ({"images": [{"width": 10, "height": 10}], "units": 101}, 100),
         ({"images": [{"width": -10}]}, None),
         ({"video": {"width": 10, "height": 10, "duration_secs": 5}}, 500),
+        ({"video": {"width": 10, "height": 10, "duration_secs": 5.96}}, 500),
         ({"video": {"width": 10, "height": 10}}, None),
     ],
 )

@@ -131,7 +131,10 @@ def _delivered(result: dict[str, Any]) -> int | None:
         frames = [_frame_units(image, 1) for image in items(result["images"])]
     else:
         video = result.get("video")
-        frames = [_frame_units(video, _count(members(video).get("duration_secs")))]
+        seconds = members(video).get("duration_secs")
+        if isinstance(seconds, float) and 0 <= seconds < 2**64:
+            seconds = float.__int__(seconds)
+        frames = [_frame_units(video, _count(seconds))]
     total = sum(units or 0 for units in frames)
     if None in frames or total >= 2**128:
         return None
