@@ -49,9 +49,9 @@ class Staging:
         for folder in self._folders.values():
             shutil.rmtree(folder, ignore_errors=True)
 
-    def create(self, target: Path, private: bool = False) -> BinaryIO:
-        """A new draft on the file system of `target`. Only its owner can read a private one."""
-        opener = partial(os.open, mode=0o600 if private else 0o666)
+    def create(self, target: Path) -> BinaryIO:
+        """A new draft on the file system of `target`. Only its owner can read it."""
+        opener = partial(os.open, mode=0o600)
         file = open(self._spare_name(target), "xb", 1 << 20, opener=opener)  # noqa: SIM115
         self._files.append(file)
         return file

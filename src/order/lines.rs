@@ -34,8 +34,8 @@ pub fn read<'m, N: Node, T>(
 ) -> Result<(Steering<'m>, T)> {
     line.require_object("a batch line")?;
     let [id, method, url, body] = members(line, ["custom_id", "method", "url", "body"]);
-    // Passed over, one of these would change the price in silence.
-    let strays = members(line, ["max_rate_in", "max_rate_out", "units_out"]);
+    // Passed over, one of these would change the price or the provider in silence.
+    let strays = members(line, ["max_rate_in", "max_rate_out", "provider", "units_out"]);
     if let Some(stray) = strays.iter().find_map(Field::given) {
         return Err(Error::field(stray.name, "belongs inside body"));
     }

@@ -73,7 +73,8 @@ def test_bad_lines_are_set_aside_for_the_owner_alone(here):
     bad = [b"{not json\n", line("a", max_tokens=7)]
     summary = sign(bad[0] + line("a") + bad[1] + line("b"), set_aside="bad.jsonl")
     assert (summary.bad_lines, summary.set_aside.read_bytes()) == (2, b"".join(bad))
-    assert os.name == "nt" or stat.S_IMODE(summary.set_aside.stat().st_mode) == 0o600
+    for path in (summary.set_aside, *summary.files):
+        assert os.name == "nt" or stat.S_IMODE(path.stat().st_mode) == 0o600
     assert [order.custom_id for order in opened(summary.files[0])] == ["a", "b"]
     assert [row["line"] for row in rows(summary.manifest)] == [2, 4]
 

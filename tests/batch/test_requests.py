@@ -97,6 +97,7 @@ def test_the_example_file_holds_every_shape():
         (line(model="other"), "unknown_model", "body.model"),
         (line(max_rate_out="0.39"), "ask_mismatch", "body.max_rate_out"),
         (b'{"max_rate_in": "0", "body": {"model": "chat"}}\n', "invalid_field", "max_rate_in"),
+        (b'{"provider": 9, "body": {"model": "chat"}}\n', "invalid_field", "provider"),
         (line(provider=8), "ask_mismatch", "body.provider"),
         (line(temperature=float("nan")), "not_finite", "body.temperature"),
         (line(max_tokens=10**6), "over_max_amount", None),

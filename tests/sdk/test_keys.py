@@ -122,3 +122,12 @@ def test_another_version_of_the_sdk_or_none(monkeypatch):
         monkeypatch.setattr(metadata, "version", version)
         with pytest.raises(ImportError, match=rf"{words}.*vorq_fast\[sdk\]"):
             runpy.run_path(sdk._supported.__file__)
+
+
+def test_the_exported_signer_refuses_a_short_key_and_is_still_accelerated():
+    with refused("invalid_key"):
+        sdk.WalletSigner(DIGITS[:-1])
+    signer = sdk.WalletSigner(DIGITS)
+    assert isinstance(signer, vorq.WalletSigner)
+    assert isinstance(sdk.keys.accelerated(signer), sdk.FastSigner)
+    assert sdk.WalletSigner.generate().address != signer.address

@@ -73,3 +73,9 @@ def test_lines_that_differ_only_in_prompt_and_seed_are_checked_once(monkeypatch)
     for n in range(1, 100):
         checker.check({"input": "x" * n, "seed": n})
     assert checked == [{"input": "x", "seed": 1}]
+
+
+def test_a_refusal_hides_a_key_that_could_be_a_prompt():
+    schema = {"properties": {"notes": {"items": {"additionalProperties": {"type": "string"}}}}}
+    with pytest.raises(vorq.ValidationError, match=r"^notes\[0\]\.\* does not fit"):
+        schemas.check(schema, {"notes": [{"my secret": 1}]})

@@ -50,9 +50,7 @@ class Outputs:
         self._parts: list[BinaryIO] = []
         self._start_part()
         self._drafts = {
-            path: staging.create(path, private=path is self._set_aside)
-            for path in (self._set_aside, self._manifest)
-            if path
+            path: staging.create(path) for path in (self._set_aside, self._manifest) if path
         }
         self._require_distinct()
         self._taken()

@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
     else:
         with Staging() as staging:
             target = Path(args.output)
-            draft = staging.create(target, private=True)
+            draft = staging.create(target)
             draft.write(f"{secret}\n".encode())
             staging.publish({target: draft})
     lines = (f"{name}: {value}" for name, value in public.items())

@@ -28,10 +28,10 @@ from vorq import (
     Verifier,
     VorqError,
     WaitTimeout,
-    WalletSigner,
 )
 
 from .client import Client
+from .keys import CheckedWalletSigner as WalletSigner
 from .keys import FastCipher, FastSigner
 from .results import UnreadableResult
 from .sync import SealingTransport, mint_session_token, sealing_http_client

@@ -2,6 +2,7 @@
 
 import os
 from functools import lru_cache
+from typing import cast
 
 import vorq
 
@@ -84,9 +85,22 @@ class FastSigner:
         return f"FastSigner({self.wallet!r})"
 
 
+class CheckedWalletSigner(vorq.WalletSigner):
+    """The SDK's signer, but a key that is one digit short is refused, not taken for another."""
+
+    def __init__(self, private_key: str | None = None, *, key_env: str = "VORQ_WALLET_KEY") -> None:
+        try:
+            WalletSigner(private_key) if private_key else WalletSigner.from_env(key_env)
+        except Error:
+            del private_key  # A traceback can show this frame's locals.
+            raise
+        super().__init__(private_key, key_env=key_env)
+
+
 def accelerated(signer: vorq.Signer) -> vorq.Signer:
     """Ours in place of the SDK's own signer. A subclass may have a policy, so it is left alone."""
-    return FastSigner(wallet_of(signer)) if type(signer) is vorq.WalletSigner else signer
+    plain = type(signer) in (vorq.WalletSigner, CheckedWalletSigner)
+    return FastSigner(wallet_of(cast(vorq.WalletSigner, signer))) if plain else signer
 
 
 def keys_of(client: vorq.Client) -> tuple[vorq.Signer, vorq.Cipher]:

@@ -121,8 +121,8 @@ class Lines:
         body = line.get("body")
         if not isinstance(body, dict) or not isinstance(body.get("model"), str):
             raise Error("invalid_field", "is required, as the name of a model", "body.model")
-        for name in ("max_rate_in", "max_rate_out", "units_out"):
-            if line.get(name) is not None:  # Ignoring it would sign a price that was not meant.
+        for name in ("max_rate_in", "max_rate_out", "provider", "units_out"):
+            if line.get(name) is not None:  # Ignoring it would sign terms that were not meant.
                 raise Error("invalid_field", "belongs inside body", name)
         custom_id, url = line.get("custom_id"), line.get("url", _RESPONSES)
         self._note_id(custom_id, number)

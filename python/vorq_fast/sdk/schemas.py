@@ -1,5 +1,6 @@
 """Holds a request to the schema that its model publishes."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from typing import Any
@@ -37,10 +38,17 @@ def check(schema: Schema, request: dict[str, Any]) -> None:
         forbidden = any((schema.get("properties") or {}).get(key) is False for key in request)
         if fault is None or forbidden:
             raise
-    path = fault.json_path.removeprefix("$").removeprefix(".") or "the request"
+    path = "".join(map(_step, fault.absolute_path)).removeprefix(".") or "the request"
     rule = f"{fault.validator}: {fault.validator_value}" if fault.validator else "not supported"
     # Raised out here, it does not carry the SDK's message as its context.
     raise invalid(f"{path} does not fit the model's schema ({rule})")
+
+
+def _step(key: object) -> str:
+    """As in the core's paths, a key that is no plain name could be a prompt's text."""
+    if isinstance(key, int):
+        return f"[{key}]"
+    return f".{key}" if re.fullmatch(r"[A-Za-z0-9_$-]{1,48}", str(key)) else ".*"
 
 
 class BatchChecker:
