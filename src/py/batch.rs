@@ -106,10 +106,7 @@ impl<'py> Batch<'py> {
         while waiting.peek().is_some() {
             let (mut jobs, mut refusals, mut bytes) = (Vec::new(), Vec::new(), 0);
             while refusals.len() < ROUND_ITEMS * shares
-                && bytes
-                    < ROUND_BYTES
-                        * shares
-                        * if jobs.len() % (8 * shares) == 0 { 1 } else { OVERRUN }
+                && bytes < most_bytes(jobs.len(), shares)
                 && let Some((index, item)) = waiting.next()
             {
                 match guarded(|| read(index, item)) {
@@ -150,6 +147,12 @@ impl<'py> Batch<'py> {
         }
         Ok(results)
     }
+}
+
+/// The bytes at which a round that holds this many jobs ends.
+fn most_bytes(jobs: usize, shares: usize) -> usize {
+    let vectors_are_full = jobs.is_multiple_of(8 * shares);
+    ROUND_BYTES * shares * if vectors_are_full { 1 } else { OVERRUN }
 }
 
 /// The work of a batch whose jobs have nothing to share.
