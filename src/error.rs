@@ -4,13 +4,93 @@ use std::fmt;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// The code is one of those that `docs/api.md` lists; programs match on it.
+macro_rules! codes {
+    ($($variant:ident = $name:literal,)*) => {
+        /// What went wrong. Python's `Code` gives each its kind, and `docs/errors.md` its meaning.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Code {
+            $($variant,)*
+        }
+
+        impl Code {
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+        }
+    };
+}
+
+codes! {
+    InvalidField = "invalid_field",
+    InvalidJson = "invalid_json",
+    NotAnObject = "not_an_object",
+    InvalidType = "invalid_type",
+    InvalidObjectKey = "invalid_object_key",
+    NotFinite = "not_finite",
+    LoneSurrogate = "lone_surrogate",
+    Cycle = "cycle",
+    TooLarge = "too_large",
+    TooDeep = "too_deep",
+    LongInteger = "long_integer",
+    UnsupportedRequest = "unsupported_request",
+    WrongShape = "wrong_shape",
+    AmbiguousRequest = "ambiguous_request",
+    ReasoningBudget = "reasoning_budget",
+    UnitsOverflow = "units_overflow",
+    ReferenceLimit = "reference_limit",
+    TooManyImages = "too_many_images",
+    UnsupportedPart = "unsupported_part",
+    InvalidUsd = "invalid_usd",
+    CapOverflow = "cap_overflow",
+    OverMaxAmount = "over_max_amount",
+    NotSettled = "not_settled",
+    WrongJob = "wrong_job",
+    InvalidKey = "invalid_key",
+    KeyRequired = "key_required",
+    WrongScheme = "wrong_scheme",
+    WrongNetwork = "wrong_network",
+    UnknownRegistry = "unknown_registry",
+    SupersededRegistry = "superseded_registry",
+    WindowNotOffered = "window_not_offered",
+    InvalidSignature = "invalid_signature",
+    JobIdMismatch = "job_id_mismatch",
+    OrderExpired = "order_expired",
+    ExpiryTooFar = "expiry_too_far",
+    SlaTooLong = "sla_too_long",
+    EndpointMismatch = "endpoint_mismatch",
+    OwnersRequired = "owners_required",
+    UnknownOwner = "unknown_owner",
+    TooShort = "too_short",
+    BadVersion = "bad_version",
+    CommitmentMismatch = "commitment_mismatch",
+    ContainerRequired = "container_required",
+    ContainerAmbiguous = "container_ambiguous",
+    InvalidOrderSignature = "invalid_order_signature",
+    InvalidPaymentSignature = "invalid_payment_signature",
+    InsufficientPayment = "insufficient_payment",
+    AskMismatch = "ask_mismatch",
+    UnwrapFailed = "unwrap_failed",
+    DecryptFailed = "decrypt_failed",
+    BadEnvelope = "bad_envelope",
+    UnitsInShort = "units_in_short",
+    UnitsOutShort = "units_out_short",
+    ReferenceMismatch = "reference_mismatch",
+    NotSealed = "not_sealed",
+    UnknownModel = "unknown_model",
+    NoRandomness = "no_randomness",
+    ArithmeticFault = "arithmetic_fault",
+    OutOfMemory = "out_of_memory",
+    Internal = "internal",
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error(Box<Parts>);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Parts {
-    code: &'static str,
+    code: Code,
     path: String,
     reason: String,
 }
@@ -20,14 +100,14 @@ const LONGEST_NAME: usize = 48;
 
 impl Error {
     #[cold]
-    pub fn new(code: &'static str, reason: impl Into<String>) -> Self {
+    pub fn new(code: Code, reason: impl Into<String>) -> Self {
         Self(Box::new(Parts { code, path: String::new(), reason: reason.into() }))
     }
 
     /// A field or argument that holds the wrong kind of value.
     #[cold]
     pub fn field(name: &str, reason: impl Into<String>) -> Self {
-        Self::new("invalid_field", reason).at(name)
+        Self::new(Code::InvalidField, reason).at(name)
     }
 
     /// Places the error under an object's key. A key that is not a plain name shows as `*`,
@@ -52,7 +132,7 @@ impl Error {
         self
     }
 
-    pub fn code(&self) -> &'static str {
+    pub fn code(&self) -> Code {
         self.0.code
     }
 

@@ -4,11 +4,14 @@ pub mod crypto;
 pub mod error;
 pub mod json;
 pub mod kernels;
+pub mod lines;
 pub mod metering;
 pub mod money;
+pub mod network;
 pub mod order;
 pub mod parallel;
 pub mod results;
+pub mod rules;
 pub mod units;
 
 #[cfg(feature = "python")]

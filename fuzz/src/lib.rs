@@ -4,13 +4,12 @@ use std::sync::{Arc, LazyLock};
 
 use vorq_fast::crypto::Secret;
 use vorq_fast::crypto::x25519::SecretKey;
-use vorq_fast::json::{self, Document, Node};
+use vorq_fast::json::{self, Document, Framed, Node};
 use vorq_fast::money::{Fees, Rates};
-use vorq_fast::order::{
-    Ask, Checks, Ed25519Signer, Framed, Network, Received, Signer, Venue, Verified, Wallet,
-    verify_many,
-};
-use vorq_fast::units::{Rules, Shape};
+use vorq_fast::network::{Ask, Network, Venue};
+use vorq_fast::order::{Checks, Ed25519Signer, Received, Signer, Verified, Wallet, verify_many};
+use vorq_fast::rules::Rules;
+use vorq_fast::units::Shape;
 
 pub use vorq_fast::error::Result;
 

@@ -5,11 +5,14 @@ use std::sync::LazyLock;
 
 use vorq_fast::crypto::secretbox::{self, Boxing, NONCE, TAG};
 use vorq_fast::crypto::{kdf, sealed_box};
+use vorq_fast::error::Code;
 use vorq_fast::json::{Document, Node};
 use vorq_fast::money::Amount;
-use vorq_fast::order::{self, Opened, Received, Signature, Signed, Terms, Verified};
+use vorq_fast::network::Terms;
+use vorq_fast::order::{self, Opened, Received, Signature, Signed, Verified};
 use vorq_fast::results::sealed::seal_box;
-use vorq_fast::units::{Rules, Shape};
+use vorq_fast::rules::Rules;
+use vorq_fast::units::Shape;
 use vorq_fast_fuzz::{CLIENTS, PROVIDER, RATES, RULES, Result, SHAPES, accepted, canonical};
 
 const SEED: [u8; 32] = [7; 32];
@@ -42,7 +45,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let at = 1 + choice * (container.len() - 2) / 255;
     container[at] ^= 1;
     let code = open(container, rules, shape).err().unwrap().code();
-    assert_eq!(code, if at <= WRAP.len() { "unwrap_failed" } else { "decrypt_failed" });
+    assert_eq!(code, if at <= WRAP.len() { Code::UnwrapFailed } else { Code::DecryptFailed });
 });
 
 fn seal(envelope: &[u8]) -> Vec<u8> {

@@ -2,7 +2,8 @@
 #![no_main]
 
 use vorq_fast::json::{self, Document, Length};
-use vorq_fast::units::{self, Hints, Rules, Shape};
+use vorq_fast::rules::Rules;
+use vorq_fast::units::{self, Hints, Shape};
 use vorq_fast_fuzz::{RULES, accepted, canonical};
 
 libfuzzer_sys::fuzz_target!(|text: &[u8]| {

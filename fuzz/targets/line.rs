@@ -4,7 +4,7 @@
 use std::sync::LazyLock;
 
 use vorq_fast::json::{Document, Node};
-use vorq_fast::order::lines::{self, Asks};
+use vorq_fast::lines::{self, Asks};
 use vorq_fast::order::{self, Budget, Builder};
 use vorq_fast_fuzz::{CLIENTS, FEES, NOW, PROVIDER, accepted, ask, bytes_of, canonical};
 

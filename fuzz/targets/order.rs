@@ -2,7 +2,9 @@
 #![no_main]
 
 use vorq_fast::crypto::keccak;
-use vorq_fast::order::{self, DAY, Received, Signed, Signer};
+use vorq_fast::error::Code;
+use vorq_fast::order::{self, Received, Signed, Signer};
+use vorq_fast::rules::DAY;
 use vorq_fast::units::Shape;
 use vorq_fast_fuzz::{CLIENTS, Client, FEES, NOW, PROVIDER, RATES, accepted, bytes_of};
 
@@ -44,7 +46,10 @@ fn check_signed(client: &Client, order: Received) {
     let (terms, amount) = (order.signed.terms, order.signed.amount);
     let outcome = client.verify(order);
     if let Err(error) = &outcome {
-        assert!(!error.code().ends_with("_signature") && error.code() != "commitment_mismatch");
+        assert!(
+            !error.code().name().ends_with("_signature")
+                && error.code() != Code::CommitmentMismatch
+        );
     }
     let Some(verified) = accepted(outcome) else { return };
     assert!((NOW + 1..=NOW + u64::from(DAY)).contains(&terms.expires_at));

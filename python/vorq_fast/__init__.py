@@ -40,11 +40,12 @@ from ._core import (
     verify_order,
     verify_orders,
 )
-from .errors import Error
+from .errors import Code, Error
 
 __all__ = [
     "Ask",
     "BoxKey",
+    "Code",
     "Ed25519Signer",
     "EmbeddingResult",
     "Error",

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from ._core import Ask, Fees, Network, Rates, canonicalize, parse_usd, require_loadable
-from .errors import Error
-from .jsonl import require_utf8
+from ._files.jsonl import require_utf8
+from .errors import Code, Error
 
 _MAX_BYTES = 16 << 20
 
@@ -44,7 +44,7 @@ class Market:
     @classmethod
     def from_json(cls, text: bytes) -> Self:
         if len(text) > _MAX_BYTES:
-            raise Error("too_large", f"a market file holds at most {_MAX_BYTES >> 20} MiB")
+            raise Error(Code.TOO_LARGE, f"a market file holds at most {_MAX_BYTES >> 20} MiB")
         require_utf8(text)
         canonicalize(text)  # Names the field of a NaN or a lone surrogate.
         require_loadable(text)
@@ -58,7 +58,9 @@ class Market:
                 parse_usd(fees.gas_fee, network.decimals)
         with _inside("asks"):
             if not isinstance(top["asks"], dict) or not top["asks"]:
-                raise Error("invalid_field", "must be an object with an ask for each model's name")
+                raise Error(
+                    Code.INVALID_FIELD, "must be an object with an ask for each model's name"
+                )
             asks = {model: _ask(model, ask, network) for model, ask in top["asks"].items()}
         return cls(network, fees, asks)
 
@@ -70,13 +72,13 @@ def _network(body: Any, rules: Any) -> Network:
                 _require_object(body)
                 return Network.from_wire(body, rules)
             if "chain_id" in body:
-                raise Error("invalid_field", "must be absent on a private network", "chain_id")
+                raise Error(Code.INVALID_FIELD, "must be absent on a private network", "chain_id")
             _check_keys(body, ("private",), "decimals")
             return Network.private(body["private"], rules, body.get("decimals", 6))
     except Error as error:
         # The core names its own arguments, which stand elsewhere in the file.
         moved = {"network.name": "network.private"}
-        if error.code != "unknown_field":
+        if error.code != Code.UNKNOWN_FIELD:
             moved["network.rules"] = "rules"
         reason = re.sub(r'rules=("[\d.]+")', r'"rules": \1', error.reason)
         raise Error(error.code, reason, moved.get(error.path or "", error.path)) from None
@@ -98,21 +100,21 @@ def _unique(value: Any) -> Any:
     for key, member in value:
         with _inside(key):
             if key in members:
-                raise Error("duplicate_key", "is given twice")
+                raise Error(Code.DUPLICATE_KEY, "is given twice")
             members[key] = _unique(member)
     return members
 
 
 def _require_object(value: Any) -> None:
     if not isinstance(value, dict):
-        raise Error("not_an_object", "must be a JSON object")
+        raise Error(Code.NOT_AN_OBJECT, "must be a JSON object")
 
 
 def _check_keys(value: Any, required: tuple[str, ...], *optional: str) -> None:
     _require_object(value)
     for key in required:
         if value.get(key) is None:
-            raise Error("invalid_field", "is missing", key)
+            raise Error(Code.INVALID_FIELD, "is missing", key)
     for key in value:
         if key in required or key in optional:
             continue
@@ -120,7 +122,7 @@ def _check_keys(value: Any, required: tuple[str, ...], *optional: str) -> None:
         for word in [key[:64], *words]:
             if meant := difflib.get_close_matches(word.lower(), _SETTINGS, 1, 0.66):
                 with _inside(key):
-                    raise Error("unknown_field", f"is not read: {_SETTINGS[meant[0]]}")
+                    raise Error(Code.UNKNOWN_FIELD, f"is not read: {_SETTINGS[meant[0]]}")
 
 
 @contextmanager
@@ -132,4 +134,4 @@ def _inside(key: str, whole: bool = False) -> Iterator[None]:
         step = key if re.fullmatch(r"[\w-]+", key, re.ASCII) else f"[{json.dumps(key)}]"
         rest = "" if whole or not error.path else error.path
         dot = "." if rest and not rest.startswith("[") else ""
-        raise Error(error.code, error.reason, step + dot + rest) from None
+        raise error.replace(path=step + dot + rest) from None

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use zeroize::Zeroizing;
 
 use super::{fill_random, stack};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::kernels::curve::{self, Kernels};
 use crate::kernels::{Backend, backend};
 
@@ -76,7 +76,7 @@ impl Fuse {
     fn fail(&self) -> Error {
         self.0.store(true, Ordering::Relaxed);
         Error::new(
-            "arithmetic_fault",
+            Code::ArithmeticFault,
             "the vector arithmetic failed a check, so its results were withheld and this process \
              will not use it again. The cause is faulty hardware or a bug in vorq_fast: restart \
              with VORQ_FAST_BACKEND=portable, have the machine's CPU and memory tested, and report \

@@ -1,6 +1,7 @@
 //! The lane schemes against the audited libraries, and with faults injected. Each test runs on the
 //! scalar model, and on IFMA too where the CPU has it.
 
+use crate::error::Code;
 use crypto_bigint::U256;
 use curve25519_dalek::constants::EIGHT_TORSION;
 use curve25519_dalek::{EdwardsPoint, MontgomeryPoint};
@@ -55,7 +56,7 @@ fn assert_withheld<S: Scheme>(guard: &Guard, key: &S, items: &[S::Item<'_>], pla
     PLAN.set(Some(plan));
     let error = guard.run(key, items).err().unwrap_or_else(|| panic!("released: {plan:?}"));
     assert!(PLAN.get().is_none(), "the fault was never injected");
-    assert_eq!(error.code(), "arithmetic_fault");
+    assert_eq!(error.code(), Code::ArithmeticFault);
     assert!(error.reason().contains("VORQ_FAST_BACKEND=portable"));
     assert_eq!(guard.run(key, items).err(), Some(error));
 }
@@ -185,7 +186,7 @@ fn no_signature_leaves_from_a_key_that_was_damaged_in_memory() {
         let (mut key, digests) = (wallet(&[7; 32]), seeded(9, count));
         key.secret[bit / 8] ^= 1 << (bit % 8);
         after_the_self_test(&wallet(&[7; 32]), digests[0], |guard| {
-            assert_eq!(guard.run(&key, &digests).unwrap_err().code(), "arithmetic_fault");
+            assert_eq!(guard.run(&key, &digests).unwrap_err().code(), Code::ArithmeticFault);
         });
     }
 }

@@ -9,7 +9,7 @@ use secp256k1_sys::recovery::{self, RecoverableSignature};
 use secp256k1_sys::{self as ffi, PublicKey};
 
 use super::{random_secret, rfc6979, stack};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 
 /// Blinding costs about one signature, so it is renewed after this many.
 const USES_PER_BLINDING: u32 = 256;
@@ -50,7 +50,7 @@ fn blinded<T>(operation: impl FnOnce(*const ffi::Context) -> T) -> Result<T> {
 }
 
 fn out_of_range() -> Error {
-    Error::new("invalid_key", "a secp256k1 key is above zero and below the order of the group")
+    Error::new(Code::InvalidKey, "a secp256k1 key is above zero and below the order of the group")
 }
 
 /// The public key's x ‖ y.

@@ -21,7 +21,7 @@ mod x25519_lanes;
 
 use zeroize::Zeroizing;
 
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 
 /// Thirty-two secret bytes, wiped on drop.
 pub type Secret = Zeroizing<[u8; 32]>;
@@ -29,7 +29,7 @@ pub type Secret = Zeroizing<[u8; 32]>;
 /// Fills `bytes` from the system. Nothing is buffered, so forked processes share no randomness.
 pub fn fill_random(bytes: &mut [u8]) -> Result<()> {
     getrandom::fill(bytes)
-        .map_err(|cause| Error::new("no_randomness", format!("the system gave none: {cause}")))
+        .map_err(|cause| Error::new(Code::NoRandomness, format!("the system gave none: {cause}")))
 }
 
 pub fn random_secret() -> Result<Secret> {

@@ -68,6 +68,7 @@ mod tests {
     use super::super::Secret;
     use super::super::faults::{Fault, PLAN};
     use super::*;
+    use crate::error::Code;
 
     #[test]
     fn a_wrongly_encrypted_run_of_boxes_is_withheld_and_so_is_every_later_box() {
@@ -81,7 +82,7 @@ mod tests {
         };
         assert_eq!(open(&key, &mut seal(SPOT_CHECKED).unwrap()[0]), Some(&[7; 32][..]));
         PLAN.set(Some((Site::Boxes, Fault::FlipAll)));
-        assert_eq!(seal(SPOT_CHECKED).unwrap_err().code(), "arithmetic_fault");
-        assert_eq!(seal(1).unwrap_err().code(), "arithmetic_fault");
+        assert_eq!(seal(SPOT_CHECKED).unwrap_err().code(), Code::ArithmeticFault);
+        assert_eq!(seal(1).unwrap_err().code(), Code::ArithmeticFault);
     }
 }

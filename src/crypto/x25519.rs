@@ -13,7 +13,7 @@ use zeroize::Zeroizing;
 use super::guard::Guard;
 use super::x25519_lanes::Tabled;
 use super::{Secret, stack};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 
 /// A table costs about as much as it saves over this many agreements.
 const USES_BEFORE_A_TABLE: usize = 32;
@@ -27,7 +27,10 @@ impl PublicKey {
         // Eight is a multiple of every small order, on the curve and on its twist.
         let eight = [true, false, false, false];
         if MontgomeryPoint(bytes).mul_bits_be(eight.into_iter()).is_identity() {
-            return Err(Error::new("invalid_key", "anyone could open a box to a small-order key"));
+            return Err(Error::new(
+                Code::InvalidKey,
+                "anyone could open a box to a small-order key",
+            ));
         }
         Ok(Self(bytes))
     }

@@ -10,7 +10,7 @@ use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, Seq
 use serde_json::value::RawValue;
 
 use super::{Flaw, MAX_BYTES, MAX_DEPTH, MAX_DIGITS, MAX_TEXT, Node, View, mend};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 
 /// Each value or key takes two bytes at least, so more than this are past the size limit.
 const MAX_ITEMS: usize = MAX_BYTES / 2 + 64;
@@ -53,7 +53,7 @@ impl<'t> Document<'t> {
         })?;
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
         let items = index(text).or_else(|error| match without_non_finite(text) {
-            Some(patched) if error.code() == "invalid_json" => index(&patched),
+            Some(patched) if error.code() == Code::InvalidJson => index(&patched),
             _ => Err(error),
         })?;
         Ok(Self { text, items })
@@ -73,11 +73,11 @@ impl<'t> Document<'t> {
 }
 
 fn invalid(cause: impl fmt::Display) -> Error {
-    Error::new("invalid_json", format!("not valid JSON: {cause}"))
+    Error::new(Code::InvalidJson, format!("not valid JSON: {cause}"))
 }
 
 fn too_large() -> Error {
-    Error::new("too_large", format!("the JSON text holds more than {} MiB", MAX_BYTES >> 20))
+    Error::new(Code::TooLarge, format!("the JSON text holds more than {} MiB", MAX_BYTES >> 20))
 }
 
 fn index(text: &str) -> Result<Vec<Item>> {

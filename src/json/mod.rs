@@ -1,7 +1,9 @@
 //! JSON: one view of Python values and parsed text, and the canonical form of either.
 
 mod document;
+pub mod field;
 mod float;
+mod framed;
 mod members;
 mod node;
 pub mod outline;
@@ -9,6 +11,7 @@ mod size;
 mod writer;
 
 pub use document::{Document, Value};
+pub use framed::{Framed, decode_base64};
 pub use members::Members;
 pub use node::{Flaw, Node, View, Without, mend};
 pub use outline::Gap;

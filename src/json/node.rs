@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::{MAX_DEPTH, MAX_DIGITS};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 
 /// What a node holds.
 #[derive(Debug)]
@@ -35,10 +35,10 @@ impl Flaw {
     pub fn error(self) -> Error {
         match self {
             Self::LongInteger => {
-                Error::new("long_integer", format!("an integer has at most {MAX_DIGITS} digits"))
+                Error::new(Code::LongInteger, format!("an integer has at most {MAX_DIGITS} digits"))
             }
-            Self::TooDeep => Error::new("too_deep", format!("nested past {MAX_DEPTH} levels")),
-            Self::Type => Error::new("invalid_type", "this type of value has no JSON form"),
+            Self::TooDeep => Error::new(Code::TooDeep, format!("nested past {MAX_DEPTH} levels")),
+            Self::Type => Error::new(Code::InvalidType, "this type of value has no JSON form"),
         }
     }
 }
@@ -132,7 +132,7 @@ pub trait Node: Clone {
         if self.is_object() {
             return Ok(());
         }
-        Err(Error::new("not_an_object", format!("{what} must be a JSON object")))
+        Err(Error::new(Code::NotAnObject, format!("{what} must be a JSON object")))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{MAX_DEPTH, Node, View};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 
 /// Containers of fewer bytes are measured again each time, which costs less than keeping them.
 const WORTH_KEEPING: usize = 256;
@@ -20,7 +20,7 @@ pub fn require_at_most(node: &impl Node, limit: usize) -> Result<()> {
 
 #[cold]
 pub(super) fn too_large(limit: usize) -> Error {
-    Error::new("too_large", format!("more than {} MiB of JSON", limit >> 20))
+    Error::new(Code::TooLarge, format!("more than {} MiB of JSON", limit >> 20))
 }
 
 struct Measurer {

@@ -7,7 +7,7 @@ use arrayvec::ArrayVec;
 
 use super::size::{require_at_most, too_large};
 use super::{Flaw, Gap, MAX_BYTES, MAX_DEPTH, Node, View, float};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::kernels::escape;
 
 /// Strings are escaped in pieces of this size, with the limit checked after each.
@@ -165,10 +165,12 @@ impl<'s, 'w, S: Sink, N: Node> Writer<'s, 'w, S, N> {
             View::Bool(true) => self.sink.raw(b"true"),
             View::Bool(false) => self.sink.raw(b"false"),
             View::Null => self.sink.raw(b"null"),
-            View::Float(_) => return Err(Error::new("not_finite", "JSON has no NaN or infinity")),
+            View::Float(_) => {
+                return Err(Error::new(Code::NotFinite, "JSON has no NaN or infinity"));
+            }
             View::BrokenStr(_) => {
                 let reason = "the text holds half of a surrogate pair, as when an emoji is cut";
-                return Err(Error::new("lone_surrogate", reason));
+                return Err(Error::new(Code::LoneSurrogate, reason));
             }
             View::Flawed(flaw) => return Err(flaw.error()),
         }
@@ -218,7 +220,7 @@ impl<'s, 'w, S: Sink, N: Node> Writer<'s, 'w, S, N> {
     ) -> Result<()> {
         let identity = node.identity();
         if identity.is_some_and(|identity| self.open.contains(&identity)) {
-            return Err(Error::new("cycle", "the value holds itself"));
+            return Err(Error::new(Code::Cycle, "the value holds itself"));
         }
         self.open.try_push(identity.unwrap_or(0)).map_err(|_| Flaw::TooDeep.error())?;
         contents(self, node)?;
@@ -330,11 +332,11 @@ fn by_number(a: &str, b: &str) -> Ordering {
 /// Adds a step to an error's path, unless it is the whole value that is at fault.
 #[cold]
 fn place(error: Error, step: impl FnOnce(Error) -> Error) -> Error {
-    if error.code() == "too_large" { error } else { step(error) }
+    if error.code() == Code::TooLarge { error } else { step(error) }
 }
 
 #[cold]
 fn invalid_key() -> Error {
     let reason = "an object's keys must be all integers, or all strings without lone surrogates";
-    Error::new("invalid_object_key", reason)
+    Error::new(Code::InvalidObjectKey, reason)
 }

@@ -1,6 +1,6 @@
 //! Finds the text that a worker generated in a reply: a string, or an assistant message.
 
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::json::{MAX_BYTES, Node, View};
 use crate::results::content::message_texts;
 
@@ -35,7 +35,7 @@ pub fn read(reply: &impl Node, visit: impl FnMut(Part, &str)) -> Result<Size> {
 const A_REPLY: &str = "a string or an assistant message";
 
 fn must_be(what: &str) -> Error {
-    Error::new("invalid_field", format!("must be {what}"))
+    Error::new(Code::InvalidField, format!("must be {what}"))
 }
 
 impl<F: FnMut(Part, &str)> Reader<F> {
@@ -95,7 +95,7 @@ impl<F: FnMut(Part, &str)> Reader<F> {
         self.size.characters += text.chars().count();
         if self.size.characters > MAX_BYTES {
             let reason = format!("a reply has at most {MAX_BYTES} characters");
-            return Err(Error::new("too_large", reason));
+            return Err(Error::new(Code::TooLarge, reason));
         }
         (self.visit)(part, &text);
         Ok(())

@@ -1,5 +1,6 @@
 //! Money in whole atomic units: USD text, the worst case at submit, and the charge at the end.
 
+mod fields;
 mod price;
 mod settlement;
 pub mod usd;

@@ -1,7 +1,7 @@
 //! Rates, fees, and the most that an order can cost.
 
 use super::Amount;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 
 /// A rate is the price of 10^`RATE_DIGITS` units.
 pub const RATE_DIGITS: u8 = 6;
@@ -28,7 +28,7 @@ impl Rates {
     pub fn order_cap(&self, units_in: u32, units_out: u32) -> Result<Amount> {
         let cap = self.cap(units_in, units_out);
         if cap > Amount::from(MAX_CAP) {
-            return Err(Error::new("cap_overflow", "the cap is above 2^53 - 1 atomic units"));
+            return Err(Error::new(Code::CapOverflow, "the cap is above 2^53 - 1 atomic units"));
         }
         Ok(cap)
     }

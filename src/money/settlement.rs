@@ -2,7 +2,7 @@
 
 use super::price::{round_up, times};
 use super::{Amount, Fees, Rates};
-use crate::units::Rules;
+use crate::rules::Rules;
 
 /// The counts from whoever settled the job. Only `completion` matters under rules 0.2.0.
 #[derive(Clone, Copy, Debug, Default)]

@@ -1,7 +1,7 @@
 //! USD as decimal text. Nothing is ever rounded.
 
 use super::Amount;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 
 /// The most fraction digits that a payment token may have.
 pub const MAX_DECIMALS: u8 = 36;
@@ -18,7 +18,7 @@ fn split(text: &str) -> Result<(&str, &str)> {
 }
 
 pub fn not_usd() -> Error {
-    Error::new("invalid_usd", r#"USD is a string or Decimal in plain notation, such as "0.05""#)
+    Error::new(Code::InvalidUsd, r#"USD is a string or Decimal in plain notation, such as "0.05""#)
 }
 
 /// The same USD without trailing zeros.
@@ -31,13 +31,13 @@ pub fn trim(text: &str) -> Result<&str> {
 pub fn parse(text: &str, decimals: u8) -> Result<u128> {
     let (whole, fraction) = split(text)?;
     let padding = usize::from(decimals).checked_sub(fraction.len()).ok_or_else(|| {
-        Error::new("invalid_usd", format!("the token has only {decimals} fraction digits"))
+        Error::new(Code::InvalidUsd, format!("the token has only {decimals} fraction digits"))
     })?;
     let mut digits =
         whole.bytes().chain(fraction.bytes()).chain(std::iter::repeat_n(b'0', padding));
     digits
         .try_fold(0_u128, |sum, digit| sum.checked_mul(10)?.checked_add((digit - b'0').into()))
-        .ok_or_else(|| Error::new("invalid_usd", "the atomic amount does not fit 128 bits"))
+        .ok_or_else(|| Error::new(Code::InvalidUsd, "the atomic amount does not fit 128 bits"))
 }
 
 /// Appends `amount` ÷ 10^`decimals`, with no exponent and no trailing zeros.

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use super::field::{Field, members};
-use super::{Account, Address, Framed, Network, Signature, Terms, Venue, decode_base64};
+use super::Signature;
 use crate::crypto::ecdsa;
 use crate::crypto::keccak::Hash;
-use crate::error::{Error, Result};
-use crate::json::{Members, Node};
+use crate::error::{Code, Error, Result};
+use crate::json::field::{Field, members};
+use crate::json::{Framed, Members, Node, decode_base64};
 use crate::money::{Amount, Rates, usd};
+use crate::network::{Account, Address, Network, Terms, Venue};
 
 const SCHEME: &str = "ed25519-v1";
 
@@ -155,7 +156,7 @@ impl Received {
             (None, _, Some(bytes)) => bytes.to_vec(),
             (None, Some(_), None) => {
                 let reason = "names an upload: fetch it, and pass its bytes as container=";
-                return Err(Error::new("container_required", reason).at(cid.name));
+                return Err(Error::new(Code::ContainerRequired, reason).at(cid.name));
             }
             _ => decode_base64(&container)?,
         };
@@ -180,7 +181,7 @@ fn read_scheme(body: &impl Node, network: &Network) -> Result<Option<[u8; 32]>> 
         (decimals.name, same_decimals),
     ];
     if let Some((name, _)) = agreements.iter().find(|(_, agrees)| !agrees) {
-        return Err(Error::new("wrong_network", "is not this network's").at(name));
+        return Err(Error::new(Code::WrongNetwork, "is not this network's").at(name));
     }
     let key = public_key.hex()?;
     require_lowercase(&public_key)?;

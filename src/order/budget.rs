@@ -1,6 +1,6 @@
 //! The fees that orders are priced with, and the most that one of them may lock.
 
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::money::{Amount, Fees, usd};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -19,6 +19,6 @@ impl Budget {
         }
         let [amount, most] = [amount, most].map(|sum| usd::format(sum, decimals));
         let reason = format!("the order would lock ${amount}, and max_amount is ${most}");
-        Err(Error::new("over_max_amount", reason))
+        Err(Error::new(Code::OverMaxAmount, reason))
     }
 }

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use subtle::ConstantTimeEq;
 
-use super::{Ask, Budget, Draft, Entropy, Network, Sealer, Signed, Signer, Terms, fresh_entropy};
+use super::{Budget, Draft, Entropy, Sealer, Signed, Signer, fresh_entropy};
 use crate::crypto::x25519::PublicKey;
 use crate::error::{Error, Result};
 use crate::json::{Length, Node};
 use crate::money::{Fees, Quote};
+use crate::network::{Ask, Network, Terms};
 use crate::units::{self, Hints, Units};
 
 /// The counts and worst case of a request. It refuses every request that building refuses.

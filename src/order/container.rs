@@ -2,14 +2,14 @@
 
 use zeroize::Zeroizing;
 
-use super::Address;
 use crate::crypto::keccak::{self, Hash};
 use crate::crypto::sealed_box::{self, Sealing};
 use crate::crypto::secretbox::{self, Boxing, NONCE, TAG};
 use crate::crypto::x25519::{Recipient, SecretKey};
 use crate::crypto::{Secret, fill_random, kdf};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::json::MAX_BYTES;
+use crate::network::Address;
 
 /// The largest container that a single job can carry in its body.
 pub const INLINE_LIMIT: usize = 15_679_488;
@@ -75,11 +75,11 @@ pub fn commitments(containers: &[&[u8]]) -> Vec<Hash> {
 
 pub fn check_form(container: &[u8]) -> Result<()> {
     let error = if container.len() < HEAD {
-        Error::new("too_short", format!("has fewer than {HEAD} bytes"))
+        Error::new(Code::TooShort, format!("has fewer than {HEAD} bytes"))
     } else if container.len() > LARGEST {
-        Error::new("too_large", format!("has more than {} MiB", LARGEST >> 20))
+        Error::new(Code::TooLarge, format!("has more than {} MiB", LARGEST >> 20))
     } else if container[0] != VERSION {
-        Error::new("bad_version", format!("does not start with version {VERSION}"))
+        Error::new(Code::BadVersion, format!("does not start with version {VERSION}"))
     } else {
         return Ok(());
     };
@@ -92,9 +92,9 @@ pub fn open<'a>(container: &'a mut [u8], key: &SecretKey, owner: &Address) -> Re
     let (head, ciphertext) = container.split_at_mut(HEAD);
     let mut wrap = Zeroizing::new(head[1..].to_vec());
     let seed = sealed_box::open(key, &mut wrap).and_then(<[u8]>::first_chunk);
-    let seed = seed.ok_or_else(|| refuse("unwrap_failed", "is not sealed to this key"))?;
+    let seed = seed.ok_or_else(|| refuse(Code::UnwrapFailed, "is not sealed to this key"))?;
     ciphertext
         .split_first_chunk_mut()
         .and_then(|(nonce, tagged)| secretbox::open(&envelope_key(seed, owner), nonce, tagged))
-        .ok_or_else(|| refuse("decrypt_failed", "does not open under the order's owner"))
+        .ok_or_else(|| refuse(Code::DecryptFailed, "does not open under the order's owner"))
 }

@@ -1,18 +1,18 @@
 //! Reads how a job ended from the coordinator's row, the body of `GET /v1/jobs/{id}`.
 
-use super::Network;
-use super::field::members;
 use crate::crypto::keccak::Hash;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::json::Node;
+use crate::json::field::members;
 use crate::money::{Outcome, Usage};
-use crate::units::Rules;
+use crate::network::Network;
+use crate::rules::Rules;
 
 pub fn outcome_of(row: &impl Node, job_id: &Hash, network: &Network) -> Result<Outcome> {
     row.require_object("a job row")?;
     let [id, status, claimed_at, vorq] = members(row, ["id", "status", "in_progress_at", "vorq"]);
     if id.hex()? != *job_id {
-        return Err(Error::new("wrong_job", "the row is another job's").at(id.name));
+        return Err(Error::new(Code::WrongJob, "the row is another job's").at(id.name));
     }
     let reason = match &*status.text()? {
         "completed" => {
@@ -24,7 +24,7 @@ pub fn outcome_of(row: &impl Node, job_id: &Hash, network: &Network) -> Result<O
         "cancelled" => "the job was cancelled after a claim, and no rule says what that costs",
         _ => "the job has not ended",
     };
-    Err(Error::new("not_settled", reason).at(status.name))
+    Err(Error::new(Code::NotSettled, reason).at(status.name))
 }
 
 fn read_usage(vorq: &impl Node, network: &Network) -> Result<Usage> {

@@ -1,12 +1,14 @@
 //! The provider's side: decrypt a verified order, and count its units again.
 
-use super::field::{loose_hex, members};
 use super::sealer::{ENVELOPE_VERSION, custom_id};
-use super::{Address, Verified, container};
+use super::{Verified, container};
 use crate::crypto::x25519::{PublicKey, SecretKey};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
+use crate::json::field::{loose_hex, members};
 use crate::json::{Document, Node};
-use crate::units::{self, Recount, Rules, Shape};
+use crate::network::Address;
+use crate::rules::Rules;
+use crate::units::{self, Recount, Shape};
 
 pub struct Opened {
     pub verified: Verified,
@@ -31,7 +33,7 @@ pub fn open(mut verified: Verified, rules: Rules, key: &SecretKey, shape: Shape)
     if declared < recount.least_in {
         let reason =
             format!("declares {declared} units, and the request counts {}", recount.units_in);
-        return Err(Error::new("units_in_short", reason).at("units_in"));
+        return Err(Error::new(Code::UnitsInShort, reason).at("units_in"));
     }
     Ok(Opened { verified, input, result_key, custom_id, recount })
 }
@@ -54,6 +56,6 @@ fn read_envelope<N: Node>(
 }
 
 fn bad_envelope(cause: Error) -> Error {
-    let error = Error::new("bad_envelope", cause.reason());
+    let error = Error::new(Code::BadEnvelope, cause.reason());
     cause.path().into_iter().fold(error, Error::at).at("envelope")
 }

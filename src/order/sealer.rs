@@ -4,13 +4,14 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
+use super::Budget;
 use super::container::{self, Entropy, ROOM};
-use super::field::Field;
-use super::{Account, Ask, Budget, Network, Terms};
 use crate::crypto::x25519::{PublicKey, Recipient};
 use crate::error::Result;
+use crate::json::field::Field;
 use crate::json::{self, Members, Node};
 use crate::money::Amount;
+use crate::network::{Account, Ask, Network, Terms};
 use crate::units::{self, Hints};
 
 pub const ENVELOPE_VERSION: &str = "vorq-env-v1";

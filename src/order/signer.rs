@@ -5,14 +5,14 @@ use std::sync::Arc;
 use zeroize::Zeroizing;
 
 use super::body::{ORDER_LINE, ed25519_message};
-use super::eip712::{self, Domain, Message};
-use super::{Account, Address, Network, Terms};
 use crate::crypto::keccak::{self, Hash};
 use crate::crypto::x25519::SecretKey;
 use crate::crypto::{Secret, ecdsa, ed25519, kdf};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::money::Amount;
-use crate::units::Rules;
+use crate::network::eip712::{self, Domain, Message};
+use crate::network::{Account, Address, Network, Terms};
+use crate::rules::Rules;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Signature {
@@ -111,7 +111,7 @@ fn require_rules(network: &Network, rules: Rules, what: &str) -> Result<()> {
     if network.rules == rules {
         return Ok(());
     }
-    Err(Error::new("wrong_network", format!("{what} exists only under rules {}", rules.name())))
+    Err(Error::new(Code::WrongNetwork, format!("{what} exists only under rules {}", rules.name())))
 }
 
 /// An Ed25519 key for a private network.

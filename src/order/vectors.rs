@@ -3,11 +3,11 @@
 use serde_json::Value;
 
 use super::container::{commitments, envelope_key, open};
-use super::eip712::Domain;
-use super::{Address, Terms};
 use crate::crypto::Secret;
 use crate::crypto::x25519::SecretKey;
 use crate::money::Rates;
+use crate::network::eip712::Domain;
+use crate::network::{Address, Terms};
 
 fn vectors(name: &str) -> Value {
     let all: Value = serde_json::from_str(include_str!("../../tests/data/vectors.json")).unwrap();

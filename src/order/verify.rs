@@ -2,12 +2,13 @@
 
 use std::collections::HashSet;
 
-use super::ask::DAY;
 use super::body::ed25519_message;
-use super::{Address, Ask, Network, Received, Signature, Signed, Terms, Venue, container, eip712};
+use super::{Received, Signature, Signed, container};
 use crate::crypto::{ecdsa, ed25519};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::money::{Amount, Fees};
+use crate::network::{Address, Ask, Network, Terms, Venue, eip712};
+use crate::rules::DAY;
 
 /// What the verifier knows.
 pub struct Checks {
@@ -23,7 +24,7 @@ impl Checks {
     pub fn suit(&self, network: &Network) -> Result<()> {
         if self.owners.is_none() && matches!(network.venue, Venue::Private(_)) {
             let reason = "anyone can make an Ed25519 key: pass the addresses that may order";
-            return Err(Error::new("owners_required", reason).at("owners"));
+            return Err(Error::new(Code::OwnersRequired, reason).at("owners"));
         }
         self.ask.as_ref().map_or(Ok(()), |ask| network.check_ask(ask))
     }
@@ -51,7 +52,12 @@ pub fn verify_many(
     let finish = |screened: Result<(Received, Amount)>| {
         let (order, cap) = screened?;
         let committed = commitments.next() == Some(order.signed.terms.c);
-        require(committed, "commitment_mismatch", "container", "is not the one that c commits to")?;
+        require(
+            committed,
+            Code::CommitmentMismatch,
+            "container",
+            "is not the one that c commits to",
+        )?;
         check_signatures(&order.signed, network)?;
         let amount = check_amount(&order.signed, cap, checks.fees)?;
         checks.ask.iter().try_for_each(|ask| check_ask(&order.signed.terms, ask))?;
@@ -64,13 +70,13 @@ pub fn verify_many(
 fn check_terms(Received { signed, container }: &Received, checks: &Checks) -> Result<Amount> {
     let (terms, owner) = (&signed.terms, &signed.owner.address);
     let follows = terms.job_id(owner) == signed.job_id;
-    require(follows, "job_id_mismatch", "job_id", "does not follow from owner and c")?;
+    require(follows, Code::JobIdMismatch, "job_id", "does not follow from owner and c")?;
     let left = terms.expires_at.saturating_sub(checks.now);
-    require(left > 0, "order_expired", "expires_at", "has passed")?;
-    require(left <= DAY.into(), "expiry_too_far", "expires_at", "is more than a day ahead")?;
+    require(left > 0, Code::OrderExpired, "expires_at", "has passed")?;
+    require(left <= DAY.into(), Code::ExpiryTooFar, "expires_at", "is more than a day ahead")?;
     let cap = terms.rates.order_cap(terms.units_in, terms.units_out)?;
     let allowed = checks.owners.as_ref().is_none_or(|owners| owners.contains(owner));
-    require(allowed, "unknown_owner", "owner", "is not among those who may order")?;
+    require(allowed, Code::UnknownOwner, "owner", "is not among those who may order")?;
     container::check_form(container).map(|()| cap)
 }
 
@@ -78,11 +84,11 @@ fn check_amount(signed: &Signed, cap: Amount, fees: Option<Fees>) -> Result<Opti
     let due = fees.map(|fees| fees.quote(cap).amount());
     let paid = signed.auth_sig.map(|_| signed.amount);
     let enough = due.or(paid.and(Some(cap))).is_none_or(|least| signed.amount >= least);
-    require(enough, "insufficient_payment", "amount", "does not cover the cap and the fees")?;
+    require(enough, Code::InsufficientPayment, "amount", "does not cover the cap and the fees")?;
     Ok(paid.or(due))
 }
 
-fn require(holds: bool, code: &'static str, field: &str, reason: &str) -> Result<()> {
+fn require(holds: bool, code: Code, field: &str, reason: &str) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::new(code, reason).at(field)) }
 }
 
@@ -100,11 +106,11 @@ fn check_signatures(signed: &Signed, network: &Network) -> Result<()> {
             key.is_some_and(|key| ed25519::verify(&key, &message, signature))
         }
     };
-    require(valid, "invalid_order_signature", "signature", "is not the owner's for these terms")?;
+    require(valid, Code::InvalidOrderSignature, "signature", "is not the owner's for these terms")?;
     let Some(chain) = network.paying_chain() else { return Ok(()) };
     let payment = chain.payment(&owner.address, signed.amount, job_id, terms.expires_at);
     let valid = signed.auth_sig.as_ref().is_some_and(|signature| by_owner(payment, signature));
-    require(valid, "invalid_payment_signature", "auth_sig", "is not the owner's for this amount")
+    require(valid, Code::InvalidPaymentSignature, "auth_sig", "is not the owner's for this amount")
 }
 
 fn check_ask(terms: &Terms, ask: &Ask) -> Result<()> {
@@ -118,5 +124,5 @@ fn check_ask(terms: &Terms, ask: &Ask) -> Result<()> {
     ];
     demands
         .iter()
-        .try_for_each(|&(holds, field, reason)| require(holds, "ask_mismatch", field, reason))
+        .try_for_each(|&(holds, field, reason)| require(holds, Code::AskMismatch, field, reason))
 }

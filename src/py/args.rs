@@ -7,11 +7,12 @@ use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBytes, PyDict, PyMemoryView, PyString, PyType};
 
 use super::node::{Object, Still, walk};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::json::Node;
+use crate::json::field::{Field, loose_hex};
 use crate::money::usd::{self, MAX_DECIMALS};
-use crate::order::field::{Field, loose_hex};
-use crate::units::{Hints, Rules, Shape};
+use crate::rules::Rules;
+use crate::units::{Hints, Shape};
 
 pub type Any<'py> = Bound<'py, PyAny>;
 
@@ -111,7 +112,7 @@ impl<'py> Json<'py> {
 
     /// A body, a row or a result: a `str` and bytes are both JSON text.
     pub fn document(value: &Any<'py>) -> Result<Self> {
-        let broken = |_| Error::new("lone_surrogate", "the text holds half of a surrogate pair");
+        let broken = |_| Error::new(Code::LoneSurrogate, "the text holds half of a surrogate pair");
         let text = match value.cast::<PyString>() {
             Ok(text) => Some(text.encode_utf8().map_err(broken)?.into()),
             Err(_) if value.is_instance_of::<PyDict>() => None,

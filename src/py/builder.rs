@@ -18,7 +18,8 @@ use super::signer::Signer;
 use super::value;
 use crate::error::{Error, Result};
 use crate::json::Document;
-use crate::order::{self, Account, Address, Draft, Entropy, Options};
+use crate::network::{Account, Address};
+use crate::order::{self, Draft, Entropy, Options};
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(quote, module)?)?;
@@ -41,7 +42,7 @@ fn options([units_out, custom_id, expires_at, expect]: Keywords) -> Result<Optio
 /// One request of a batch.
 struct Job {
     draft: Pending<Draft>,
-    ask: order::Ask,
+    ask: crate::network::Ask,
     options: Options,
 }
 

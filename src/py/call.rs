@@ -5,7 +5,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use pyo3::prelude::*;
 
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 
 /// A call on fewer bytes keeps the GIL, since winning it back from a busy thread takes longer.
 pub const LARGE: usize = 64 << 10;
@@ -17,7 +17,7 @@ mod python {
 /// `index` is the place in a batch of the item at fault.
 pub fn exception(error: &Error, index: Option<usize>) -> PyErr {
     let path = error.path().map(String::from);
-    python::Error::new_err((error.code(), error.reason().to_owned(), path, index))
+    python::Error::new_err((error.code().name(), error.reason().to_owned(), path, index))
 }
 
 impl From<Error> for PyErr {
@@ -29,7 +29,7 @@ impl From<Error> for PyErr {
 /// Turns a panic into an error.
 pub fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work))
-        .unwrap_or_else(|_| Err(Error::new("internal", "a bug in vorq_fast: please report it")))
+        .unwrap_or_else(|_| Err(Error::new(Code::Internal, "a bug in vorq_fast: please report it")))
 }
 
 /// Runs work on about `size` bytes, detached if they are many.

@@ -8,7 +8,8 @@ use super::call::{self, guarded};
 use super::node::{Still, filled, walk};
 use super::value::{self, New, Value};
 use crate::json::{self, Document};
-use crate::units::{self, Rules};
+use crate::rules::Rules;
+use crate::units;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(canonical_json, module)?)?;

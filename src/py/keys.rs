@@ -10,8 +10,8 @@ use super::args::{self, Any, bytes_of};
 use super::call;
 use crate::crypto::x25519::{PublicKey, SecretKey};
 use crate::crypto::{Secret, random_secret, sealed_box, stack};
-use crate::error::{Error, Result};
-use crate::order::field::loose_hex;
+use crate::error::{Code, Error, Result};
+use crate::json::field::loose_hex;
 use crate::results::sealed;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -26,13 +26,13 @@ pub fn secret(name: &str, value: &Any) -> Result<Secret> {
         Err(_) => bytes_of(value).and_then(|bytes| bytes[..].try_into().ok()),
     };
     let reason = "must be 32 bytes, or exactly 64 hex digits with no quotes";
-    bytes.map(Secret::new).ok_or_else(|| Error::new("invalid_key", reason).at(name))
+    bytes.map(Secret::new).ok_or_else(|| Error::new(Code::InvalidKey, reason).at(name))
 }
 
 pub fn secret_from_env(py: Python<'_>, variable: &str) -> PyResult<Secret> {
     let value = py.import("os")?.call_method1("getenv", (variable,))?;
     if value.is_none() {
-        return Err(Error::new("key_required", "is not set").at(variable).into());
+        return Err(Error::new(Code::KeyRequired, "is not set").at(variable).into());
     }
     Ok(secret(variable, &value)?)
 }

@@ -16,8 +16,8 @@ use super::network::{Ask, Network};
 use super::value::{Atomic, hex};
 use crate::error::Result;
 use crate::json::Document;
+use crate::lines::{self, Asks, Steering};
 use crate::order;
-use crate::order::lines::{self, Asks, Steering};
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(quote_lines, module)?)?;

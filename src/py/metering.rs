@@ -10,9 +10,9 @@ use super::money::Rates;
 use super::node::Object;
 use super::value::{self, Atomic, New, Value};
 use crate::error::Result;
+use crate::json::field::Field;
 use crate::json::{Node, View};
 use crate::metering::{self, Basis, Bounds};
-use crate::order::field::Field;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(charge, module)?)?;

@@ -9,8 +9,8 @@ use super::args::{self, Any, Arg, Json, field, optional, with_node};
 use super::keys::box_public_key;
 use super::money::{Rates, atomic_rates};
 use super::value::{self, New, Value};
-use crate::order::{self, Address, Venue};
-use crate::units::Rules;
+use crate::network::{self, Address, Venue};
+use crate::rules::Rules;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Network>()?;
@@ -20,7 +20,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
 
 /// The public exchange on one chain, or a gateway's private network.
 #[pyclass(extends = Value, frozen, module = "vorq_fast")]
-pub struct Network(pub Arc<order::Network>);
+pub struct Network(pub Arc<network::Network>);
 
 #[pymethods]
 impl Network {
@@ -30,7 +30,7 @@ impl Network {
     fn from_wire<'py>(body: &Any<'py>, rules: Arg) -> PyResult<Bound<'py, Self>> {
         let rules = args::rules(rules)?;
         let network =
-            with_node!(Json::document(body)?, |node| order::Network::from_wire(node, rules))?;
+            with_node!(Json::document(body)?, |node| network::Network::from_wire(node, rules))?;
         value::bound(body.py(), Self(Arc::new(network)))
     }
 
@@ -39,7 +39,7 @@ impl Network {
     #[pyo3(signature = (name, rules=None, decimals=None))]
     #[pyo3(text_signature = "(name, rules='0.2.0', decimals=6)")]
     fn private<'py>(name: &Any<'py>, rules: Arg, decimals: Arg) -> PyResult<Bound<'py, Self>> {
-        let network = order::Network {
+        let network = network::Network {
             venue: Venue::Private(field("name", name).text()?.into_owned()),
             rules: args::rules(rules)?.unwrap_or(Rules::V020),
             decimals: args::decimals(decimals)?,
@@ -96,7 +96,7 @@ impl Network {
 
 /// A provider's offer for one model in one window of time.
 #[pyclass(extends = Value, frozen, module = "vorq_fast")]
-pub struct Ask(pub order::Ask);
+pub struct Ask(pub network::Ask);
 
 #[pymethods]
 impl Ask {
@@ -115,13 +115,13 @@ impl Ask {
         rates: &Rates,
         sla: Arg,
     ) -> PyResult<New<Self>> {
-        Ok(value::new(Self(order::Ask {
+        Ok(value::new(Self(network::Ask {
             model_id: field("model_id", model_id).u32()?,
             provider_id: field("provider_id", provider_id).u32()?,
             box_key: box_public_key("box_key", box_key)?,
             rates: rates.atomic,
             decimals: rates.decimals,
-            sla_secs: optional("sla", sla, order::sla_seconds)?.unwrap_or(order::DAY),
+            sla_secs: optional("sla", sla, network::sla_seconds)?.unwrap_or(crate::rules::DAY),
         })))
     }
 
@@ -153,7 +153,7 @@ impl Ask {
 
 /// What an order's signature covers. The rates are atomic.
 #[pyclass(extends = Value, frozen, module = "vorq_fast")]
-pub struct Terms(pub order::Terms);
+pub struct Terms(pub network::Terms);
 
 #[pymethods]
 impl Terms {
@@ -176,7 +176,7 @@ impl Terms {
         designated: &Any,
         expires_at: &Any,
     ) -> PyResult<New<Self>> {
-        Ok(value::new(Self(order::Terms {
+        Ok(value::new(Self(network::Terms {
             c: args::fixed("c", c)?,
             model_id: field("model_id", model_id).u32()?,
             sla_secs: field("sla_secs", sla_secs).u32()?,

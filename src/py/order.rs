@@ -11,10 +11,10 @@ use super::network::{Network, Terms};
 use super::node::Object;
 use super::value::{self, Atomic, New, Value};
 use crate::error::{Error, Result};
-use crate::json::{Document, Node};
+use crate::json::field::Field;
+use crate::json::{Document, Framed, Node};
 use crate::money::{self, Outcome, Usage};
-use crate::order::field::Field;
-use crate::order::{self, Framed, INLINE_LIMIT, Received, Signed};
+use crate::order::{self, INLINE_LIMIT, Received, Signed};
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(settle, module)?)?;
@@ -29,7 +29,7 @@ pub struct Written {
 }
 
 impl Written {
-    pub fn new(order: order::Order, network: &order::Network) -> Self {
+    pub fn new(order: order::Order, network: &crate::network::Network) -> Self {
         let order::Order { signed, container } = order;
         let container_size = container.len();
         Self { body: signed.body(network, container, None), signed, container_size }
@@ -38,7 +38,7 @@ impl Written {
     pub fn deliver(
         self,
         py: Python<'_>,
-        network: &Arc<order::Network>,
+        network: &Arc<crate::network::Network>,
         fees: money::Fees,
     ) -> PyResult<New<Order>> {
         let Self { signed, body, container_size } = self;
@@ -55,7 +55,7 @@ pub struct Order {
     #[pyo3(get)]
     body: Py<PyBytes>,
     container_size: usize,
-    pub network: Arc<order::Network>,
+    pub network: Arc<crate::network::Network>,
     fees: money::Fees,
 }
 
@@ -147,7 +147,7 @@ impl Order {
     #[getter]
     pub fn container(&self, py: Python<'_>) -> Result<Vec<u8>> {
         let document = Document::parse(self.body.as_bytes(py))?;
-        order::decode_base64(&Field::new("container", document.root().get("container")))
+        crate::json::decode_base64(&Field::new("container", document.root().get("container")))
     }
 
     /// Whether the container is too large for a single job's body. Then use `body_with_cid`.

@@ -8,9 +8,8 @@ use super::args::{self, Any};
 use super::money::Rates;
 use super::node::Object;
 use super::value::{self, Value};
-use crate::json::Node;
-use crate::order::decode_base64;
-use crate::order::field::Field;
+use crate::json::field::Field;
+use crate::json::{Node, decode_base64};
 use crate::results::{Kind, Reading, content};
 
 /// `source` is the result in the clear: a dict of its own, or JSON bytes.

@@ -129,7 +129,7 @@ pub fn seal_result(
     result_key: &Any,
     job_id: &Any,
     custom_id: Arg,
-) -> PyResult<order::Framed> {
+) -> PyResult<crate::json::Framed> {
     let (key, job_id) = (box_public_key("result_key", result_key)?, args::fixed("job_id", job_id)?);
     let custom_id = optional("custom_id", custom_id, order::custom_id)?.flatten();
     let stamped = with_node!(Json::document(output)?, |node| Stamped::new(

@@ -13,7 +13,7 @@ use super::keys::{self, BoxKey};
 use super::network::{Network, Terms};
 use super::value::{Atomic, New, hex};
 use crate::crypto::{Secret, ed25519, random_secret};
-use crate::error::Error;
+use crate::error::{Code, Error};
 use crate::order;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -219,7 +219,7 @@ fn verify_ed25519(
     if call::run(py, message.len(), || Ok(ed25519::verify(&key, &message, &signature)))? {
         return Ok(());
     }
-    Err(Error::new("invalid_signature", "is not this key's for this message")
+    Err(Error::new(Code::InvalidSignature, "is not this key's for this message")
         .at("signature")
         .into())
 }

@@ -5,8 +5,8 @@ use pyo3::types::{PyBytes, PyInt, PyTuple};
 use pyo3::{IntoPyObjectExt, PyClass, intern};
 
 use super::args::{Any, field};
+use crate::json::Framed;
 use crate::money::Amount;
-use crate::order::Framed;
 
 /// A frozen value. A subclass names its fields in `__match_args__`, in its constructor's order, or
 /// else has a `__reduce__` of its own.

@@ -7,7 +7,8 @@ use super::args::{self, Any};
 use super::network::Terms;
 use super::results;
 use super::value::{self, Atomic, New, Value};
-use crate::order::{Framed, Opened, Verified};
+use crate::json::Framed;
+use crate::order::{Opened, Verified};
 
 /// An order that passed every check.
 #[pyclass(extends = Value, subclass, frozen, get_all, module = "vorq_fast")]

@@ -15,7 +15,8 @@ use super::node::{Object, Still};
 use super::verified::{OpenedOrder, VerifiedOrder};
 use crate::error::{Error, Result};
 use crate::json::{Document, Node, View};
-use crate::order::{self, Account, Address, Checks, Received, Verified};
+use crate::network::{Account, Address};
+use crate::order::{self, Checks, Received, Verified};
 use crate::units::Shape;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

@@ -1,10 +1,10 @@
 //! Tells a result's type, reads its counts and its stamp, and prices the usage that it states.
 
 use crate::crypto::keccak::Hash;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
+use crate::json::field::loose_hex;
 use crate::json::{Node, View};
 use crate::money::{Amount, RATE_DIGITS, Rates, usd};
-use crate::order::field::loose_hex;
 
 const DEFAULT_SIDE: u128 = 1024;
 
@@ -45,7 +45,7 @@ impl Reading {
         let stamped = |name| stamp.as_ref().and_then(|stamp| stamp.get(name));
         let job_id = stamped("job_id").map(|id| id.text().and_then(|text| loose_hex(&text)));
         if job_id.zip(expected).is_some_and(|(stamped, expected)| stamped != Some(*expected)) {
-            return Err(Error::new("wrong_job", "the result is another job's")
+            return Err(Error::new(Code::WrongJob, "the result is another job's")
                 .at("job_id")
                 .at("vorq"));
         }

@@ -4,10 +4,9 @@ use crate::crypto::keccak::Hash;
 use crate::crypto::random_secret;
 use crate::crypto::sealed_box::{self, OVERHEAD, Sealing};
 use crate::crypto::x25519::{PublicKey, Recipient, SecretKey};
-use crate::error::{Error, Result};
-use crate::json::{self, Members, Node, Without};
-use crate::order::field::members;
-use crate::order::{Framed, decode_base64};
+use crate::error::{Code, Error, Result};
+use crate::json::field::members;
+use crate::json::{self, Framed, Members, Node, Without, decode_base64};
 
 const FORMAT: &str = "vorq-sealed-v1";
 
@@ -54,7 +53,8 @@ pub fn ciphertext(output: &impl Node) -> Result<Option<Vec<u8>>> {
     match format.value {
         Some(name) if name.is_text(FORMAT) => decode_base64(&ciphertext).map(Some),
         Some(_) if ciphertext.given().is_some() => {
-            Err(Error::new("bad_version", format!("only {FORMAT} can be opened")).at(format.name))
+            Err(Error::new(Code::BadVersion, format!("only {FORMAT} can be opened"))
+                .at(format.name))
         }
         _ => Ok(None),
     }
@@ -63,9 +63,9 @@ pub fn ciphertext(output: &impl Node) -> Result<Option<Vec<u8>>> {
 /// The JSON text in a result's box.
 pub fn open(mut boxed: Vec<u8>, key: Option<&SecretKey>) -> Result<Vec<u8>> {
     let reason = "the result is sealed: pass key=signer.result_key";
-    let key = key.ok_or_else(|| Error::new("key_required", reason).at("key"))?;
+    let key = key.ok_or_else(|| Error::new(Code::KeyRequired, reason).at("key"))?;
     if sealed_box::open(key, &mut boxed).is_none() {
-        return Err(Error::new("decrypt_failed", "does not open with this key").at("ciphertext"));
+        return Err(Error::new(Code::DecryptFailed, "does not open with this key").at("ciphertext"));
     }
     boxed.drain(..OVERHEAD);
     Ok(boxed)

@@ -2,7 +2,7 @@
 
 use super::fit;
 use super::shape::Request;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::json::Node;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -80,7 +80,7 @@ fn add<N: Node>(
 /// Checks one asset. Audio is no picture, and counts nothing.
 fn read<N: Node>(asset: &N, kind: Kind) -> Result<Option<Picture>> {
     if !asset.is_object() {
-        return Err(Error::new("invalid_field", "a reference must be an object"));
+        return Err(Error::new(Code::InvalidField, "a reference must be an object"));
     }
     let [b64, media_type, width, height, duration] =
         asset.fields(["b64", "media_type", "width", "height", "duration_secs"]);
@@ -117,5 +117,5 @@ fn positive(value: Option<impl Node>, name: &str) -> Result<u128> {
 }
 
 fn past_limit(reason: String) -> Error {
-    Error::new("reference_limit", reason)
+    Error::new(Code::ReferenceLimit, reason)
 }

@@ -3,7 +3,7 @@
 use super::assets::References;
 use super::shape::Request;
 use super::{Shape, fit};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::json::{Node, View};
 
 const DEFAULT_SIDE: u32 = 1024;
@@ -43,7 +43,7 @@ fn frame_pixels<N: Node>(request: &Request<N>, references: &References) -> Resul
     };
     if let Some(null) = ["width", "height"].into_iter().find(|side| request.has(side)) {
         let reason = format!("would be overridden by a null {null}: drop one of the two");
-        return Err(Error::new("ambiguous_request", reason).at("resolution"));
+        return Err(Error::new(Code::AmbiguousRequest, reason).at("resolution"));
     }
     let tier = TIERS.iter().position(|tier| resolution.is_text(tier));
     let unknown = || Error::field("resolution", format!("must be one of {}", TIERS.join(", ")));

@@ -7,30 +7,10 @@ mod text;
 
 pub use shape::Shape;
 
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::json::{self, Length, Node, Sink};
+use crate::rules::Rules;
 use shape::Request;
-
-/// A version of the exchange's rules for counting and charging.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Rules {
-    V020,
-    V031,
-}
-
-impl Rules {
-    pub fn parse(name: &str) -> Result<Self> {
-        let known = [Self::V020, Self::V031].into_iter().find(|rules| rules.name() == name);
-        known.ok_or_else(|| Error::field("rules", r#"must be "0.2.0" or "0.3.1""#))
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::V020 => "0.2.0",
-            Self::V031 => "0.3.1",
-        }
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Units {
@@ -122,5 +102,5 @@ impl<N: Node> Request<N> {
 }
 
 fn fit(units: u128, name: &str) -> Result<u32> {
-    units.try_into().map_err(|_| Error::new("units_overflow", "does not fit 32 bits").at(name))
+    units.try_into().map_err(|_| Error::new(Code::UnitsOverflow, "does not fit 32 bits").at(name))
 }

@@ -1,6 +1,6 @@
 //! Finds the fields that counting reads, and decides from them whether a job is text, image or video.
 
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::json::Node;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,7 +75,7 @@ impl<N: Node> Request<N> {
                 let cause = if decider.is_some() { "this key" } else { "having no media key" };
                 let (shape, expected) = (shape.name(), expected.name());
                 Error::new(
-                    "wrong_shape",
+                    Code::WrongShape,
                     format!("{cause} prices the job as {shape}, not {expected}"),
                 )
             }
@@ -86,7 +86,7 @@ impl<N: Node> Request<N> {
                     "this null key prices the job as {shape}, and without it the job is \
                      {other}{rival}: drop the key, or confirm with expect=\"{shape}\""
                 );
-                Error::new("ambiguous_request", reason)
+                Error::new(Code::AmbiguousRequest, reason)
             }
             _ => return Ok(Self { shape, values }),
         };

@@ -1,9 +1,10 @@
 //! The counts of a text request: its size going in, and its ceiling coming out.
 
+use super::fit;
 use super::shape::Request;
-use super::{Rules, fit};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::json::{self, Node, Sink};
+use crate::rules::Rules;
 
 const CEILINGS: [&str; 3] = ["max_output_tokens", "max_tokens", "max_completion_tokens"];
 const DEFAULT_CEILING: u32 = 4096;
@@ -30,13 +31,13 @@ fn count_part(kind: &str, images: &mut usize) -> Result<()> {
         "image_url" | "input_image" => *images += 1,
         "input_audio" | "audio_url" | "video_url" | "input_video" | "file" | "input_file" => {
             let reason = format!("rules 0.3.1 cannot price a part of type {kind}");
-            return Err(Error::new("unsupported_part", reason));
+            return Err(Error::new(Code::UnsupportedPart, reason));
         }
         _ => {}
     }
     if *images > MOST_IMAGES {
         let reason = format!("a text request holds at most {MOST_IMAGES} images");
-        return Err(Error::new("too_many_images", reason));
+        return Err(Error::new(Code::TooManyImages, reason));
     }
     Ok(())
 }
@@ -56,7 +57,7 @@ pub fn ceiling<N: Node>(request: &Request<N>) -> Result<u32> {
         let (other, agreed) = *first.get_or_insert((name, tokens));
         if tokens != agreed {
             let reason = format!("disagrees with {other}: give one ceiling, or equal ones");
-            return Err(Error::new("ambiguous_request", reason).at(name));
+            return Err(Error::new(Code::AmbiguousRequest, reason).at(name));
         }
     }
     Ok(first.map_or(DEFAULT_CEILING, |(_, tokens)| tokens))
@@ -68,7 +69,7 @@ pub fn check_reasoning<N: Node>(request: &Request<N>, units_out: u32) -> Result<
     match request.value(name).and_then(Node::natural) {
         Some(budget) if budget >= units_out.into() => {
             let reason = format!("must be below the {units_out} output units, or no answer fits");
-            Err(Error::new("reasoning_budget", reason).at(name))
+            Err(Error::new(Code::ReasoningBudget, reason).at(name))
         }
         _ => Ok(()),
     }

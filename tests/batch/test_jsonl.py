@@ -6,7 +6,7 @@ import pytest
 
 import vorq_fast as vf
 from common import refused
-from vorq_fast.jsonl import on_line, read_lines
+from vorq_fast._files.jsonl import on_line, read_lines
 
 
 def lines_of(data, **options):

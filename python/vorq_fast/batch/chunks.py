@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import BinaryIO, TypeAlias, TypeVar
 
-from ..errors import Error
-from ..jsonl import read_lines
+from .._files.jsonl import read_lines
+from ..errors import Code, Error
 
 _T = TypeVar("_T")
 
@@ -23,7 +23,7 @@ _CHUNK_BYTES = 16 << 20
 
 def require_binary(file: BinaryIO, name: str) -> BinaryIO:
     if isinstance(file, io.TextIOBase | bytes | list):
-        raise Error("invalid_field", "must be a path, or a file opened in binary mode", name)
+        raise Error(Code.INVALID_FIELD, "must be a path, or a file opened in binary mode", name)
     return file
 
 

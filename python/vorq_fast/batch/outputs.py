@@ -11,8 +11,8 @@ from tempfile import gettempdir
 from typing import BinaryIO, TypeAlias
 
 from .._core import format_usd
-from ..errors import Error
-from ..staging import Staging, taken
+from .._files.staging import Staging, taken
+from ..errors import Code, Error
 from .chunks import File, StrPath, require_binary
 from .summary import Summary
 
@@ -41,7 +41,7 @@ class Outputs:
         if isinstance(output, str | os.PathLike):
             self._output = Path(output)
             if not self._output.name or os.fspath(output).endswith(("/", os.sep)):
-                raise Error("invalid_output", "the output must name a file, not a folder")
+                raise Error(Code.INVALID_OUTPUT, "the output must name a file, not a folder")
             manifest = manifest or _tagged(self._output, "manifest")
         else:
             self._output = require_binary(output, "output")
@@ -117,7 +117,7 @@ class Outputs:
         places = {os.path.realpath(path) for path in others}
         if len(places) < len(others) or any(map(self._holds_orders, others)):
             reason = "the orders, the manifest and the lines set aside each need their own name"
-            raise Error("invalid_output", reason)
+            raise Error(Code.INVALID_OUTPUT, reason)
 
     def _taken(self) -> list[Path]:
         """What an earlier run left, which must not end up beside this run's files."""

@@ -7,10 +7,10 @@ from decimal import Decimal
 from typing import BinaryIO, TypeVar
 
 from .._core import BoxKey, OrderBuilder, Signer, quote_lines, sign_lines
-from ..errors import Error
-from ..jsonl import on_line
+from .._files.jsonl import on_line
+from .._files.staging import Staging
+from ..errors import Code, Error
 from ..market import Market
-from ..staging import Staging
 from .chunks import File, OnError, OnProgress, StrPath, map_lines, opened
 from .outputs import Outputs, Signed
 from .seen import Seen
@@ -95,7 +95,7 @@ def _judged(
             error = row
         elif url and row[1] != url:
             reason = f"differs from line {url_line}'s: embeddings need a file of their own"
-            error = Error("mixed_urls", reason, "url")
+            error = Error(Code.MIXED_URLS, reason, "url")
         elif not (error := tally.too_dear(row[5])):
             if row[0] is None or not (first := seen.earlier(row[0], number)):
                 if not url:
@@ -103,6 +103,6 @@ def _judged(
                 tally.add(row[2], row[3], row[4], row[5])
                 yield number, line, row
                 continue
-            error = Error("duplicate_custom_id", f"is also on line {first}", "custom_id")
+            error = Error(Code.DUPLICATE_CUSTOM_ID, f"is also on line {first}", "custom_id")
         tally.refuse(on_line(error, number))
         yield number, line, None

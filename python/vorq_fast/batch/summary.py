@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .._core import format_usd, parse_usd
-from ..errors import Error
+from ..errors import Code, Error
 
 _KEPT_ERRORS = 100
 
@@ -65,13 +65,15 @@ class Tally:
         try:
             self._limit = None if max_amount is None else parse_usd(max_amount, decimals)
         except Error as error:
-            raise Error(error.code, error.reason, "max_amount") from None
+            raise error.replace(path="max_amount") from None
 
     def too_dear(self, amount: int) -> Error | None:
         if self._limit is None or amount <= self._limit:
             return None
         cost, limit = (format_usd(each, self._decimals) for each in (amount, self._limit))
-        return Error("over_max_amount", f"the worst case is ${cost}, above the limit of ${limit}")
+        return Error(
+            Code.OVER_MAX_AMOUNT, f"the worst case is ${cost}, above the limit of ${limit}"
+        )
 
     def add(self, model: str, units_in: int, units_out: int, amount: int) -> None:
         sums = self._sums.get(model) or self._sums.setdefault(model, [0, 0, 0, 0])
@@ -95,6 +97,6 @@ class Tally:
             refusal.count, refusal.errors = self.bad_lines, self._errors
             raise refusal
         if not self._sums:
-            raise Error("empty_file", "the file has no lines")
+            raise Error(Code.EMPTY_FILE, "the file has no lines")
         models = {model: Totals(*sums) for model, sums in sorted(self._sums.items())}
         return Summary(models, self._decimals, self.bad_lines)

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
 from .._core import VerifiedOrder, verify_order, verify_orders
-from ..errors import Error
-from ..jsonl import on_line
+from .._files.jsonl import on_line
+from ..errors import Code, Error
 from ..market import Market
 from .chunks import File, OnError, OnProgress, map_lines, opened
 from .seen import Seen
@@ -48,7 +48,7 @@ def verify_files(
                             raise dear
                         here = f"line {number} of {name}" if where else f"line {number}"
                         if first := seen.earlier(order.job_id, here):
-                            raise Error("duplicate_job_id", f"is also on {first}", "job_id")
+                            raise Error(Code.DUPLICATE_JOB_ID, f"is also on {first}", "job_id")
                     except Error as error:
                         tally.refuse(on_line(error, number, where))
                     else:
@@ -110,5 +110,5 @@ class _Checks:
                 refusals.append(error)
             else:
                 return name
-        unknown = Error("unknown_model", "the market has no ask for it", "model_id")
+        unknown = Error(Code.UNKNOWN_MODEL, "the market has no ask for it", "model_id")
         raise refusals[0] if refusals else unknown

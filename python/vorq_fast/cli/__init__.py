@@ -12,11 +12,21 @@ from contextlib import contextmanager, suppress
 from typing import NoReturn
 
 from .._core import __version__
-from ..errors import Error
+from ..errors import Code, Error
 from .messages import complain, without_keys
 
 # Each module has `add_arguments(parser)` and `run(args)`. Only the chosen one is imported.
 _COMMANDS = {
+    "run": (".run", "turn a batch file into answers and a bill, or resume doing so"),
+    "status": (".status", "show how far a run has come, and what it has cost"),
+    "cancel": (".cancel", "stop each job of a run that no provider has claimed"),
+    "serve": (".serve", "serve OpenAI's API over the exchange"),
+    "tenant": (".tenant", "add, credit, list and revoke a gateway's tenants, and print statements"),
+    "market": (".market", "write the exchange's network, fees and asks as a market file"),
+    "balance": (".balance", "show the wallet's balance on the exchange"),
+    "deposit": (".deposit", "move USDC from the wallet to its balance"),
+    "withdraw": (".withdraw", "move USDC from the balance back to the wallet"),
+    "sandbox": (".sandbox", "run a stand-in exchange on this machine"),
     "quote": (".quote", "show the units and worst-case cost of a batch file, with no key"),
     "sign": (".sign", "turn a batch file into sealed and signed orders"),
     "verify": (".verify", "check signed orders, and show their units and worst-case cost"),
@@ -56,14 +66,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         _drop_unwritable_output()
         return _BROKEN_PIPE
     except _Stopped as stop:
-        error, code = Error("interrupted", "stopped"), 128 + stop.args[0]
+        error, code = Error(Code.INTERRUPTED, "stopped"), 128 + stop.args[0]
     except Error as refusal:
         error, code = refusal, _FAILED
     except MemoryError:
-        error, code = Error("system_error", "out of memory"), _FAILED
+        error, code = Error(Code.SYSTEM_ERROR, "out of memory"), _FAILED
     except OSError as failure:
         name = f"{failure.filename}: " if isinstance(failure.filename, str) else ""
-        error, code = Error("system_error", f"{name}{failure.strerror or failure}"), _FAILED
+        error, code = Error(Code.SYSTEM_ERROR, f"{name}{failure.strerror or failure}"), _FAILED
     with suppress(OSError):
         complain(error, as_json, prefix="vorq-fast: ")
     _drop_unwritable_output()

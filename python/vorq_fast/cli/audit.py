@@ -10,8 +10,8 @@ from decimal import Decimal
 from typing import Any
 
 from .._core import Auditor, Rates, Tally, charge, kudos
-from ..errors import Error
-from ..jsonl import on_line, read_lines
+from .._files.jsonl import on_line, read_lines
+from ..errors import Code, Error
 from ..metering._log import BASES, Log, Price, find
 from .batches import counted
 from .messages import complain
@@ -64,9 +64,9 @@ def run(args: argparse.Namespace) -> int:
     log = Log(auditor, args.floor, prices)
     bad = _read(log, args.file, args.json)
     if bad and not args.skip_bad:
-        raise Error("bad_lines", f"{counted(bad, 'bad line')}: --skip-bad audits the rest")
+        raise Error(Code.BAD_LINES, f"{counted(bad, 'bad line')}: --skip-bad audits the rest")
     if not log.sums:
-        raise Error("invalid_file", "the log holds no replies")
+        raise Error(Code.INVALID_FILE, "the log holds no replies")
     report = _report(log, prices) | {"skipped_lines": bad}
     if args.json:
         print(json.dumps(report))
@@ -82,7 +82,7 @@ def _naming_options() -> Iterator[None]:
     except Error as error:
         name = {"size": "kudos", "rate_in": "rates", "rate_out": "rates"}.get(error.path or "")
         option = f"--{name or error.path}".replace("_", "-")
-        raise Error(error.code, error.reason, option) from None
+        raise error.replace(path=option) from None
 
 
 def _prices(args: argparse.Namespace) -> dict[str, Price]:

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO, TextIO
 
 from .._core import format_usd
 from ..batch import BadLines, Market, Summary, Totals
-from ..errors import Error
+from ..errors import Code, Error
 from .messages import complain
 from .options import thread_count
 from .progress import Progress
@@ -37,7 +37,7 @@ def load_market(path: str) -> Market:
     try:
         return Market.load(path)
     except Error as error:
-        raise Error(error.code, f"{error.reason} (in {path})", error.path) from None
+        raise error.replace(reason=f"{error.reason} (in {path})") from None
 
 
 def source(name: str) -> str | BinaryIO:
@@ -63,11 +63,11 @@ def reporting(
             "on_progress": progress.advance,
         }
     except BadLines as error:
-        raise Error("bad_lines", counted(error.count, "bad line") + advice) from None
+        raise Error(Code.BAD_LINES, counted(error.count, "bad line") + advice) from None
     except Error as error:
         if error.path not in _OPTIONS:
             raise
-        raise Error(error.code, error.reason, _OPTIONS[error.path]) from None
+        raise error.replace(path=_OPTIONS[error.path]) from None
     finally:
         progress.clear()
 

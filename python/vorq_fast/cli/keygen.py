@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from .._core import BoxKey, Ed25519Signer, WalletSigner
-from ..staging import Staging
+from .._files.staging import Staging
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

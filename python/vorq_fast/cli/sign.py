@@ -9,9 +9,9 @@ from contextlib import suppress
 from typing import Any, BinaryIO, cast
 
 from .._core import Ed25519Signer, Network, Signer, WalletSigner
+from .._files.jsonl import require_utf8
 from ..batch import MAX_BYTES, MAX_LINES, Summary, sign_file
-from ..errors import Error
-from ..jsonl import require_utf8
+from ..errors import Code, Error
 from .batches import add_options, counted, load_market, reporting, show, source
 from .messages import without_keys
 
@@ -46,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if "-" in (args.manifest, args.set_aside):
-        raise Error("invalid_output", "only the orders can go to standard output")
+        raise Error(Code.INVALID_OUTPUT, "only the orders can go to standard output")
     market = load_market(args.market)
     signer = _signer(market.network, args.key_file)
     advice = ", so nothing was written" + (
@@ -68,8 +68,8 @@ def run(args: argparse.Namespace) -> int:
             )
     except BaseException as error:
         stdout.take_back()
-        if isinstance(error, Error) and error.code == "output_exists":
-            raise Error(error.code, f"{error.reason} (--force replaces it)") from None
+        if isinstance(error, Error) and error.code == Code.OUTPUT_EXISTS:
+            raise error.replace(reason=f"{error.reason} (--force replaces it)") from None
         raise
     _report(summary, signer, args.json, stdout.size)
     return 0
@@ -85,9 +85,9 @@ def _signer(network: Network, key_file: str | None) -> Signer:
         require_utf8(text)
         return kind(text.decode("utf-8-sig", "replace"))
     except Error as error:
-        if error.code == "key_required":
+        if error.code == Code.KEY_REQUIRED:
             reason = "is not set: set it or pass --key-file (vorq-fast keygen makes a key)"
-            raise Error(error.code, reason, error.path) from None
+            raise error.replace(reason=reason) from None
         raise Error(
             error.code, error.reason, error.path if key_file is None else "--key-file"
         ) from None

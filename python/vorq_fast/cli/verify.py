@@ -3,7 +3,7 @@
 import argparse
 
 from ..batch import verify_files
-from ..errors import Error
+from ..errors import Code, Error
 from .batches import add_options, counted, load_market, reporting, show, source
 
 
@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> int:
     market = load_market(args.market)
     if market.network.name is not None and not args.owner:
         reason = "anyone can make a key on a private network: say who may order with --owner"
-        raise Error("owners_required", reason)
+        raise Error(Code.OWNERS_REQUIRED, reason)
     with reporting(args, args.files) as options:
         sources = [source(name) for name in args.files]
         summary = verify_files(sources, market, owners=args.owner, now=args.now, **options)

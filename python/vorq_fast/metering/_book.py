@@ -3,7 +3,7 @@
 import operator
 from typing import Any, Literal, NamedTuple
 
-from ..errors import Error
+from ..errors import Code, Error
 
 MAX_AMOUNT = 2**63 - 1
 MAX_NAME_BYTES = 1024
@@ -30,7 +30,7 @@ def read_name(field: str, value: Any) -> str:
         encoded = b""
     if not 0 < len(encoded) <= MAX_NAME_BYTES or 0 in encoded:
         reason = f"must be a string of 1 to {MAX_NAME_BYTES} bytes, with no NUL or lone surrogate"
-        raise Error("invalid_field", reason, field)
+        raise Error(Code.INVALID_FIELD, reason, field)
     return encoded.decode()
 
 
@@ -40,9 +40,9 @@ def read_amount(field: str, value: Any) -> int:
     except TypeError:
         amount = -1
     if amount < 0:
-        raise Error("invalid_field", "must be an integer of at least 0, in atomic units", field)
+        raise Error(Code.INVALID_FIELD, "must be an integer of at least 0, in atomic units", field)
     if amount > MAX_AMOUNT:
-        raise Error("amount_overflow", "a ledger's amounts are at most 2^63 - 1", field)
+        raise Error(Code.AMOUNT_OVERFLOW, "a ledger's amounts are at most 2^63 - 1", field)
     return amount
 
 
@@ -89,7 +89,9 @@ class Book:
         if hold.state == "settled":
             return _repeat((hold.charged, hold.payee) == (amount, payee))
         if amount > hold.amount:
-            raise Error("exceeds_hold", f"{amount} is more than the {hold.amount} held", "amount")
+            raise Error(
+                Code.EXCEEDS_HOLD, f"{amount} is more than the {hold.amount} held", "amount"
+            )
         if payee != hold.account:
             self._require_room(payee, amount)
         self._add(hold.account, hold.amount - amount, -hold.amount)
@@ -109,22 +111,22 @@ class Book:
         """The hold, if it is open or already in the state that the call would leave it in."""
         hold = self.holds.get(id)
         if hold is None:
-            raise Error("unknown_hold", "nothing was reserved under this id", "id")
+            raise Error(Code.UNKNOWN_HOLD, "nothing was reserved under this id", "id")
         if hold.state not in ("open", goal):
-            raise Error("hold_closed", f"this hold is already {hold.state}", "id")
+            raise Error(Code.HOLD_CLOSED, f"this hold is already {hold.state}", "id")
         return hold
 
     def _set_aside(self, account: str, amount: int) -> None:
         available, _ = self.balances.get(account, (0, 0))
         if amount > available:
             reason = f"{amount} is needed, and {available} is available"
-            raise Error("insufficient_funds", reason, "amount")
+            raise Error(Code.INSUFFICIENT_FUNDS, reason, "amount")
         self._add(account, -amount, amount)
 
     def _require_room(self, account: str, amount: int) -> None:
         # What is held counts too, so that giving it back can never overflow.
         if sum(self.balances.get(account, ())) + amount > MAX_AMOUNT:
-            raise Error("amount_overflow", "an account can hold at most 2^63 - 1", "amount")
+            raise Error(Code.AMOUNT_OVERFLOW, "an account can hold at most 2^63 - 1", "amount")
 
     def _add(self, account: str, to_available: int, to_held: int) -> None:
         available, held = self.balances.get(account, (0, 0))
@@ -133,5 +135,5 @@ class Book:
 
 def _repeat(same: bool) -> bool:
     if not same:
-        raise Error("id_conflict", "this id was already used with other values", "id")
+        raise Error(Code.ID_CONFLICT, "this id was already used with other values", "id")
     return False

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from datetime import timedelta
 from typing import Any, NamedTuple, Self
 
-from ..errors import Error
+from ..errors import Code, Error
 from . import _tables
 from ._book import Book, Hold, read_amount, read_name
 from ._link import Link
@@ -101,7 +101,7 @@ class Ledger:
     ) -> list[bool | Error]:
         """`release` for each id."""
         if isinstance(ids, str):
-            raise Error("invalid_field", "must be a list of ids, not one id", "ids")
+            raise Error(Code.INVALID_FIELD, "must be a list of ids, not one id", "ids")
         return self._many(Book.release, ((id,) for id in ids), return_exceptions)
 
     def available(self, account: str) -> int:
@@ -123,7 +123,7 @@ class Ledger:
         """The open holds, oldest first. `older_than` is in seconds. Holds never lapse."""
         age = older_than.total_seconds() if isinstance(older_than, timedelta) else older_than
         if age is not None and not (isinstance(age, int | float) and 0 <= age < 2**63):
-            raise Error("invalid_field", "must be seconds or a timedelta, from 0", "older_than")
+            raise Error(Code.INVALID_FIELD, "must be seconds or a timedelta, from 0", "older_than")
         before = float("inf") if age is None else time.time() - age
         name = None if account is None else read_name("account", account)
         return self._link.run(lambda connection: _tables.open_holds(connection, before, name))
@@ -136,7 +136,9 @@ class Ledger:
         for account, of in accounts.items():
             owned = of["credited"] + of["received"] - of["paid"]
             if (of["available"], of["held"]) != (owned - of["open"], of["open"]):
-                raise Error("ledger_corrupt", f"the account {account!r} differs from its entries")
+                raise Error(
+                    Code.LEDGER_CORRUPT, f"the account {account!r} differs from its entries"
+                )
         return Totals(*(sum(of[kind] for of in accounts.values()) for kind in Totals._fields))
 
     def close(self) -> None:
@@ -172,7 +174,7 @@ class Ledger:
         calls: dict[int, Row] = {}
 
         def refuse(index: int, error: Error) -> None:
-            outcomes[index] = placed = Error(error.code, error.reason, error.path, index)
+            outcomes[index] = placed = error.replace(index=index)
             if not go_on:
                 raise placed from None
 
@@ -197,7 +199,7 @@ class Ledger:
 def _read(rule: _Rule, values: Any) -> Row:
     fields = _FIELDS[rule]
     if not isinstance(values, _MEMBER) or len(values) != len(fields):
-        raise Error("invalid_field", f"each member must be a tuple of {', '.join(fields)}")
+        raise Error(Code.INVALID_FIELD, f"each member must be a tuple of {', '.join(fields)}")
     return tuple(map(operator.call, _READERS[rule], fields, values))
 
 

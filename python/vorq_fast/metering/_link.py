@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
-from ..errors import Error
+from ..errors import Code, Error
 from ._tables import Connection
 
 _T = TypeVar("_T")
@@ -31,18 +31,20 @@ class Database(Protocol):
 
 def _database(path: Any, timeout: Any) -> Database:
     if not isinstance(timeout, int | float) or not 0 < timeout <= _MAX_TIMEOUT:
-        raise Error("invalid_field", f"must be seconds, above 0 and to {_MAX_TIMEOUT}", "timeout")
+        raise Error(
+            Code.INVALID_FIELD, f"must be seconds, above 0 and to {_MAX_TIMEOUT}", "timeout"
+        )
     text = os.fsdecode(path) if isinstance(path, str | bytes | os.PathLike) else ""
     if text.startswith(("postgresql://", "postgres://")) and "\0" not in text:
         try:
             from . import _postgres
         except ImportError:
             reason = "a PostgreSQL ledger needs psycopg: pip install 'vorq_fast[postgres]'"
-            raise Error("ledger_unavailable", reason) from None
+            raise Error(Code.LEDGER_UNAVAILABLE, reason) from None
         return _postgres.Database(text, timeout)
     # Another kind of connection string would become a file, with any password in its name.
     if text in ("", ":memory:") or re.search(r"\0|\w\w:/|\b(dbname|password)=", text):
-        raise Error("invalid_field", "must be a file's path or a postgresql:// URL", "path")
+        raise Error(Code.INVALID_FIELD, "must be a file's path or a postgresql:// URL", "path")
     from . import _sqlite
 
     return _sqlite.Database(text, timeout)
@@ -68,7 +70,9 @@ class Link:
         with self.lock:
             # Else each thread in the queue for a locked database would add a timeout of its own.
             if time.monotonic() > deadline:
-                raise Error("ledger_unavailable", "other threads kept the ledger past its timeout")
+                raise Error(
+                    Code.LEDGER_UNAVAILABLE, "other threads kept the ledger past its timeout"
+                )
             try:
                 return work()
             except Error:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .._core import Auditor, Charge, charge, require_loadable
-from ..errors import Error
+from ..errors import Code, Error
 
 BASES = ("requested", "estimate", "reported")
 
@@ -39,7 +39,7 @@ class Log:
         line = _parse(text)
         for field in ("worker", "reply"):
             if field not in line:
-                raise Error("invalid_field", "is missing", field)
+                raise Error(Code.INVALID_FIELD, "is missing", field)
         # A reply that failed before its first word is often logged as null.
         worker, reply = line["worker"], "" if line["reply"] is None else line["reply"]
         place, requested = find(line, "requested")
@@ -48,7 +48,7 @@ class Log:
             billed = charge(reply, requested, reported, "reported", self._floor)
         except Error as error:
             path = place if error.path == "requested" else error.path
-            raise Error(error.code, error.reason, path) from None
+            raise error.replace(path=path) from None
         # With no text and the highest floor, the charge is the ceiling itself.
         counts = (charge("", requested, floor=2**32 - 1).tokens, billed.estimate, billed.tokens)
         sums = {
@@ -97,7 +97,7 @@ def _is_whole(value: Any) -> bool:
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     members = dict(pairs)
     if len(members) < len(pairs):
-        raise Error("duplicate_key", "an object has the same key twice")
+        raise Error(Code.DUPLICATE_KEY, "an object has the same key twice")
     return members
 
 
@@ -108,5 +108,5 @@ def _parse(text: bytes) -> dict[str, Any]:
     require_loadable(text)
     line = _DECODER.decode(text.decode("utf-8-sig"))
     if not isinstance(line, dict):
-        raise Error("not_an_object", "must be one JSON object on one line")
+        raise Error(Code.NOT_AN_OBJECT, "must be one JSON object on one line")
     return line

@@ -8,7 +8,7 @@ from typing import Any
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from ..errors import Error
+from ..errors import Code, Error
 from . import _tables
 from ._tables import Row, Table
 
@@ -90,7 +90,7 @@ class Database:
             if ("vorq_ledger",) in names:
                 _tables.require_format(connection.rows("SELECT * FROM vorq_ledger"))
             elif names:
-                raise Error("not_a_ledger", f"{self.name!r} has a foreign table {names[0][0]}")
+                raise Error(Code.NOT_A_LEDGER, f"{self.name!r} has a foreign table {names[0][0]}")
             else:
                 _tables.create(connection)
             connection.rows("COMMIT")
@@ -99,7 +99,7 @@ class Database:
         cause = str(failure).partition("\n")[0]
         if password := self._settings.get("password"):
             cause = cause.replace(password, "***")
-        return Error("ledger_unavailable", f"the ledger {self.name!r} failed: {cause}")
+        return Error(Code.LEDGER_UNAVAILABLE, f"the ledger {self.name!r} failed: {cause}")
 
 
 def _parse(url: str) -> dict[str, Any]:
@@ -110,4 +110,4 @@ def _parse(url: str) -> dict[str, Any]:
         if not any("@" in str(given.get(part)) for part in ("host", "port", "dbname")):
             return given
     reason = "is not a valid PostgreSQL URL: percent-encode any @, / or % in its password"
-    raise Error("invalid_field", reason, "path")
+    raise Error(Code.INVALID_FIELD, reason, "path")

@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from ..errors import Error
+from ..errors import Code, Error
 from . import _tables
 from ._tables import Row, Table
 
@@ -85,11 +85,11 @@ class Database:
         if code == sqlite3.SQLITE_NOTADB:
             return self._foreign()
         if code == sqlite3.SQLITE_CORRUPT:
-            return Error("ledger_corrupt", f"{self.name!r} is damaged: {failure}")
-        return Error("ledger_unavailable", f"the ledger {self.name!r} failed: {failure}")
+            return Error(Code.LEDGER_CORRUPT, f"{self.name!r} is damaged: {failure}")
+        return Error(Code.LEDGER_UNAVAILABLE, f"the ledger {self.name!r} failed: {failure}")
 
     def _foreign(self) -> Error:
-        return Error("not_a_ledger", f"{self.name!r} is not a ledger, and was left as it is")
+        return Error(Code.NOT_A_LEDGER, f"{self.name!r} is not a ledger, and was left as it is")
 
     def _is_blank(self, connection: Connection) -> bool:
         """False for a ledger that we can read. Any other content is refused."""

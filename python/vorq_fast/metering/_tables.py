@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from time import time
 from typing import Any, NamedTuple, Protocol
 
-from ..errors import Error
+from ..errors import Code, Error
 from ._book import Book, Hold
 
 FORMAT = 1
@@ -101,8 +101,8 @@ def require_format(rows: list[Row]) -> None:
             return
         case [(int(found), *_)] if found > FORMAT:
             reason = f"the ledger has format {found}, and this vorq_fast reads only {FORMAT}"
-            raise Error("newer_format", f"{reason}: upgrade it")
-    raise Error("not_a_ledger", "the table vorq_ledger holds no format version")
+            raise Error(Code.NEWER_FORMAT, f"{reason}: upgrade it")
+    raise Error(Code.NOT_A_LEDGER, "the table vorq_ledger holds no format version")
 
 
 @contextmanager

@@ -27,7 +27,7 @@ class Batch:
             try:
                 results.append(call(item, **{name: own[index] for name, own in columns.items()}))
             except Error as error:
-                placed = Error(error.code, error.reason, error.path, index)
+                placed = error.replace(index=index)
                 if not return_exceptions:
                     raise placed from None
                 results.append(placed)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ..errors import Error
+from ..errors import Code, Error
 from . import messages
 from .canonical import write_in_order
 from .fields import invalid, read_base64, read_hex, read_root, read_uint, to_hex
@@ -100,7 +100,7 @@ def _read_scheme(body: dict[str, Any], network: Network) -> bytes | None:
     }
     for key, agrees in agreements.items():
         if not agrees:
-            raise Error("wrong_network", "is not this network's", key)
+            raise Error(Code.WRONG_NETWORK, "is not this network's", key)
     public_key = read_hex(body.get("public_key"), "public_key", 32)
     _require_spelling(body, "public_key", to_hex(public_key))
     return public_key
@@ -114,5 +114,5 @@ def _read_container(body: dict[str, Any], uploaded: bytes | None) -> bytes:
         return uploaded
     if named:
         reason = "names an upload: fetch it, and pass its bytes as container="
-        raise Error("container_required", reason, "container_cid")
+        raise Error(Code.CONTAINER_REQUIRED, reason, "container_cid")
     return read_base64(inline, "container")

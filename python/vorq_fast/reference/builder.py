@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from ..errors import Error
+from ..errors import Code, Error
 from . import container
 from .batch import Batch, Each, EachOptional, read_instance
 from .body import Signed
@@ -184,7 +184,7 @@ class OrderBuilder:
         if amount > self._max_amount:
             due, most = (decimal_text(n, self.network.decimals) for n in (amount, self._max_amount))
             reason = f"the order would lock ${due}, and max_amount is ${most}"
-            raise Error("over_max_amount", reason)
+            raise Error(Code.OVER_MAX_AMOUNT, reason)
         return amount
 
     def _pay(self, signed: Signed, sealed: bytes, fees: Fees) -> Order:

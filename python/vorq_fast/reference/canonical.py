@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from ..errors import Error
+from ..errors import Code, Error
 from .fields import invalid, under
 from .parsing import MAX_BYTES, MAX_DEPTH, load, long_integer, require_whole, too_deep, too_large
 from .values import Bytes, as_integer, as_text, is_array, items
@@ -51,9 +51,9 @@ def _scalar(value: object, path: str | None) -> object:
         return number
     if isinstance(value, float):
         if not math.isfinite(value):
-            raise Error("not_finite", "JSON has no NaN or infinity", path)
+            raise Error(Code.NOT_FINITE, "JSON has no NaN or infinity", path)
         return float.__float__(value)
-    raise Error("invalid_type", "this type of value has no JSON form", path)
+    raise Error(Code.INVALID_TYPE, "this type of value has no JSON form", path)
 
 
 def _sorted_members(value: dict[Any, Any], path: str | None) -> list[tuple[Any, Any]]:
@@ -62,7 +62,7 @@ def _sorted_members(value: dict[Any, Any], path: str | None) -> list[tuple[Any, 
         if None not in keys:
             return sorted(zip(keys, dict.values(value), strict=True), key=lambda pair: pair[0])
     reason = "an object's keys must be all integers, or all strings without lone surrogates"
-    raise Error("invalid_object_key", reason, path)
+    raise Error(Code.INVALID_OBJECT_KEY, reason, path)
 
 
 class _Walk:
@@ -89,7 +89,7 @@ class _Walk:
             self.grow(len(written.encode()))
             return scalar
         if id(value) in self.open:
-            raise Error("cycle", "the value holds itself", path)
+            raise Error(Code.CYCLE, "the value holds itself", path)
         if len(self.open) == MAX_DEPTH:
             raise too_deep(path)
         place = (id(value), len(self.open))

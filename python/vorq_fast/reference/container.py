@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from ..errors import Error
+from ..errors import Code, Error
 from . import primitives
 from .canonical import write_in_order
 from .fields import from_hex, invalid, read_custom_id, read_hex, read_object, read_root
@@ -48,13 +48,13 @@ def commitment(container: bytes) -> bytes:
 
 def check(container: bytes, c: bytes) -> None:
     if len(container) < _HEAD:
-        raise Error("too_short", f"has fewer than {_HEAD} bytes", "container")
+        raise Error(Code.TOO_SHORT, f"has fewer than {_HEAD} bytes", "container")
     if len(container) > _LARGEST:
-        raise Error("too_large", f"has more than {_LARGEST >> 20} MiB", "container")
+        raise Error(Code.TOO_LARGE, f"has more than {_LARGEST >> 20} MiB", "container")
     if not container.startswith(_VERSION):
-        raise Error("bad_version", "does not start with version 1", "container")
+        raise Error(Code.BAD_VERSION, "does not start with version 1", "container")
     if commitment(container) != c:
-        raise Error("commitment_mismatch", "is not the one that c commits to", "container")
+        raise Error(Code.COMMITMENT_MISMATCH, "is not the one that c commits to", "container")
 
 
 def unseal(container: bytes, key: BoxKey, owner: str) -> Envelope:
@@ -62,15 +62,15 @@ def unseal(container: bytes, key: BoxKey, owner: str) -> Envelope:
     with suppress(Error):
         seed = Secret(key.decrypt(container[1:_HEAD]), "seed")
     if seed is None:
-        raise Error("unwrap_failed", "is not sealed to this key", "container")
+        raise Error(Code.UNWRAP_FAILED, "is not sealed to this key", "container")
     envelope = primitives.decrypt(container[_HEAD:], _envelope_key(seed, owner))
     if envelope is None:
-        raise Error("decrypt_failed", "does not open under the order's owner", "container")
+        raise Error(Code.DECRYPT_FAILED, "does not open under the order's owner", "container")
     try:
         return _read_envelope(envelope, owner)
     except Error as cause:
         path = f"envelope.{cause.path}" if cause.path else "envelope"
-        raise Error("bad_envelope", cause.reason, path) from None
+        raise Error(Code.BAD_ENVELOPE, cause.reason, path) from None
 
 
 def _read_envelope(text: bytes, owner: str) -> Envelope:

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from ..errors import Error
+from ..errors import Code, Error
 from .values import as_bytes, as_count, as_integer, as_text, members
 
 
@@ -16,12 +16,12 @@ def under(path: str | None, key: str) -> str:
 
 
 def invalid(path: str, what: str) -> Error:
-    return Error("invalid_field", f"must be {what}", path)
+    return Error(Code.INVALID_FIELD, f"must be {what}", path)
 
 
 def read_root(value: object, what: str) -> dict[str, Any]:
     if not isinstance(value, dict):
-        raise Error("not_an_object", f"{what} must be a JSON object")
+        raise Error(Code.NOT_AN_OBJECT, f"{what} must be a JSON object")
     return members(value)
 
 

@@ -3,7 +3,7 @@
 import os
 from typing import Never, Self, TypeAlias
 
-from ..errors import Error
+from ..errors import Code, Error
 from . import primitives
 from .fields import from_hex, read_bytes, read_fixed, under
 from .values import Bytes, as_bytes
@@ -28,7 +28,7 @@ class Secret:
     def reveal(self) -> bytes:
         if len(self._bytes) != 32:
             reason = "must be 32 bytes, or exactly 64 hex digits with no quotes"
-            raise Error("invalid_key", reason, self.path)
+            raise Error(Code.INVALID_KEY, reason, self.path)
         return self._bytes
 
     def __reduce__(self) -> Never:
@@ -37,7 +37,7 @@ class Secret:
 
 def secret_from_env(variable: str) -> Secret:
     if variable not in os.environ:
-        raise Error("key_required", "is not set", under(None, variable))
+        raise Error(Code.KEY_REQUIRED, "is not set", under(None, variable))
     return Secret(os.environ[variable], under(None, variable))
 
 
@@ -65,7 +65,7 @@ class BoxKey:
         """Opens a libsodium sealed box."""
         message = primitives.open_box(read_bytes(ciphertext, "ciphertext"), self._secret.reveal())
         if message is None:
-            raise Error("decrypt_failed", "does not open with this key", "ciphertext")
+            raise Error(Code.DECRYPT_FAILED, "does not open with this key", "ciphertext")
         return message
 
     def __repr__(self) -> str:
@@ -76,5 +76,5 @@ def read_public_key(value: object, path: str) -> bytes:
     """A `BoxKey`'s public half, or a public key as bytes or hex."""
     key = read_fixed(value.public_key if isinstance(value, BoxKey) else value, path, 32)
     if primitives.has_small_order(key):
-        raise Error("invalid_key", "anyone could open a box to a small-order key", path)
+        raise Error(Code.INVALID_KEY, "anyone could open a box to a small-order key", path)
     return key

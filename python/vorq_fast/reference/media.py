@@ -5,7 +5,7 @@ import re
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from ..errors import Error
+from ..errors import Code, Error
 from .fields import invalid, read_object
 from .values import as_count, as_integer, as_text, items
 
@@ -38,7 +38,7 @@ class Picture(NamedTuple):
 
 def fit(units: int, path: str) -> int:
     if units >= 2**32:
-        raise Error("units_overflow", "does not fit 32 bits", path)
+        raise Error(Code.UNITS_OVERFLOW, "does not fit 32 bits", path)
     return units
 
 
@@ -79,7 +79,7 @@ def units_out(request: dict[str, Any], shape: str, references: list[Picture]) ->
 
 def _limit(number: int, most: int, what: str, path: str) -> None:
     if number > most:
-        raise Error("reference_limit", f"the limit is {most} {what}", path)
+        raise Error(Code.REFERENCE_LIMIT, f"the limit is {most} {what}", path)
 
 
 def _asset(value: object, kind: str, path: str) -> list[Picture]:
@@ -113,7 +113,7 @@ def _frame_pixels(request: dict[str, Any], references: list[Picture]) -> int:
         return (width or DEFAULT_SIDE) * (height or DEFAULT_SIDE)
     if "width" in request or "height" in request:
         reason = "would be overridden by a null width or height: drop one of the two"
-        raise Error("ambiguous_request", reason, "resolution")
+        raise Error(Code.AMBIGUOUS_REQUEST, reason, "resolution")
     tier = as_text(request["resolution"])
     if tier not in _TIERS:
         raise invalid("resolution", f"one of {', '.join(_TIERS)}")

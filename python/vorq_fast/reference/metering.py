@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from ..errors import Error
+from ..errors import Code, Error
 from .twin import Twin
 from .values import as_integer, as_text, is_array, items, members
 
@@ -15,7 +15,7 @@ _MESSAGE_KEYS = ("content", "reasoning_content", "tool_calls", "role")
 
 
 def _invalid(path: str, what: str) -> Error:
-    return Error("invalid_field", f"must be {what}", path)
+    return Error(Code.INVALID_FIELD, f"must be {what}", path)
 
 
 def _is_int(value: Any) -> bool:
@@ -99,7 +99,7 @@ class _Reply:
             raise _invalid(path, "a string")
         self.characters += str.__len__(text)
         if self.characters > _MAX_CHARACTERS:
-            raise Error("too_large", f"a reply has at most {_MAX_CHARACTERS} characters", path)
+            raise Error(Code.TOO_LARGE, f"a reply has at most {_MAX_CHARACTERS} characters", path)
         return str.__str__(text)
 
 

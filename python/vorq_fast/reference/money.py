@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import TypeAlias
 
-from ..errors import Error
+from ..errors import Code, Error
 from .fields import read_int, read_uint
 from .twin import Twin
 from .units import Units
@@ -28,7 +28,7 @@ def _split(usd: object, path: str) -> tuple[str, str]:
     found = _USD.fullmatch(as_text(usd) or "")
     if not found:
         reason = 'USD is a string or Decimal in plain notation, such as "0.05"'
-        raise Error("invalid_usd", reason, path)
+        raise Error(Code.INVALID_USD, reason, path)
     return found[1], found[2] or ""
 
 
@@ -39,9 +39,9 @@ def _join(whole: str, fraction: str) -> str:
 def read_usd(usd: object, path: str, decimals: int) -> int:
     whole, fraction = _split(usd, path)
     if len(fraction) > decimals:
-        raise Error("invalid_usd", f"the token has only {decimals} fraction digits", path)
+        raise Error(Code.INVALID_USD, f"the token has only {decimals} fraction digits", path)
     if len(whole) > 39 or (atomic := int(whole + fraction.ljust(decimals, "0"))) >= 2**128:
-        raise Error("invalid_usd", "the atomic amount does not fit 128 bits", path)
+        raise Error(Code.INVALID_USD, "the atomic amount does not fit 128 bits", path)
     return atomic
 
 
@@ -72,7 +72,7 @@ def price(raw: int) -> int:
 
 def order_cap(cap: int) -> int:
     if cap > 2**53 - 1:
-        raise Error("cap_overflow", "the cap is above 2^53 - 1 atomic units")
+        raise Error(Code.CAP_OVERFLOW, "the cap is above 2^53 - 1 atomic units")
     return cap
 
 

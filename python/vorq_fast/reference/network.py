@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..errors import Error
+from ..errors import Code, Error
 from .fields import (
     invalid,
     read_fixed,
@@ -78,14 +78,14 @@ class Network:
 
     def _require_scheme(self, *, ed25519: bool, path: str | None = None) -> None:
         if ed25519 and self.name is None:
-            raise Error("wrong_scheme", "the public exchange takes a wallet, not Ed25519", path)
+            raise Error(Code.WRONG_SCHEME, "the public exchange takes a wallet, not Ed25519", path)
         if not ed25519 and self.name is not None:
-            raise Error("wrong_scheme", "a private network takes Ed25519, not a wallet", path)
+            raise Error(Code.WRONG_SCHEME, "a private network takes Ed25519, not a wallet", path)
 
     def _require_ask(self, ask: "Ask") -> None:
         if ask.rates.decimals != self.decimals:
             reason = f"must be made with the network's decimals={self.decimals}"
-            raise Error("wrong_network", reason, "rates")
+            raise Error(Code.WRONG_NETWORK, reason, "rates")
 
     def _domain(self, *, token: bool = False) -> dict[str, Any]:
         """The EIP-712 domain of jobs, or of the token."""
@@ -102,12 +102,14 @@ class Network:
 def _rules_of(chain_id: int, registry: str, stated: str | None) -> str:
     rules, path = _REGISTRIES.get((chain_id, registry), stated), "contracts.job_registry"
     if rules == "superseded":
-        raise Error("superseded_registry", f"{registry} is superseded, and no rule set fits", path)
+        raise Error(
+            Code.SUPERSEDED_REGISTRY, f"{registry} is superseded, and no rule set fits", path
+        )
     if rules is None:
         reason = f'the rules of {registry} are not known: pass rules="0.2.0" or rules="0.3.1"'
-        raise Error("unknown_registry", reason, path)
+        raise Error(Code.UNKNOWN_REGISTRY, reason, path)
     if stated not in (None, rules):
-        raise Error("wrong_network", f"registry {registry} runs rules {rules}", "rules")
+        raise Error(Code.WRONG_NETWORK, f"registry {registry} runs rules {rules}", "rules")
     return rules
 
 

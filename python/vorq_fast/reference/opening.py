@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..errors import Error
+from ..errors import Code, Error
 from .batch import Batch
 from .body import Signed, read_body
 from .canonical import canonical_json
@@ -47,7 +47,7 @@ def _open(
     request = json.loads(canonical_json(envelope.request))
     if signed.terms.units_in < counted.least_in:
         reason = f"declares {signed.terms.units_in}, and the request counts {counted.units_in}"
-        raise Error("units_in_short", reason, "units_in")
+        raise Error(Code.UNITS_IN_SHORT, reason, "units_in")
     return OpenedOrder(
         **vars(verified),
         input=request,

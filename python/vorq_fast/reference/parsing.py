@@ -5,7 +5,7 @@ import re
 from itertools import chain
 from typing import Any
 
-from ..errors import Error
+from ..errors import Code, Error
 from .values import MAX_DIGITS, TOO_LONG, Bytes, as_text, is_array, items
 
 MAX_BYTES = 140 << 20
@@ -17,20 +17,20 @@ _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[][{}]', re.DOTALL)
 
 
 def too_large(limit: int = MAX_BYTES) -> Error:
-    return Error("too_large", f"more than {limit >> 20} MiB of JSON")
+    return Error(Code.TOO_LARGE, f"more than {limit >> 20} MiB of JSON")
 
 
 def too_deep(path: str | None = None) -> Error:
-    return Error("too_deep", f"nested past {MAX_DEPTH} levels", path)
+    return Error(Code.TOO_DEEP, f"nested past {MAX_DEPTH} levels", path)
 
 
 def long_integer(path: str | None = None) -> Error:
-    return Error("long_integer", f"an integer has at most {MAX_DIGITS} digits", path)
+    return Error(Code.LONG_INTEGER, f"an integer has at most {MAX_DIGITS} digits", path)
 
 
 def require_whole(value: str, path: str | None = None) -> str:
     if (text := as_text(value)) is None:
-        raise Error("lone_surrogate", "the text holds half of a surrogate pair", path)
+        raise Error(Code.LONE_SURROGATE, "the text holds half of a surrogate pair", path)
     return text
 
 
@@ -69,7 +69,7 @@ def load(value: object, *, whole: bool = False) -> Any:
             raise parser.flaw
         return parsed
     # Raised out here, because the cause holds the text.
-    raise Error("invalid_json", f"not valid JSON: {problem}")
+    raise Error(Code.INVALID_JSON, f"not valid JSON: {problem}")
 
 
 def load_request(request: object) -> Any:

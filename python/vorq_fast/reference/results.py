@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from ..errors import Error
+from ..errors import Code, Error
 from .batch import Batch, Each, EachOptional, read_instance
 from .canonical import canonical_json, write_in_order
 from .fields import from_hex, read_base64, read_custom_id, read_fixed, read_root, to_base64, to_hex
@@ -161,11 +161,11 @@ def _in_the_clear(output: Json, key: BoxKey | None) -> dict[str, Any]:
         raise too_large(MAX_TEXT)
     if as_text(result.get("enc")) != _SEALED:
         if result.get("enc") is not None and result.get("ciphertext") is not None:
-            raise Error("bad_version", f"only {_SEALED} can be opened", "enc")
+            raise Error(Code.BAD_VERSION, f"only {_SEALED} can be opened", "enc")
         return result
     boxed = read_base64(result.get("ciphertext"), "ciphertext")
     if key is None:
-        raise Error("key_required", "the result is sealed: pass key=signer.result_key", "key")
+        raise Error(Code.KEY_REQUIRED, "the result is sealed: pass key=signer.result_key", "key")
     return read_root(load(key.decrypt(boxed), whole=True), "a result")
 
 
@@ -178,7 +178,7 @@ def read_result(
     stamp = members(result.get("vorq"))
     stamped = from_hex(stamp.get("job_id"), 32)
     if expected and stamp.get("job_id") is not None and stamped != expected:
-        raise Error("wrong_job", "the result is another job's", "vorq.job_id")
+        raise Error(Code.WRONG_JOB, "the result is another job's", "vorq.job_id")
     job, custom_id = stamped or expected, as_text(stamp.get("custom_id"))
     kind, units = _recognise(result)
     return kind(result, rates, to_hex(job) if job else None, custom_id, units)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ..errors import Error
+from ..errors import Code, Error
 from .fields import (
     invalid,
     read_count,
@@ -75,14 +75,16 @@ def settle_row(job: object, job_id: str, terms: Terms, fees: Fees, network: Netw
     """Settles from the coordinator's row for a job, the body of `GET /v1/jobs/{id}`."""
     row = read_root(load(job), "a job row")
     if to_hex(read_hex(row.get("id"), "id", 32)) != job_id:
-        raise Error("wrong_job", "the row is another job's", "id")
+        raise Error(Code.WRONG_JOB, "the row is another job's", "id")
     status = read_text(row.get("status"), "status")
     if status == "failed":
         return settle(terms, fees, network=network, status="failed")
     if status == "cancelled" and row.get("in_progress_at") is None:
         return settle(terms, fees, network=network, status="cancelled")
     if status != "completed":
-        raise Error("not_settled", "the job has not ended, or was cancelled once claimed", "status")
+        raise Error(
+            Code.NOT_SETTLED, "the job has not ended, or was cancelled once claimed", "status"
+        )
     counts = read_object(row.get("vorq"), "vorq")
     completion = read_count(counts.get("completion_tok"), "vorq.completion_tok")
     if network.rules == "0.2.0":

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Self
 
-from ..errors import Error
+from ..errors import Code, Error
 from . import messages, primitives
 from .batch import Batch, read_instance
 from .fields import invalid, read_bytes, read_fixed, read_text, read_uint, to_hex
@@ -56,7 +56,7 @@ class WalletSigner(Signer):
     def __init__(self, key: Hex | Secret) -> None:
         self._secret = key = Secret.of(key, "key")
         if not 0 < int.from_bytes(key.reveal()) < primitives.SECP256K1_ORDER:
-            raise Error("invalid_key", "is not a secp256k1 key", key.path)
+            raise Error(Code.INVALID_KEY, "is not a secp256k1 key", key.path)
         self._address = primitives.wallet_address(key.reveal())
         self._result_key = BoxKey(
             primitives.keccak(primitives.wallet_sign("VORQ-ENC-V1", key.reveal()))
@@ -110,7 +110,7 @@ class WalletSigner(Signer):
 
 def _require_rules(network: Network, rules: str, what: str) -> None:
     if network.rules != rules:
-        raise Error("wrong_network", f"{what} exists only under rules {rules}")
+        raise Error(Code.WRONG_NETWORK, f"{what} exists only under rules {rules}")
 
 
 class Ed25519Signer(Signer):
@@ -157,4 +157,4 @@ def verify_ed25519(public_key: Hex, message: Bytes, signature: Hex) -> None:
     """Raises unless `signature` is strictly valid for `message`."""
     key, message = read_fixed(public_key, "public_key", 32), read_bytes(message, "message")
     if not primitives.ed25519_holds(key, message, read_fixed(signature, "signature", 64)):
-        raise Error("invalid_signature", "is not this key's for this message", "signature")
+        raise Error(Code.INVALID_SIGNATURE, "is not this key's for this message", "signature")

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from ..errors import Error
+from ..errors import Code, Error
 from . import media
 from .canonical import write
 from .fields import invalid, read_root, read_uint
@@ -93,7 +93,7 @@ def count(value: object, rules: str, hints: Hints) -> Units:
         budget = as_integer(request.get("reasoning_max_tokens"))
         if budget is not None and budget >= units_out:
             reason = f"must be below the {units_out} output units, or no answer fits"
-            raise Error("reasoning_budget", reason, "reasoning_max_tokens")
+            raise Error(Code.REASONING_BUDGET, reason, "reasoning_max_tokens")
         return Units(shape, _text_in(value, rules), units_out)
     references = media.pictures(request)
     units_in = media.units_in(references)
@@ -131,13 +131,13 @@ def _shape(request: dict[str, Any], expect: Shape | None) -> Shape:
     if shape == firm_shape:
         key = firm_key or key
     if expect is not None and shape != expect:
-        raise Error("wrong_shape", f"the job is priced as {shape}, not {expect}", key)
+        raise Error(Code.WRONG_SHAPE, f"the job is priced as {shape}, not {expect}", key)
     if expect is None and shape != firm_shape:
         reason = (
             f"this null key prices the job as {shape}, and without it the job is {firm_shape}: "
             f'drop the key, or confirm with expect="{shape}"'
         )
-        raise Error("ambiguous_request", reason, key)
+        raise Error(Code.AMBIGUOUS_REQUEST, reason, key)
     return shape
 
 
@@ -149,7 +149,7 @@ def _ceiling(request: dict[str, Any]) -> int:
             first, agreed = key, tokens
         elif tokens not in (None, agreed):
             reason = f"disagrees with {first}: give one ceiling, or equal ones"
-            raise Error("ambiguous_request", reason, key)
+            raise Error(Code.AMBIGUOUS_REQUEST, reason, key)
     return agreed or 4096
 
 
@@ -161,10 +161,12 @@ def _text_in(value: object, rules: str) -> int:
     def count_part(kind: str, path: str) -> None:
         nonlocal images
         if kind in _UNPRICED_PARTS:
-            raise Error("unsupported_part", f"rules 0.3.1 cannot price a part of type {kind}", path)
+            raise Error(
+                Code.UNSUPPORTED_PART, f"rules 0.3.1 cannot price a part of type {kind}", path
+            )
         images += kind in _IMAGE_PARTS
         if images > 64:
-            raise Error("too_many_images", "a text request holds at most 64 images", path)
+            raise Error(Code.TOO_MANY_IMAGES, "a text request holds at most 64 images", path)
 
     size = len(write(value, count_part))
     return size + 32768 * images

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ..errors import Error
+from ..errors import Code, Error
 from . import messages, primitives
 from .batch import Batch
 from .body import Signed, read_body
@@ -28,7 +28,7 @@ class VerifiedOrder(Twin):
     amount: int | None
 
 
-def _require(holds: bool, code: str, path: str, reason: str) -> None:
+def _require(holds: bool, code: Code, path: str, reason: str) -> None:
     if not holds:
         raise Error(code, reason, path)
 
@@ -66,25 +66,25 @@ class Verifier:
         self.tariff = Tariff.of(fees, network.decimals) if fees else None
         if network.name is not None and owners is None:
             reason = "anyone can make an Ed25519 key: pass the addresses that may order"
-            raise Error("owners_required", reason, "owners")
+            raise Error(Code.OWNERS_REQUIRED, reason, "owners")
         if ask:
             network._require_ask(ask)
 
     def verify(self, signed: Signed, container: bytes) -> VerifiedOrder:
         terms, owner = signed.terms, signed.owner
         follows = terms.job_id(owner) == signed.job_id
-        _require(follows, "job_id_mismatch", "job_id", "does not follow from owner and c")
+        _require(follows, Code.JOB_ID_MISMATCH, "job_id", "does not follow from owner and c")
         left = terms.expires_at - self.now
-        _require(left > 0, "order_expired", "expires_at", "has passed")
-        _require(left <= DAY, "expiry_too_far", "expires_at", "is more than a day ahead")
+        _require(left > 0, Code.ORDER_EXPIRED, "expires_at", "has passed")
+        _require(left <= DAY, Code.EXPIRY_TOO_FAR, "expires_at", "is more than a day ahead")
         cap = order_cap(terms._cap)
         allowed = self.owners is None or owner.lower() in self.owners
-        _require(allowed, "unknown_owner", "owner", "is not among those who may order")
+        _require(allowed, Code.UNKNOWN_OWNER, "owner", "is not among those who may order")
         check_container(container, terms.c)
         self._check_signatures(signed)
         due = self.tariff.amount(cap) if self.tariff else None
         enough = signed.amount >= (due or (cap if signed.auth_sig else 0))
-        _require(enough, "insufficient_payment", "amount", "does not cover the cap and the fees")
+        _require(enough, Code.INSUFFICIENT_PAYMENT, "amount", "does not cover the cap and the fees")
         if self.ask:
             _check_ask(terms, self.ask)
         amount = signed.amount if signed.auth_sig else due
@@ -98,12 +98,14 @@ class Verifier:
             valid = ed25519_owner(key) == owner and primitives.ed25519_holds(key, line, signature)
         else:
             valid = primitives.wallet_signed(owner, messages.order(terms, self.network), signature)
-        _require(valid, "invalid_order_signature", "signature", "is not the owner's for the terms")
+        _require(
+            valid, Code.INVALID_ORDER_SIGNATURE, "signature", "is not the owner's for the terms"
+        )
         if signed.auth_sig:
             job = bytes.fromhex(signed.job_id[2:])
             payment = messages.payment(owner, job, signed.amount, terms.expires_at, self.network)
             valid = primitives.wallet_signed(owner, payment, bytes.fromhex(signed.auth_sig[2:]))
-            _require(valid, "invalid_payment_signature", "auth_sig", "is not for this amount")
+            _require(valid, Code.INVALID_PAYMENT_SIGNATURE, "auth_sig", "is not for this amount")
 
 
 def _check_ask(terms: Terms, ask: Ask) -> None:
@@ -115,7 +117,7 @@ def _check_ask(terms: Terms, ask: Ask) -> None:
         "rate_out": terms.rate_out >= ask.rates.rate_out,
     }
     for path, holds in demands.items():
-        _require(holds, "ask_mismatch", path, "does not meet the ask")
+        _require(holds, Code.ASK_MISMATCH, path, "does not meet the ask")
 
 
 def receive(body: Json, network: Network, container: Bytes | None) -> tuple[Signed, bytes]:

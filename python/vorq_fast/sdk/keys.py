@@ -8,6 +8,7 @@ import vorq
 
 from .. import BoxKey, Error, Network, Signer, Terms, WalletSigner
 from .._core import seal_box
+from ..errors import Code
 from ._private import ChainContext, OrderTerms, wallet_of
 from .refusals import invalid
 
@@ -46,7 +47,7 @@ class FastCipher:
 
     def encrypt(self, data: bytes) -> bytes:
         if self._recipient is None:
-            raise Error("key_required", "must be given to encrypt", "recipient_public_key")
+            raise Error(Code.KEY_REQUIRED, "must be given to encrypt", "recipient_public_key")
         return seal_box(self._recipient, data)
 
     def decrypt(self, data: bytes) -> bytes:
@@ -117,7 +118,7 @@ def sdk_signer(signer: AnySigner | None) -> vorq.Signer | None:
     if isinstance(signer, WalletSigner):
         return FastSigner(signer)
     if isinstance(signer, Signer):
-        raise Error("wrong_scheme", "the public exchange takes a wallet, not Ed25519", "signer")
+        raise Error(Code.WRONG_SCHEME, "the public exchange takes a wallet, not Ed25519", "signer")
     return signer
 
 

@@ -10,7 +10,8 @@ from typing import Any, Literal, NamedTuple
 import vorq
 
 from .. import Error, canonical_json, canonicalize, count_units
-from ..jsonl import on_line, read_lines
+from .._files.jsonl import on_line, read_lines
+from ..errors import Code
 from ._private import provider_id, usd_arg
 from .refusals import invalid
 from .schemas import BatchChecker, Schema
@@ -27,7 +28,7 @@ _STEERING = frozenset(["model", "max_rate_in", "max_rate_out", "provider", "unit
 
 def too_large() -> Error:
     return Error(
-        "too_large",
+        Code.TOO_LARGE,
         f"a batch holds at most {MAX_LINES:,} lines and {MAX_BYTES >> 20} MiB once sealed: "
         "submit it in parts",
     )
@@ -117,13 +118,13 @@ class Lines:
 
     def _add(self, number: int, line: object) -> None:
         if not isinstance(line, dict):
-            raise Error("not_an_object", "a batch line must be a JSON object")
+            raise Error(Code.NOT_AN_OBJECT, "a batch line must be a JSON object")
         body = line.get("body")
         if not isinstance(body, dict) or not isinstance(body.get("model"), str):
-            raise Error("invalid_field", "is required, as the name of a model", "body.model")
+            raise Error(Code.INVALID_FIELD, "is required, as the name of a model", "body.model")
         for name in ("max_rate_in", "max_rate_out", "provider", "units_out"):
             if line.get(name) is not None:  # Ignoring it would sign terms that were not meant.
-                raise Error("invalid_field", "belongs inside body", name)
+                raise Error(Code.INVALID_FIELD, "belongs inside body", name)
         custom_id, url = line.get("custom_id"), line.get("url", _RESPONSES)
         self._note_id(custom_id, number)
         self._note_url(url)
@@ -153,17 +154,19 @@ class Lines:
         if custom_id is None:
             return
         if not isinstance(custom_id, str) or not 1 <= len(custom_id) <= 64:
-            raise Error("invalid_field", "must be a string of 1 to 64 characters", "custom_id")
+            raise Error(Code.INVALID_FIELD, "must be a string of 1 to 64 characters", "custom_id")
         first = self._first_use.setdefault(custom_id, number)
         if first != number:
-            raise Error("duplicate_custom_id", f"is a duplicate of line {first}'s", "custom_id")
+            raise Error(Code.DUPLICATE_CUSTOM_ID, f"is a duplicate of line {first}'s", "custom_id")
 
     def _note_url(self, url: object) -> None:
         if url not in (_RESPONSES, _CHAT, _EMBEDDINGS):
-            raise Error("invalid_field", f"must be {_RESPONSES}, {_CHAT} or {_EMBEDDINGS}", "url")
+            raise Error(
+                Code.INVALID_FIELD, f"must be {_RESPONSES}, {_CHAT} or {_EMBEDDINGS}", "url"
+            )
         endpoint = _EMBEDDINGS if url == _EMBEDDINGS else _RESPONSES
         if self.url not in ("", endpoint):
-            raise Error("mixed_urls", f"a batch has one endpoint, here {self.url}", "url")
+            raise Error(Code.MIXED_URLS, f"a batch has one endpoint, here {self.url}", "url")
         self.url = endpoint
 
     def _demand(self, body: dict[str, Any]) -> Demand:

@@ -9,6 +9,7 @@ from typing import Any
 import vorq
 
 from .. import EmbeddingResult, Error, MediaResult, Rates, TextResult, read_result
+from ..errors import Code
 from ._private import wire_usd
 from .keys import FastCipher
 
@@ -91,10 +92,10 @@ def _open(
     try:
         return read_result(blob, rates)
     except Error as error:
-        if cipher is None or error.code != "key_required":
+        if cipher is None or error.code != Code.KEY_REQUIRED:
             raise
     try:
         opened = cipher.decrypt(base64.b64decode(json.loads(blob)["ciphertext"]))
     except Exception as error:  # The protocol does not say what a cipher raises.
-        raise Error("decrypt_failed", "this client's cipher does not open it") from error
+        raise Error(Code.DECRYPT_FAILED, "this client's cipher does not open it") from error
     return read_result(opened, rates)

@@ -3,7 +3,7 @@
 use super::Address;
 use crate::crypto::keccak::{self, Hash};
 use crate::money::{Fees, Outcome, Rates, Settlement, settle};
-use crate::units::Rules;
+use crate::rules::Rules;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Terms {

@@ -4,8 +4,8 @@ use base64::Engine;
 use base64::engine::general_purpose::PAD;
 
 use super::field::Field;
+use super::{Members, Node};
 use crate::error::Result;
-use crate::json::{Members, Node};
 
 fn base64() -> impl Engine {
     #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]

@@ -4,9 +4,8 @@ use std::borrow::Cow;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
+use super::Node;
 use crate::error::{Error, Result};
-use crate::json::{Node, View};
-use crate::money::{Amount, usd};
 
 /// A value that may be missing, with the name that an error gives it.
 pub struct Field<'a, N> {
@@ -74,31 +73,10 @@ impl<'a, N: Node> Field<'a, N> {
         self.read("a whole number of at least 0", Node::count)
     }
 
-    pub fn u128(&self) -> Result<u128> {
-        self.read("an integer from 0 to 2^128 - 1", |value| wide(value)?.try_into().ok())
-    }
-
-    pub fn amount(&self) -> Result<Amount> {
-        self.read("an integer from 0 to 2^256 - 1", wide)
-    }
-
     /// `0x` and the hex of `K` bytes, in either case.
     pub fn hex<const K: usize>(&self) -> Result<[u8; K]> {
         let what = format_args!("0x and {} hex digits", 2 * K);
         self.read(what, |value| bare_hex(value.text()?.strip_prefix("0x")?))
-    }
-
-    /// USD text, as an atomic amount.
-    pub fn usd(&self, decimals: u8) -> Result<u128> {
-        let text = self.value.as_ref().and_then(Node::text).ok_or_else(usd::not_usd);
-        text.and_then(|text| usd::parse(&text, decimals)).map_err(|error| error.at(self.name))
-    }
-}
-
-fn wide(value: &impl Node) -> Option<Amount> {
-    match value.view() {
-        View::BigInt(digits) => Amount::from_str_radix(&digits, 10).ok(),
-        _ => value.natural().map(Amount::from),
     }
 }
 

@@ -1,13 +1,11 @@
 //! A provider's offer for one model in one window of time.
 
-use super::field::Field;
 use crate::crypto::x25519::PublicKey;
 use crate::error::Result;
 use crate::json::Node;
+use crate::json::field::Field;
 use crate::money::Rates;
-
-/// The longest window, and the furthest that an expiry may lie ahead.
-pub const DAY: u32 = 86_400;
+use crate::rules::DAY;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Ask {

@@ -1,13 +1,13 @@
 //! Where an order goes, which fixes its rules, its token and its signature scheme.
 
 use super::eip712::{Domain, Message};
-use super::field::{Field, members};
 use super::{Address, Ask};
 use crate::crypto::keccak::Hash;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
+use crate::json::field::{Field, members};
 use crate::json::{Members, Node};
 use crate::money::{Amount, usd};
-use crate::units::Rules;
+use crate::rules::Rules;
 
 /// VORQ's job registries, by chain. The one without rules was superseded, and neither set fits it.
 const REGISTRIES: [(u64, &str, Option<Rules>); 4] = [
@@ -41,7 +41,7 @@ pub struct Chain {
     contracts: [Address; 4],
     token_name: String,
     token_version: String,
-    pub(super) jobs: Domain,
+    pub(crate) jobs: Domain,
     token: Domain,
 }
 
@@ -68,7 +68,7 @@ impl Network {
         match &self.venue {
             Venue::Chain(chain) => Ok(chain),
             Venue::Private(_) => {
-                Err(Error::new("wrong_scheme", "a private network takes Ed25519, not a wallet"))
+                Err(Error::new(Code::WrongScheme, "a private network takes Ed25519, not a wallet"))
             }
         }
     }
@@ -77,9 +77,10 @@ impl Network {
     pub fn audience(&self) -> Result<&str> {
         match &self.venue {
             Venue::Private(name) => Ok(name),
-            Venue::Chain(_) => {
-                Err(Error::new("wrong_scheme", "the public exchange takes a wallet, not Ed25519"))
-            }
+            Venue::Chain(_) => Err(Error::new(
+                Code::WrongScheme,
+                "the public exchange takes a wallet, not Ed25519",
+            )),
         }
     }
 
@@ -97,7 +98,7 @@ impl Network {
             return Ok(());
         }
         let reason = format!("must be made with the network's decimals={}", self.decimals);
-        Err(Error::new("wrong_network", reason).at("rates"))
+        Err(Error::new(Code::WrongNetwork, reason).at("rates"))
     }
 }
 
@@ -107,7 +108,7 @@ impl Chain {
     }
 
     /// Lets the job registry take `value` from `owner`, once, before a time.
-    pub(super) fn transfer(
+    pub(crate) fn transfer(
         &self,
         owner: &Address,
         value: Amount,
@@ -117,7 +118,7 @@ impl Chain {
         self.token.receive((owner, self.job_registry()), value, before, nonce)
     }
 
-    pub(super) fn payment(
+    pub(crate) fn payment(
         &self,
         owner: &Address,
         amount: Amount,
@@ -162,16 +163,17 @@ fn rules_of(chain_id: u64, registry: &Address, stated: Option<Rules>) -> Result<
     let known = REGISTRIES.iter().find(|(id, address, _)| (*id, *address) == (chain_id, &name));
     let refuse = |code, reason| Err(Error::new(code, reason).at("job_registry").at("contracts"));
     match (known.map(|(.., rules)| *rules), stated) {
-        (Some(None), _) => {
-            refuse("superseded_registry", format!("{name} is superseded, and no rule set fits it"))
-        }
+        (Some(None), _) => refuse(
+            Code::SupersededRegistry,
+            format!("{name} is superseded, and no rule set fits it"),
+        ),
         (Some(Some(rules)), Some(other)) if other != rules => {
             let reason = format!("registry {name} runs rules {}", rules.name());
-            Err(Error::new("wrong_network", reason).at("rules"))
+            Err(Error::new(Code::WrongNetwork, reason).at("rules"))
         }
         (Some(Some(rules)), _) | (None, Some(rules)) => Ok(rules),
         (None, None) => refuse(
-            "unknown_registry",
+            Code::UnknownRegistry,
             format!(
                 "the rules of {name} on chain {chain_id} are not known, and the wrong ones misprice \
                  every order: pass rules=\"0.2.0\" or rules=\"0.3.1\""

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO, Self
 
-from .errors import Error
+from ..errors import Code, Error
 
 
 def taken(targets: Iterable[Path], inputs: Sequence[os.stat_result], overwrite: bool) -> list[Path]:
@@ -18,16 +18,16 @@ def taken(targets: Iterable[Path], inputs: Sequence[os.stat_result], overwrite: 
     found = [(target, target.lstat()) for target in targets if os.path.lexists(target)]
     for target, status in found:
         if not stat.S_ISREG(status.st_mode):
-            raise Error("invalid_output", f"{target} is not a regular file")
+            raise Error(Code.INVALID_OUTPUT, f"{target} is not a regular file")
         if any(os.path.samestat(status, source) for source in inputs):
-            raise Error("invalid_output", f"{target} is an input, and is never overwritten")
+            raise Error(Code.INVALID_OUTPUT, f"{target} is an input, and is never overwritten")
     if found and not overwrite:
         raise _exists(found[0][0])
     return [target for target, _ in found]
 
 
 def _exists(target: Path) -> Error:
-    return Error("output_exists", f"{target} already exists")
+    return Error(Code.OUTPUT_EXISTS, f"{target} already exists")
 
 
 class Staging:

@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
-use super::field::{Field, members};
-use super::{Ask, Options, custom_id};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
+use crate::json::field::{Field, members};
 use crate::json::{Node, Without};
+use crate::network::Ask;
+use crate::order::{Options, custom_id};
 use crate::units::{Hints, Shape};
 
 const RESPONSES: &str = "/v1/responses";
@@ -48,13 +49,14 @@ pub fn read<'m, N: Node, T>(
     let request = body.object()?;
     let inside = || {
         let [model, max_in, max_out, provider, units_out] = members(request, STEERING);
-        let unknown = || Error::new("unknown_model", "the market has no ask for it").at(model.name);
+        let unknown =
+            || Error::new(Code::UnknownModel, "the market has no ask for it").at(model.name);
         let (model, ask) = asks.get_key_value(&*model.text()?).ok_or_else(unknown)?;
         check_ceiling(&max_in, ask.rates.rate_in, ask.decimals)?;
         check_ceiling(&max_out, ask.rates.rate_out, ask.decimals)?;
         if provider.given().is_some() && provider.u32()? != ask.provider_id {
             let reason = format!("the market's ask is from provider {}", ask.provider_id);
-            return Err(Error::new("ask_mismatch", reason).at(provider.name));
+            return Err(Error::new(Code::AskMismatch, reason).at(provider.name));
         }
         hints.units_out = units_out.given().map(Field::u32).transpose()?.or(hints.units_out);
         let options = Options { hints, custom_id, expires_at: None };
@@ -79,7 +81,7 @@ fn endpoint(url: &Field<'_, impl Node>) -> Result<(&'static str, Hints)> {
 
 fn check_ceiling(ceiling: &Field<'_, impl Node>, rate: u128, decimals: u8) -> Result<()> {
     if ceiling.given().is_some() && ceiling.usd(decimals)? < rate {
-        return Err(Error::new("ask_mismatch", "is below the market's ask").at(ceiling.name));
+        return Err(Error::new(Code::AskMismatch, "is below the market's ask").at(ceiling.name));
     }
     Ok(())
 }

@@ -37,7 +37,7 @@ fn text(value: &str) -> Word {
 
 /// A domain separator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Domain(pub(super) Hash);
+pub struct Domain(pub(crate) Hash);
 
 impl Domain {
     pub fn new(name: &str, version: &str, chain_id: u64, contract: Option<&Address>) -> Self {
