@@ -45,3 +45,20 @@ pub fn recover(digest: &Hash, signature: &Signature) -> Option<PublicKey> {
     }
     libsecp::recover(digest, compact, *v == 28)
 }
+
+/// That the owner of an address signed a digest.
+#[derive(Clone, Copy)]
+pub struct Claim<'a> {
+    pub owner: &'a [u8; 20],
+    pub digest: &'a Hash,
+    pub signature: &'a Signature,
+}
+
+/// For each claim, whether recovery gives the owner's key. An error is no fault of any one claim.
+pub fn verify_many(claims: &[Claim<'_>]) -> Result<Vec<bool>> {
+    let holds = |claim: &Claim<'_>| {
+        let key = recover(claim.digest, claim.signature);
+        key.is_some_and(|key| super::keccak::address(&key) == *claim.owner)
+    };
+    Ok(claims.iter().map(holds).collect())
+}

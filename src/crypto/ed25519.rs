@@ -38,3 +38,16 @@ pub fn verify(key: &PublicKey, message: &[u8], signature: &Signature) -> bool {
     let signature = ed25519_dalek::Signature::from_bytes(signature);
     VerifyingKey::from_bytes(key).is_ok_and(|key| key.verify_strict(message, &signature).is_ok())
 }
+
+/// That a key signed a message.
+#[derive(Clone, Copy)]
+pub struct Claim<'a> {
+    pub key: &'a PublicKey,
+    pub message: &'a [u8],
+    pub signature: &'a Signature,
+}
+
+/// The verdict of `verify` on each claim. An error is no fault of any one claim.
+pub fn verify_many(claims: &[Claim<'_>]) -> Result<Vec<bool>> {
+    Ok(claims.iter().map(|claim| verify(claim.key, claim.message, claim.signature)).collect())
+}

@@ -22,3 +22,8 @@ pub fn hash_many<M: AsRef<[u8]>>(messages: &[M]) -> Vec<Hash> {
         None => messages.iter().map(|message| Keccak256::digest(message).into()).collect(),
     }
 }
+
+/// The address of a public key: the end of its hash.
+pub fn address(key: &[u8]) -> [u8; 20] {
+    *hash(key).last_chunk().expect("a hash is longer than an address")
+}

@@ -21,6 +21,33 @@ pub fn seal_many(recipient: &Recipient, batch: &mut [Sealing<'_>]) -> Result<()>
     seal_under(&FUSE, recipient, batch)
 }
 
+/// One message for any recipient. `boxed` starts with `OVERHEAD` bytes of room, then the plaintext.
+pub struct Parcel<'a> {
+    pub to: &'a PublicKey,
+    pub one_time_secret: &'a [u8; 32],
+    pub boxed: &'a mut [u8],
+}
+
+/// Seals each parcel in place. The recipients may be mixed, in any order.
+pub fn seal_all(batch: &mut [Parcel<'_>]) -> Result<()> {
+    let mut sorted: Vec<_> = batch.iter_mut().collect();
+    sorted.sort_by_key(|parcel| *parcel.to.bytes());
+    for group in sorted.chunk_by_mut(|a, b| a.to == b.to) {
+        let recipient = Recipient::new(*group[0].to);
+        let sealings = group
+            .iter_mut()
+            .map(|one| Sealing { one_time_secret: one.one_time_secret, boxed: one.boxed });
+        seal_many(&recipient, &mut sealings.collect::<Vec<_>>())?;
+    }
+    Ok(())
+}
+
+/// Decrypts each box in place, and says which were for `key`. The plaintext of such a box starts at
+/// `OVERHEAD`, and any other box is left as it was. An error is no fault of any one box.
+pub fn open_many(key: &SecretKey, boxes: &mut [&mut [u8]]) -> Result<Vec<bool>> {
+    Ok(boxes.iter_mut().map(|boxed| open(key, boxed).is_some()).collect())
+}
+
 fn seal_under(fuse: &Fuse, recipient: &Recipient, batch: &mut [Sealing<'_>]) -> Result<()> {
     fuse.require(true)?;
     let secrets: Vec<_> = batch.iter().map(|sealing| sealing.one_time_secret).collect();
