@@ -1,12 +1,16 @@
 """The JSON Lines reader, on files as people save them."""
 
+import bz2
+import gzip
 import io
+import lzma
+import zipfile
 
 import pytest
 
 import vorq_fast as vf
 from common import refused
-from vorq_fast._files.jsonl import on_line, read_lines
+from vorq_fast._files.jsonl import on_line, open_lines, read_lines
 
 
 def lines_of(data, **options):
@@ -65,3 +69,48 @@ def test_an_error_names_one_line_only():
     with refused("invalid_json") as caught:
         vf.canonicalize(b'{"a" 1}')
     assert str(on_line(caught.value, 3)) == "line 3: not valid JSON: expected `:` at column 6"
+
+
+ROWS = b"".join(b'{"a":%d}\r\n' % number for number in range(5000))
+
+
+def test_gzip_is_read_by_its_suffix(tmp_path):
+    (tmp_path / "requests.jsonl.GZ").write_bytes(gzip.compress(ROWS))
+    with open_lines(tmp_path / "requests.jsonl.GZ") as file:
+        assert list(read_lines(file)) == lines_of(ROWS)
+
+
+@pytest.mark.parametrize(
+    "data", [ROWS, gzip.compress(ROWS)[:-20], gzip.compress(ROWS)[:40] + bytes(9000)], ids=len
+)
+def test_damaged_gzip_is_named(data, tmp_path):
+    (tmp_path / "a.gz").write_bytes(data)
+    with refused("invalid_file") as caught, open_lines(tmp_path / "a.gz") as file:
+        list(read_lines(file))
+    assert "gzip" in str(caught.value)
+
+
+def zipped(data):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("requests.jsonl", data)
+    return packed.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("pack", "word"),
+    [
+        (gzip.compress, "gzip"),
+        (zipped, "binary"),
+        (bz2.compress, "binary"),
+        (lzma.compress, "binary"),
+        (lambda data: b"%PDF-1.7\nstream\n" + zipped(data), "binary"),
+    ],
+)
+def test_other_binary_input_gets_one_message(pack, word):
+    with refused("invalid_file") as caught:
+        lines_of(pack(ROWS))
+    assert word in str(caught.value)
+
+
+def test_a_control_character_in_a_row_is_that_line_s_fault():
+    assert len(lines_of(b'{"a":"\x01"}\n\x02\n')) == 2

@@ -1,5 +1,6 @@
 """Signals, full disks, closed pipes and terminals: no traceback, and no partial output."""
 
+import json
 import os
 import signal
 
@@ -80,3 +81,19 @@ def test_a_terminal_shows_progress_and_is_left_clean():
         _, bar, blank, *_ = shown.readline().split(b"\r")
     assert bar.endswith(b"#] 100%  2 lines")
     assert blank == b" " * len(bar)
+
+
+@pytest.mark.parametrize("words", [f"{SIGN} -o made", "keygen -o made"])
+def test_work_stands_when_its_report_cannot_be_written(words, folder):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "wb") as pipe:
+        assert run(words, stdout=pipe) == (0, "", "")
+    assert (folder / "made").stat().st_size
+
+
+def test_with_standard_error_closed_the_output_is_orders_only():
+    code, out, _ = run(SIGN, preexec_fn=lambda: os.close(2))
+    assert code == 0
+    assert [json.loads(each)["url"] for each in out.splitlines()] == ["/v1/responses"] * 2
+    assert run(f"sign missing {MARKET_OPTION}", preexec_fn=lambda: os.close(2)) == (1, "", "")

@@ -92,3 +92,19 @@ def test_a_key_pasted_as_an_argument_is_not_echoed(words):
 def test_a_recovery_phrase_is_not_echoed():
     code, _, err = run(f"{SIGN} --key abandon ability able")
     assert code == 2 and "abandon" not in err
+
+
+@pytest.mark.parametrize(
+    ("text", "word"),
+    [
+        ("\r\n", "empty"),
+        (json.dumps({"crypto": {"ciphertext": DIGITS}, "version": 3}), "keystore"),
+        ("abandon " * 11 + "about", "mnemonic"),
+        (WALLET.address, "address"),
+    ],
+)
+def test_a_file_that_is_no_key_is_named_and_not_shown(text, word, folder):
+    (folder / "key").write_text(text)
+    code, _, err = run(f"{SIGN} --key-file key")
+    assert code == 1 and word in err
+    assert not shows_key(err) and "abandon" not in err and WALLET.address[2:12] not in err

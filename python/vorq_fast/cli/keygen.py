@@ -8,6 +8,7 @@ from pathlib import Path
 
 from .._core import BoxKey, Ed25519Signer, WalletSigner
 from .._files.staging import Staging
+from .terminal import work_stands
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,7 +42,8 @@ def run(args: argparse.Namespace) -> int:
             staging.publish({target: draft})
     lines = (f"{name}: {value}" for name, value in public.items())
     text = json.dumps(public) if args.json else "\n".join(lines)
-    print(text, file=sys.stderr if args.output == "-" else sys.stdout)
+    with work_stands():
+        print(text, file=sys.stderr if args.output == "-" else sys.stdout)
     return 0
 
 

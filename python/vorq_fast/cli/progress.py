@@ -6,15 +6,22 @@ import sys
 import time
 from collections.abc import Iterable
 
+from .._files.jsonl import is_packed
+
 _BAR = 24
 _SECONDS_APART = 0.1
 
 
+def _size(name: str) -> int:
+    """How many bytes of lines there are, or 0 where that is not known."""
+    return 0 if is_packed(name) else os.stat(0 if name == "-" else name).st_size
+
+
 class Progress:
     def __init__(self, names: Iterable[str]) -> None:
-        sizes = [os.stat(0 if name == "-" else name).st_size for name in names]
+        sizes = [_size(name) for name in names]
         self._total = sum(sizes) if all(sizes) else 0
-        self._shown = sys.stderr is not None and sys.stderr.isatty()
+        self._shown = sys.stderr.isatty()
         self._lines = self._bytes = self._drawn = 0
         self._due = 0.0
 

@@ -8,14 +8,13 @@ import sys
 from contextlib import suppress
 from typing import Any, BinaryIO, cast
 
-from .._core import Ed25519Signer, Network, Signer, WalletSigner
-from .._files.jsonl import require_utf8
+from .._core import Ed25519Signer, Signer, WalletSigner
 from ..batch import MAX_BYTES, MAX_LINES, Summary, sign_file
 from ..errors import Code, Error
 from .batches import add_options, counted, load_market, reporting, show, source
+from .keyfile import add_key_option, load_signer
 from .messages import without_keys
-
-_LONGEST_KEY_FILE = 4096
+from .terminal import work_stands
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="where the orders go, in parts if they must (default: -, standard output)",
     )
     add_options(parser)
-    parser.add_argument("--key-file", metavar="FILE", help="a file that holds the key in hex")
+    add_key_option(parser)
     parser.add_argument(
         "--manifest", metavar="FILE", help="(default: NAME.manifest.jsonl for -o NAME.jsonl)"
     )
@@ -48,7 +47,11 @@ def run(args: argparse.Namespace) -> int:
     if "-" in (args.manifest, args.set_aside):
         raise Error(Code.INVALID_OUTPUT, "only the orders can go to standard output")
     market = load_market(args.market)
-    signer = _signer(market.network, args.key_file)
+    signer: Signer
+    if market.network.name is None:
+        signer = load_signer(WalletSigner, args.key_file)
+    else:
+        signer = load_signer(Ed25519Signer, args.key_file)
     advice = ", so nothing was written" + (
         "" if args.set_aside else " (--set-aside FILE signs the rest)"
     )
@@ -71,26 +74,9 @@ def run(args: argparse.Namespace) -> int:
         if isinstance(error, Error) and error.code == Code.OUTPUT_EXISTS:
             raise error.replace(reason=f"{error.reason} (--force replaces it)") from None
         raise
-    _report(summary, signer, args.json, stdout.size)
+    with work_stands():
+        _report(summary, signer, args.json, stdout.size)
     return 0
-
-
-def _signer(network: Network, key_file: str | None) -> Signer:
-    kind = WalletSigner if network.name is None else Ed25519Signer
-    try:
-        if key_file is None:
-            return kind.from_env()
-        with open(key_file, "rb") as file:
-            text = file.read(_LONGEST_KEY_FILE)
-        require_utf8(text)
-        return kind(text.decode("utf-8-sig", "replace"))
-    except Error as error:
-        if error.code == Code.KEY_REQUIRED:
-            reason = "is not set: set it or pass --key-file (vorq-fast keygen makes a key)"
-            raise error.replace(reason=reason) from None
-        raise Error(
-            error.code, error.reason, error.path if key_file is None else "--key-file"
-        ) from None
 
 
 def _report(summary: Summary, signer: Signer, as_json: bool, streamed: int) -> None:

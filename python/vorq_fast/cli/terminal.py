@@ -1,8 +1,10 @@
-"""Prints text from users' files so that it cannot steer a terminal."""
+"""Prints reports: users' text cannot steer the terminal, and a dead stream spoils no work."""
 
+import os
 import sys
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import TextIO
 
 _WIDEST_CELL = 80
@@ -11,6 +13,23 @@ _WIDEST_CELL = 80
 def printable(text: str) -> str:
     """The text, with control and invisible characters written as escapes."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+@contextmanager
+def work_stands() -> Iterator[None]:
+    """Wraps the report of work that is done. Failing now would invite a second, paid run."""
+    with suppress(OSError):
+        yield
+    drop_unwritable_output()
+
+
+def drop_unwritable_output() -> None:
+    """Python would try to write it again on the way out, and print a traceback."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def print_table(
