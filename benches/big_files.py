@@ -12,7 +12,7 @@ import time
 from itertools import cycle
 from pathlib import Path
 
-from vorq_fast.bench.command import machine
+from vorq_fast.bench.machine import machine
 from vorq_fast.bench.workloads import requests
 from vorq_fast.cli.terminal import print_table
 

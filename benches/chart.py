@@ -6,7 +6,7 @@ from typing import NamedTuple
 # The page may be light or dark, and an image cannot tell which. These have about 4:1 against both.
 INK, ACCENT = "#747d89", "#2b7de9"
 
-NAMES, PANEL, LONGEST_BAR = 175, 235, 150
+NAMES, PANEL, LONGEST_BAR = 150, 265, 170
 TOP, ROW, THICKNESS = 66, 28, 18
 
 

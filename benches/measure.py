@@ -5,9 +5,9 @@ import sys
 import time
 from typing import Any
 
+from peers import SDK_STOCK, TUNED
 from trials import THREADS, TRIALS
-from vorq_fast.bench.command import machine
-from vorq_fast.bench.orders import SDK_STOCK, TUNED
+from vorq_fast.bench.machine import machine
 
 FULL_FILE = 50_000
 LATENCY_TRIALS = (

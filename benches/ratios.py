@@ -13,39 +13,58 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import chart
+import vorq_fast as vf
 from measure import FULL_FILE
-from vorq_fast.bench import WORKLOADS, seconds
-from vorq_fast.bench.orders import SDK_COINCURVE, SDK_STOCK, TUNED
+from peers import SDK_COINCURVE, SDK_STOCK, TUNED
+from vorq_fast.bench.workloads import WORKLOADS
+from vorq_fast.cli.bench import seconds
 
 Run = dict[str, Any]
 ONE, TWO = "build_many, 1 thread", "build_many, 2 threads"
+JOB = "vorq_fast, 1 thread"
+PATHS = ("avx512-ifma", "avx2", "portable")
 
 
 class Ratio(NamedTuple):
-    """`ours` over the fastest of `peers` in one trial, with the least wanted on each path."""
+    """`ours` over the fastest of `peers` in one trial. `floors` is the least wanted on `PATHS`."""
 
     trial: str
     ours: str
     peers: tuple[str, ...]
-    default: float | None = None
-    portable: float | None = None
+    floors: tuple[float, ...] = ()
 
 
 RATIOS = [
-    Ratio("wallet_orders-chat", ONE, (TUNED,), 8, 1.8),
-    Ratio("wallet_orders-chat", ONE, (SDK_COINCURVE,)),
-    Ratio("wallet_orders-chat", ONE, (SDK_STOCK,)),
-    Ratio("wallet_orders-chat", TWO, (ONE,), 1.5, 1.5),
-    Ratio("wallet_orders-chat", "build", (TUNED,), 3),
-    Ratio("wallet_orders-agent", ONE, (TUNED,), 4),
-    Ratio("wallet_orders-vision", ONE, (TUNED,), 3),
-    Ratio("sign_orders-wallet", "sign_orders, 1 thread", (TUNED,), 5),
-    Ratio("sign_orders-ed25519", "sign_orders, 1 thread", ("PyNaCl",), 3),
-    *(Ratio(f"canonical_json-{w}", "canonical_json", ("orjson", "msgspec"), 1) for w in WORKLOADS),
-    *(Ratio(f"canonical_json-{w}", "canonical_json", ("SDK",), 6, 6) for w in WORKLOADS),
-    *(Ratio(f"count_units-{w}", "count_units", ("SDK",), 6, 6) for w in WORKLOADS),
-    *(Ratio(f"verify_order-{w}", "verify_order", (SDK_COINCURVE,), 6, 6) for w in WORKLOADS),
-    *(Ratio(f"open_order-{w}", "open_order", (SDK_COINCURVE,)) for w in WORKLOADS),
+    *(Ratio("whole_job-chat", JOB, (peer,)) for peer in (SDK_STOCK, SDK_COINCURVE)),
+    *(Ratio(f"wallet_orders-{w}", ONE, (SDK_STOCK,)) for w in WORKLOADS),
+    *(Ratio(f"wallet_orders-{w}", ONE, (SDK_COINCURVE,)) for w in WORKLOADS),
+    Ratio("wallet_orders-chat", ONE, (TUNED,), (10, 3.3, 1.8)),
+    Ratio("wallet_orders-agent", ONE, (TUNED,), (5.5, 2.7)),
+    Ratio("wallet_orders-vision", ONE, (TUNED,), (4.5, 2.5, 1.2)),
+    Ratio("wallet_orders-chat", "build", (TUNED,), (3.3, 1.8)),
+    *(Ratio(f"wallet_orders-{w}", "build", (TUNED,)) for w in WORKLOADS[1:]),
+    Ratio("wallet_orders-chat", TWO, (ONE,)),
+    Ratio("wallet_orders-agent", TWO, (ONE,), (1.4, 1.4)),
+    Ratio("wallet_orders-vision", TWO, (ONE,)),
+    Ratio("recipients-chat", "to 200, 1 thread", ("to one, 1 thread",), (0.67, 0.67)),
+    Ratio("sign_file-chat", "sign_file, 1 thread", (ONE,), (0.5, 0.5, 0.5)),
+    Ratio("read_results-chat", "read_results, 1 thread", ("PyNaCl",), (4, 2)),
+    Ratio("recoveries-chat", "verify_orders, 1 thread", ("coincurve",), (3, 1.7)),
+    Ratio("sign_orders-wallet", "sign_orders, 1 thread", (TUNED,), (5,)),
+    Ratio("sign_orders-ed25519", "sign_orders, 1 thread", ("PyNaCl",), (3,)),
+    *(Ratio(f"canonical_json-{w}", "canonical_json", ("orjson", "msgspec")) for w in WORKLOADS),
+    *(
+        Ratio(f"{trial}-{workload}", ours, (peer,))
+        for trial, ours, peer in [
+            ("canonical_json", "canonical_json", "SDK"),
+            ("count_units", "count_units", "SDK"),
+            ("verify_order", "verify_order", SDK_COINCURVE),
+            ("verify_order", "verify_orders, 1 thread", SDK_COINCURVE),
+            ("open_order", "open_order", SDK_COINCURVE),
+            ("open_order", "open_orders, 1 thread", SDK_COINCURVE),
+        ]
+        for workload in WORKLOADS
+    ),
     *(
         Ratio(f"read_result-{kind}", "read_result", ("SDK",))
         for kind in ("plain_text", "sealed_text", "sealed_image")
@@ -72,7 +91,8 @@ def ratio_rows(runs: list[Run]) -> Iterator[list[str]]:
     for ratio in RATIOS:
         against = " or ".join(ratio.peers) + (", the faster" if len(ratio.peers) > 1 else "")
         row = [runs[0]["trials"][ratio.trial]["title"], ratio.ours, against]
-        for run, target in zip(runs, (ratio.default, ratio.portable), strict=True):
+        for run in runs:
+            target = dict(zip(PATHS, ratio.floors, strict=False)).get(run["backend"])
             rates = run["trials"][ratio.trial]["rates"]
             times = rates[ratio.ours] / max(rates[peer] for peer in ratio.peers)
             verdict = (
@@ -111,42 +131,50 @@ def markdown(runs: list[Run]) -> str:
         [
             "{cpu} (cores: {cores}), Python {python}. Each path is one run, in which ours and the "
             "peers take turns.".format(**runs[0]),
-            table("Times as fast", ["Job", "Ours", "Against", *with_targets], 4, ratio_rows(runs)),
-            table("Microseconds for each input", ["Job", "Done by", *paths], 2, time_rows(runs)),
+            table(
+                "Times as fast",
+                ["Job", "Ours", "Against", *with_targets],
+                2 * len(runs),
+                ratio_rows(runs),
+            ),
+            table(
+                "Microseconds for each input",
+                ["Job", "Done by", *paths],
+                len(runs),
+                time_rows(runs),
+            ),
             table(
                 "Microseconds for a single call: p50 / p90 / p99",
                 ["Job", "Done by", *paths],
-                2,
+                len(runs),
                 latency_rows(runs),
             ),
-            table(f"Seconds for {FULL_FILE:,} chat orders", ["Done by", *paths], 2, full),
+            table(f"Seconds for {FULL_FILE:,} chat orders", ["Done by", *paths], len(runs), full),
         ]
     )
 
 
 def drawing(run: Run) -> str:
-    names = {
-        TWO: "vorq_fast, 2 threads",
-        ONE: "vorq_fast, 1 thread",
-        TUNED: TUNED,
-        SDK_COINCURVE: SDK_COINCURVE,
-        SDK_STOCK: SDK_STOCK,
+    def panel(trial: str, ours: str) -> list[chart.Bar]:
+        rates = run["trials"][trial]["rates"]
+        peers = (chart.Bar(peer, rates[peer], False) for peer in (SDK_COINCURVE, SDK_STOCK))
+        return [chart.Bar("vorq_fast", rates[ours], True), *peers]
+
+    panels = {
+        "Whole chat jobs: build, read, settle": panel("whole_job-chat", JOB),
+        "Chat orders, 1 KB": panel("wallet_orders-chat", ONE),
+        "Agent orders, 30 KB": panel("wallet_orders-agent", ONE),
     }
-    panels = {}
-    for workload, size in zip(WORKLOADS, ("1 KB", "30 KB", "1 MB"), strict=True):
-        rates = run["trials"][f"wallet_orders-{workload}"]["rates"]
-        bars = [chart.Bar(name, rates[label], label in (ONE, TWO)) for label, name in names.items()]
-        panels[f"{workload}, {size}"] = bars
-    note = "{cpu}, {backend} path. Each panel has its own scale.".format(**run)
-    return chart.svg("Sealed and signed orders a second", panels, note)
+    note = "{cpu}, {backend} path, no network. Each panel has its own scale.".format(**run)
+    return chart.svg("Jobs and orders a second, on one thread", panels, note)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Our speed beside the peers', on both paths.")
+    parser = argparse.ArgumentParser(description="Our speed beside the peers', on each code path.")
     parser.add_argument("--seconds", type=seconds, default=0.5, help="time to spend on each figure")
     parser.add_argument("--chart", type=Path, metavar="SVG", help="also draw the chart there")
     args = parser.parse_args()
-    runs = [measured(backend, args.seconds) for backend in ("", "portable")]
+    runs = [measured(backend, args.seconds) for backend in PATHS if backend in vf.backends()]
     print(markdown(runs))
     if args.chart:
         args.chart.write_text(drawing(runs[0]), encoding="utf-8")

@@ -11,15 +11,15 @@ from typing import Any
 
 import vorq_fast as vf
 from memory import resident_mb
-from vorq_fast.bench.command import machine
-from vorq_fast.bench.market import Market
+from vorq_fast.bench.machine import machine
+from vorq_fast.bench.market import Keys
 from vorq_fast.bench.workloads import chat_completions, requests
 from vorq_fast.cli.terminal import print_table
 
 ROUND_ORDERS, ROUND_REFUSALS = 1000, 500
 SAMPLES = 10
 
-MARKET = Market()
+MARKET = Keys()
 WALLET = vf.OrderBuilder(MARKET.wallet, MARKET.chain, MARKET.fees, max_amount="1")
 ED25519 = vf.OrderBuilder(MARKET.ed25519, MARKET.private, MARKET.fees)
 # Each round parses them again, so that a reference kept to an input shows as a leak.

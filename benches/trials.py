@@ -1,28 +1,28 @@
-"""Every job that is benchmarked, with its peers. Unlike `vorq-fast bench`, this needs them all."""
+"""Every job that is benchmarked, with its peers."""
 
+import base64
 import functools
+import io
 import json
+import os
 import random
 from collections.abc import Callable
 from typing import Any
 
+import coincurve
 import msgspec
 import nacl.bindings
 import orjson
 
+import sdk_peer
 import vorq_fast as vf
-from vorq_fast.bench import WORKLOADS, market, sdk_peer, workloads
-from vorq_fast.bench.market import Market
-from vorq_fast.bench.orders import (
-    SCHEMES,
-    SDK_COINCURVE,
-    TUNED,
-    order_trial,
-    sdk_contenders,
-    tuned_builder,
-)
+from peers import SDK_COINCURVE, TUNED, sdk_contenders, tuned_builder
+from vorq_fast import batch
+from vorq_fast.bench import market, workloads
+from vorq_fast.bench.market import Keys
+from vorq_fast.bench.orders import SCHEMES, order_trial
 from vorq_fast.bench.timing import Contender, Trial
-from vorq_fast.bench.workloads import BATCH_SIZES, Json
+from vorq_fast.bench.workloads import BATCH_SIZES, WORKLOADS, Json
 
 THREADS = (1, 2)
 
@@ -33,6 +33,57 @@ def _requests(workload: str, count: int | None) -> list[Json]:
 
 def _batches(name: str, call: Callable[..., Any], inputs: list[Any]) -> list[Contender]:
     return [Contender(name, functools.partial(call, threads=n), inputs, n) for n in THREADS]
+
+
+def orders(workload: str, scheme: str, count: int | None = None) -> Trial:
+    """Only the wallet scheme has peers: the SDK knows no other."""
+    keys = Keys()
+    trial = order_trial(keys, workload, scheme, THREADS, count)
+    if scheme == "wallet":
+        requests = trial.contenders[0].inputs
+        trial.contenders.append(Contender(TUNED, tuned_builder(keys).build, requests))
+        trial.contenders += sdk_contenders(sdk_peer.Sdk(keys).build, requests)
+    return trial
+
+
+def recipients(workload: str, count: int | None = None) -> Trial:
+    """The same requests to one provider, and to 200 in a shuffled order."""
+    keys, requests = Keys(), _requests(workload, count)
+    box_keys = [vf.BoxKey.generate().public_key for _ in range(200)]
+    asks = [vf.Ask(market.MODEL_ID, market.PROVIDER_ID, key, keys.rates) for key in box_keys]
+
+    def contender(name: str, asks: list[vf.Ask]) -> Contender:
+        builder = vf.OrderBuilder(keys.wallet, keys.chain, keys.fees)
+        mixed = random.Random(name).choices(asks, k=len(requests))
+        return Contender(
+            name, lambda all: builder.build_many(all, mixed[: len(all)], threads=1), requests, 1
+        )
+
+    contenders = [contender("to 200", asks), contender("to one", asks[:1])]
+    return Trial("recipients", workload, contenders, lambda order: order.amount)
+
+
+def sign_file(workload: str, count: int | None = None) -> Trial:
+    """A file's lines from memory to a stream that drops them, beside its requests as values."""
+    keys, requests = Keys(), _requests(workload, count)
+    prices = batch.Market(keys.chain, keys.fees, {"model": keys.ask})
+    builder = vf.OrderBuilder(keys.wallet, keys.chain, keys.fees)
+    rows = ({"custom_id": str(n), "body": {"model": "model", **r}} for n, r in enumerate(requests))
+    lines = [json.dumps(row).encode() + b"\n" for row in rows]
+
+    def signed(all: list[bytes]) -> list[int]:
+        with open(os.devnull, "wb") as output:
+            file = io.BytesIO(b"".join(all))
+            return [batch.sign_file(file, output, prices, keys.wallet, threads=1).total.amount]
+
+    def built(all: list[Json]) -> list[int]:
+        return [sum(order.amount for order in builder.build_many(all, keys.ask, threads=1))]
+
+    contenders = [
+        Contender("sign_file", signed, lines, 1),
+        Contender("build_many", built, requests, 1),
+    ]
+    return Trial("signing a file", workload, contenders)
 
 
 def _terms(count: int | None) -> list[Json]:
@@ -53,7 +104,7 @@ def _terms(count: int | None) -> list[Json]:
     ]
 
 
-def _ed25519_message(keys: Market, fields: Json) -> bytes:
+def _ed25519_message(keys: Keys, fields: Json) -> bytes:
     owner = keys.ed25519.address
     job_id = vf.Terms(**fields).job_id(owner)
     signed = sdk_peer.terms(fields).to_wire(owner=owner, job_id=job_id, signature="", decimals=6)
@@ -64,7 +115,7 @@ def _ed25519_message(keys: Market, fields: Json) -> bytes:
 
 
 def sign_orders(scheme: str, count: int | None = None) -> Trial:
-    keys, fields = Market(), _terms(count)
+    keys, fields = Keys(), _terms(count)
     if scheme == "wallet":
         signer, network, tuned = keys.wallet, keys.chain, tuned_builder(keys)
         varying = [(f["c"], f["units_in"], f["units_out"], f["expires_at"]) for f in fields]
@@ -85,7 +136,7 @@ def sign_orders(scheme: str, count: int | None = None) -> Trial:
         Contender("sign_order", lambda one: signer.sign_order(one, network), terms),
         *_batches(
             "sign_orders",
-            lambda batch, threads: signer.sign_orders(batch, network, threads=threads),
+            lambda all, threads: signer.sign_orders(all, network, threads=threads),
             terms,
         ),
     ]
@@ -123,17 +174,17 @@ def count_units(workload: str, count: int | None = None) -> Trial:
     return Trial("counting units", workload, contenders, meaning)
 
 
-def _bodies(keys: Market, workload: str, count: int | None) -> list[bytes]:
+def _bodies(keys: Keys, workload: str, count: int | None) -> list[bytes]:
     builder = vf.OrderBuilder(keys.wallet, keys.chain, keys.fees)
     return [order.body for order in builder.build_many(_requests(workload, count), keys.ask)]
 
 
 def verify_order(workload: str, count: int | None = None) -> Trial:
-    keys = Market()
+    keys = Keys()
     bodies, chain, fees = _bodies(keys, workload, count), keys.chain, keys.fees
 
-    def many(batch: list[bytes], threads: int) -> list[str]:
-        return [one.job_id for one in vf.verify_orders(batch, chain, fees=fees, threads=threads)]
+    def many(all: list[bytes], threads: int) -> list[str]:
+        return [one.job_id for one in vf.verify_orders(all, chain, fees=fees, threads=threads)]
 
     contenders = [
         Contender(
@@ -147,13 +198,47 @@ def verify_order(workload: str, count: int | None = None) -> Trial:
     return Trial("verifying", workload, contenders)
 
 
+def recoveries(workload: str, count: int | None = None) -> Trial:
+    """Whole orders of one owner, beside only the two recoveries that their signatures need."""
+    keys = Keys()
+    bodies, wallet = _bodies(keys, workload, count), coincurve.PrivateKey(keys.wallet_secret)
+    digests = [(os.urandom(32), os.urandom(32)) for _ in bodies]
+    pairs = [[(wallet.sign_recoverable(d, hasher=None), d) for d in two] for two in digests]
+    recover = coincurve.PublicKey.from_signature_and_message
+
+    def ours(all: list[bytes]) -> list[vf.VerifiedOrder]:
+        return vf.verify_orders(all, keys.chain, fees=keys.fees, threads=1)
+
+    def theirs(pair: list[tuple[bytes, bytes]]) -> object:
+        return recover(*pair[0], hasher=None), recover(*pair[1], hasher=None)
+
+    def meaning(output: Any) -> bool:
+        if isinstance(output, tuple):
+            return output == (wallet.public_key, wallet.public_key)
+        return output.owner == keys.wallet.address
+
+    contenders = [
+        Contender("verify_orders", ours, bodies, 1),
+        Contender("coincurve", theirs, pairs),
+    ]
+    return Trial("verifying one owner", workload, contenders, meaning)
+
+
 def open_order(workload: str, count: int | None = None) -> Trial:
     """As far as the request in Python objects."""
-    keys = Market()
+    keys = Keys()
     bodies, chain, fees, key = _bodies(keys, workload, count), keys.chain, keys.fees, keys.provider
     contenders = [
         Contender(
             "open_order", lambda body: vf.open_order(body, chain, key, fees=fees).input, bodies
+        ),
+        Contender(
+            "open_orders",
+            lambda all: [
+                one.input for one in vf.open_orders(all, chain, key, fees=fees, threads=1)
+            ],
+            bodies,
+            1,
         ),
         Contender(
             SDK_COINCURVE, sdk_peer.Sdk(keys).open_order, bodies, setting=sdk_peer.with_coincurve
@@ -164,17 +249,17 @@ def open_order(workload: str, count: int | None = None) -> Trial:
 
 def read_result(kind: str, count: int | None = None) -> Trial:
     """From JSON bytes as far as the cost, and the text or the decoded image."""
-    keys, image = Market(), kind.endswith("image")
+    keys, image = Keys(), kind.endswith("image")
     sdk, rates, key = sdk_peer.Sdk(keys), keys.rates, keys.wallet.result_key
     make, size = (
         (workloads.generated_images, "vision") if image else (workloads.chat_completions, "chat")
     )
     outputs = [json.dumps(output).encode() for output in make(count or BATCH_SIZES[size])]
-    if kind.startswith("sealed"):
+    if sealed := kind.startswith("sealed"):
         outputs = list(map(sdk.seal_result, outputs))
 
     def ours(output: bytes) -> object:
-        result = vf.read_result(output, rates, key=key)
+        result = vf.read_result(output, rates, key=key if sealed else None)
         return result.cost_usd, result.bytes() if image else result.text
 
     def theirs(output: bytes) -> object:
@@ -185,9 +270,69 @@ def read_result(kind: str, count: int | None = None) -> Trial:
     return Trial("reading a result", kind, contenders)
 
 
+def _nacl_reader(secret: bytes) -> Callable[[bytes], Json]:
+    """The least that reading a sealed result takes with PyNaCl and `json.loads`."""
+    public = nacl.bindings.crypto_scalarmult_base(secret)
+
+    def read(output: bytes) -> Json:
+        box = base64.b64decode(json.loads(output)["ciphertext"])
+        return json.loads(nacl.bindings.crypto_box_seal_open(box, public, secret))
+
+    return read
+
+
+def read_results(workload: str, count: int | None = None) -> Trial:
+    """Sealed chat completions, as far as their text."""
+    secret, rates = os.urandom(32), Keys().rates
+    key, read = vf.BoxKey(secret), _nacl_reader(secret)
+    completions = workloads.chat_completions(count or BATCH_SIZES[workload])
+    outputs = [vf.seal_result(one, key, os.urandom(32)) for one in completions]
+
+    def ours(all: list[bytes]) -> list[str]:
+        return [result.text for result in vf.read_results(all, rates, key=key, threads=1)]
+
+    def theirs(output: bytes) -> object:
+        return read(output)["choices"][0]["message"]["content"]
+
+    contenders = [Contender("read_results", ours, outputs, 1), Contender("PyNaCl", theirs, outputs)]
+    return Trial("reading results", workload, contenders)
+
+
+def whole_job(workload: str, count: int | None = None) -> Trial:
+    """Builds each order, reads its sealed answer and works out the charge, with no network.
+
+    The answers and the counts are made ahead, as a provider's are. The SDK has no settlement, so
+    it stops at the result's cost.
+    """
+    keys, requests = Keys(), _requests(workload, count)
+    builder, key = vf.OrderBuilder(keys.wallet, keys.chain, keys.fees), keys.wallet.result_key
+    sdk, completions = sdk_peer.Sdk(keys), workloads.chat_completions(len(requests))
+    outputs = [vf.seal_result(one, key, os.urandom(32)) for one in completions]
+    counts = [one["usage"]["completion_tokens"] for one in completions]
+    jobs = list(zip(requests, outputs, counts, strict=True))
+
+    def ours(all: list[tuple[Json, bytes, int]]) -> list[object]:
+        requests, outputs, counts = zip(*all, strict=True)
+        built = builder.build_many(requests, keys.ask, threads=1)
+        results = vf.read_results(outputs, keys.rates, key=key, threads=1)
+        paid = (
+            vf.settle(order.terms, keys.fees, tokens, network=keys.chain).total
+            for order, tokens in zip(built, counts, strict=True)
+        )
+        return list(zip((result.text for result in results), paid, strict=True))
+
+    def theirs(job: tuple[Json, bytes, int]) -> object:
+        sdk.build(job[0])
+        result = sdk.read_result(job[1])
+        return result.text, result.cost
+
+    contenders = [Contender("vorq_fast", ours, jobs, 1), *sdk_contenders(theirs, jobs)]
+    return Trial("a whole job", workload, contenders, lambda done: done[0])
+
+
 # Makers, since the inputs of all trials together would fill the memory. Each takes a `count`.
 TRIALS: dict[str, Callable[..., Trial]] = {
-    f"{scheme}_orders-{workload}": functools.partial(order_trial, workload, scheme, THREADS)
+    f"{scheme}_orders-{workload}": functools.partial(orders, workload, scheme)
     for scheme in SCHEMES
     for workload in WORKLOADS
 } | {
@@ -199,6 +344,10 @@ TRIALS: dict[str, Callable[..., Trial]] = {
         (verify_order, WORKLOADS),
         (open_order, WORKLOADS),
         (read_result, ("plain text", "sealed text", "sealed image")),
+        *(
+            (make, ["chat"])
+            for make in (recipients, sign_file, recoveries, read_results, whole_job)
+        ),
     ]
     for case in cases
 }

@@ -35,8 +35,8 @@ PARTS = {
     "sdk": {"_core", "_files", "_answers", "exchange"},
     "batch": {"_core", "_files", "_store", "_answers", "market", "metering", "exchange"},
     "gateway": {"_core", "_store", "_answers", "metering", "exchange"},
-    "bench": {"_core", "cli"},
-    "cli": {"_core", "_files", "market", "metering", "batch", "exchange", "sandbox", "gateway"},
+    "bench": {"_core"},
+    "cli": {"_core", "_files", "market", "metering", "batch", "exchange", "sandbox", "gateway", "bench"},
     "__main__": {"cli"},
 }
 

@@ -23,7 +23,7 @@ CHAIN = {
 }
 
 
-class Market:
+class Keys:
     def __init__(self) -> None:
         self.wallet_secret, self.ed25519_secret, self.provider_secret = map(os.urandom, [32] * 3)
         self.wallet = vf.WalletSigner(self.wallet_secret)

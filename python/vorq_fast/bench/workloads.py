@@ -9,6 +9,7 @@ Json = dict[str, Any]
 
 # How many distinct inputs a workload has, which is also the size of its batch.
 BATCH_SIZES = {"chat": 4096, "agent": 512, "vision": 32}
+WORKLOADS = tuple(BATCH_SIZES)
 
 _WORDS = (
     "the a of to and in is that for it with as on by this from be are not or we you can will "

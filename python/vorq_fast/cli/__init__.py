@@ -14,6 +14,7 @@ from typing import NoReturn
 from .._core import __version__
 from ..errors import Code, Error
 from .messages import complain, without_keys
+from .terminal import drop_unwritable_output
 
 # Each module has `add_arguments(parser)` and `run(args)`. Only the chosen one is imported.
 _COMMANDS = {
@@ -32,7 +33,13 @@ _COMMANDS = {
     "verify": (".verify", "check signed orders, and show their units and worst-case cost"),
     "keygen": (".keygen", "make a new key"),
     "audit": (".audit", "check the token counts that workers reported"),
-    "bench": ("..bench", "measure orders a second on this machine"),
+    "bench": (".bench", "measure orders a second on this machine"),
+}
+
+# The extra that brings each optional package.
+_EXTRAS = {
+    "aiohttp": "exchange",
+    **dict.fromkeys(("starlette", "uvicorn", "prometheus_client"), "gateway"),
 }
 
 _FAILED, _MISUSED, _BROKEN_PIPE = 1, 2, 141
@@ -50,6 +57,9 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if sys.stderr is None:
+        # With no standard error, `print` would put messages among the orders on standard output.
+        sys.stderr = open(os.devnull, "w")  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     as_json = False
@@ -63,12 +73,17 @@ def main(argv: Sequence[str] | None = None) -> int:
             finally:
                 print(end="", flush=True)
     except BrokenPipeError:
-        _drop_unwritable_output()
+        drop_unwritable_output()
         return _BROKEN_PIPE
     except _Stopped as stop:
         error, code = Error(Code.INTERRUPTED, "stopped"), 128 + stop.args[0]
     except Error as refusal:
         error, code = refusal, _FAILED
+    except ModuleNotFoundError as missing:
+        if missing.name not in _EXTRAS:
+            raise
+        reason = f"this command needs an extra: pip install 'vorq_fast[{_EXTRAS[missing.name]}]'"
+        error, code = Error(Code.SYSTEM_ERROR, reason), _FAILED
     except MemoryError:
         error, code = Error(Code.SYSTEM_ERROR, "out of memory"), _FAILED
     except OSError as failure:
@@ -76,7 +91,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         error, code = Error(Code.SYSTEM_ERROR, f"{name}{failure.strerror or failure}"), _FAILED
     with suppress(OSError):
         complain(error, as_json, prefix="vorq-fast: ")
-    _drop_unwritable_output()
+    drop_unwritable_output()
     return code
 
 
@@ -123,12 +138,3 @@ def _stopping_cleanly() -> Iterator[None]:
     finally:
         for each, old in before.items():
             signal.signal(each, old)
-
-
-def _drop_unwritable_output() -> None:
-    """Python would try to write it again on the way out, and print a traceback."""
-    for stream in filter(None, (sys.stdout, sys.stderr)):
-        try:
-            stream.flush()
-        except OSError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -9,13 +9,13 @@ from typing import Any
 from unittest import mock
 
 import httpx
-import vorq  # type: ignore[import-untyped, unused-ignore]
+import vorq
 from eth_account import Account
 from eth_account.messages import encode_typed_data
 from vorq import _client, _container, _crypto, _money, _results, _terms
 
-from . import market
-from .workloads import Json
+from vorq_fast.bench import market
+from vorq_fast.bench.workloads import Json
 
 canonical_json = _client._canonical_bytes
 count_units = _client._declare_units
@@ -35,7 +35,7 @@ def with_coincurve() -> AbstractContextManager[object]:
 
 
 class Sdk:
-    def __init__(self, keys: market.Market) -> None:
+    def __init__(self, keys: market.Keys) -> None:
         self.signer = vorq.WalletSigner(keys.wallet_secret.hex())
         self.provider = vorq.SealedBoxCipher(keys.provider_secret.hex())
         self.chain = _terms.ChainContext.from_wire(market.CHAIN)
