@@ -125,6 +125,13 @@ impl Error {
         self.under(&format!("[{index}]"))
     }
 
+    /// Adds a remark to the reason, in brackets.
+    #[cold]
+    pub fn noting(mut self, remark: impl fmt::Display) -> Self {
+        self.0.reason = format!("{} ({remark})", self.0.reason);
+        self
+    }
+
     fn under(mut self, step: &str) -> Self {
         let rest = &self.0.path;
         let dot = if rest.is_empty() || rest.starts_with('[') { "" } else { "." };

@@ -224,3 +224,7 @@ class Error(ValueError):
 
     def __repr__(self) -> str:
         return f"Error({self.code!r}, {str(self)!r})"
+
+
+class WrongType(Error, TypeError):
+    """Something else stands where one of our objects belongs. Its code is `invalid_field`."""
