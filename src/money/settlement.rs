@@ -2,6 +2,9 @@
 
 use super::price::{round_up, times};
 use super::{Amount, Fees, Rates};
+use crate::error::Result;
+use crate::json::Node;
+use crate::json::field::Field;
 use crate::rules::Rules;
 
 /// The counts from whoever settled the job. Only `completion` matters under rules 0.2.0.
@@ -17,19 +20,51 @@ pub struct Usage {
 
 #[derive(Clone, Copy, Debug)]
 pub enum Outcome {
-    Completed(Usage),
-    /// Claimed by a provider, and not delivered.
-    Failed,
+    /// A job with no `usage` was not delivered. A fee that the coordinator states replaces the
+    /// order's own, since fees can move after an order is signed.
+    Claimed {
+        usage: Option<Usage>,
+        fee: Option<u128>,
+        gas_fee: Option<u128>,
+    },
     Unclaimed,
+    Completed(Usage),
+    Failed,
 }
 
-/// The four parts add up to the amount that was locked.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+impl Outcome {
+    pub const FAILED: Self = Self::Claimed { usage: None, fee: None, gas_fee: None };
+
+    /// The outcome that a job's `status` names. Only a completed job needs its `usage`.
+    pub fn named(
+        status: &Field<'_, impl Node>,
+        usage: impl FnOnce() -> Result<Usage>,
+    ) -> Result<Self> {
+        match status.value.as_ref().and_then(Node::text).as_deref() {
+            Some("completed") => {
+                Ok(Self::Claimed { usage: Some(usage()?), fee: None, gas_fee: None })
+            }
+            Some("failed") => Ok(Self::FAILED),
+            Some("cancelled") => Ok(Self::Unclaimed),
+            _ => Err(status.refuse(r#""completed", "failed" or "cancelled""#)),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Settlement {
     pub charge: Amount,
     pub fee: Amount,
     pub gas_fee: Amount,
+    /// What is left of the order's amount: nothing, where fees rose past it.
     pub refund: Amount,
+}
+
+impl Settlement {
+    /// What left the wallet.
+    pub fn total(&self) -> Amount {
+        self.charge + self.fee + self.gas_fee
+    }
 }
 
 pub fn settle(
@@ -39,22 +74,28 @@ pub fn settle(
     rules: Rules,
     outcome: Outcome,
 ) -> Settlement {
-    let quote = fees.quote(rates.cap(units_in, units_out));
-    let (charge, gas_fee) = match outcome {
+    let outcome = match outcome {
         Outcome::Completed(usage) => {
+            Outcome::Claimed { usage: Some(usage), fee: None, gas_fee: None }
+        }
+        Outcome::Failed => Outcome::FAILED,
+        other => other,
+    };
+    let mut paid = Settlement::default();
+    if let Outcome::Claimed { usage, fee, gas_fee } = outcome {
+        // Every count and rate is held to the order's own, so the charge stays within the cap.
+        paid.charge = usage.map_or(Amount::ZERO, |usage| {
             let input = match rules {
                 Rules::V020 => times(rates.rate_in, units_in),
                 Rules::V031 => counted_input(rates.rate_in, units_in, &usage),
             };
-            // Every count and rate is held to the order's own, so this stays within the cap.
-            let output = times(rates.rate_out, at_most(usage.completion, units_out));
-            (round_up(input + output), quote.gas_fee)
-        }
-        Outcome::Failed => (Amount::ZERO, quote.gas_fee),
-        Outcome::Unclaimed => (Amount::ZERO, Amount::ZERO),
-    };
-    let fee = fees.protocol_fee(charge);
-    Settlement { charge, fee, gas_fee, refund: quote.amount() - charge - fee - gas_fee }
+            round_up(input + times(rates.rate_out, at_most(usage.completion, units_out)))
+        });
+        paid.fee = fee.map_or_else(|| fees.protocol_fee(paid.charge), Amount::from);
+        paid.gas_fee = Amount::from(gas_fee.unwrap_or(fees.gas_fee));
+    }
+    let amount = fees.quote(rates.cap(units_in, units_out)).amount();
+    Settlement { refund: amount.saturating_sub(paid.total()), ..paid }
 }
 
 fn counted_input(rate_in: u128, units_in: u32, usage: &Usage) -> Amount {

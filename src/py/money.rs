@@ -1,16 +1,21 @@
 //! USD text, rates, fees, quotes and settlements.
 
 use pyo3::prelude::*;
+use pyo3::types::{PyInt, PyString};
 
-use super::args::{self, Any, Arg, field};
+use super::args::{self, Any, Arg, field, optional};
 use super::json::Units;
+use super::network::{Network, Terms};
+use super::node::Object;
 use super::value::{self, Atomic, New, Value};
 use crate::error::Result;
-use crate::money::{self, Amount, MAX_FEE_BPS, usd};
+use crate::json::field::Field;
+use crate::money::{self, Amount, MAX_FEE_BPS, Outcome, Usage, usd};
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(parse_usd, module)?)?;
     module.add_function(wrap_pyfunction!(format_usd, module)?)?;
+    module.add_function(wrap_pyfunction!(settle, module)?)?;
     module.add_class::<Rates>()?;
     module.add_class::<Fees>()?;
     module.add_class::<Quote>()?;
@@ -207,4 +212,45 @@ impl Settlement {
     fn total(&self) -> Atomic {
         Atomic(self.charge.0 + self.fee.0 + self.gas_fee.0)
     }
+}
+
+/// Tells a `status` of `None`, as from a row that lacks one, from none given.
+fn given<'py>(status: &Any<'py>) -> PyResult<Option<Any<'py>>> {
+    Ok(Some(status.clone()))
+}
+
+/// Splits an order's amount, given the counts from whoever settled the job.
+#[pyfunction]
+#[pyo3(signature = (terms, fees, completion=None, prompt=None, cached=None, rate_in_cached=None, *, network, status=None))]
+#[pyo3(
+    text_signature = "(terms, fees, completion=None, prompt=None, cached=0, rate_in_cached=None, *, network, status='completed')"
+)]
+#[expect(clippy::too_many_arguments, reason = "Python keywords")]
+fn settle<'py>(
+    py: Python<'py>,
+    terms: &Terms,
+    fees: &Fees,
+    completion: Arg,
+    prompt: Arg,
+    cached: Arg,
+    rate_in_cached: Arg,
+    network: &Network,
+    #[pyo3(from_py_with = given)] status: Option<Any<'py>>,
+) -> PyResult<Bound<'py, Settlement>> {
+    let decimals = network.0.decimals;
+    let fees = fees.atomic(decimals)?;
+    let rate = |rate: &Any| match rate.is_instance_of::<PyInt>() {
+        true => field("rate_in_cached", rate).u128(),
+        false => args::usd("rate_in_cached", rate, decimals),
+    };
+    let status = status.unwrap_or_else(|| PyString::new(py, "completed").into_any());
+    let outcome = Outcome::named(&field("status", &status), || {
+        Ok(Usage {
+            completion: Field::new("completion", completion.cloned().map(Object)).count()?,
+            prompt: optional("prompt", prompt, Field::count)?,
+            cached: optional("cached", cached, Field::count)?.unwrap_or_default(),
+            rate_in_cached: rate_in_cached.map(rate).transpose()?,
+        })
+    })?;
+    Settlement::of(py, terms.0.settle(&fees, network.0.rules, outcome))
 }

@@ -99,20 +99,3 @@ def test_known_settlements(network, counts, expected):
 def test_a_completed_job_needs_a_count(completion):
     with refused("invalid_field", "completion"):
         vf.settle(TERMS, FEES, completion, network=CHAIN)
-
-
-def test_settling_from_the_coordinators_row():
-    order = vf.OrderBuilder(WALLET, PREPAID, FEES).build(CHAT, ASK)
-    counts = {"completion_tok": 50, "prompt_tok": 60, "cached_tok": 40, "rate_in_cached": "0.01"}
-    row = {"id": order.job_id, "status": "completed", "in_progress_at": 1, "vorq": counts}
-    assert order.settle(row).charge == 22
-    assert order.settle({**row, "status": "failed"}).total == 3000
-    assert order.settle({**row, "status": "cancelled", "in_progress_at": None}).total == 0
-    for status in ("in_progress", "cancelled"):
-        with refused("not_settled", "status"):
-            order.settle({**row, "status": status})
-    with refused("wrong_job", "id"):
-        order.settle({**row, "id": "0x" + "00" * 32})
-    for name in counts:
-        with pytest.raises(vf.Error, match=f"vorq.{name}"):
-            order.settle({**row, "vorq": {**counts, name: None}})

@@ -3,7 +3,9 @@
 from decimal import Decimal
 from fractions import Fraction
 from math import ceil
+from operator import or_
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -107,33 +109,57 @@ def test_settling_with_odd_counts(market, terms, report, status):
     settle(market, terms, report | {"status": status})
 
 
-_counts = dict.fromkeys(
-    ["completion_tok", "prompt_tok", "cached_tok"], st.integers(0, 600) | counts
+_usd = st.sampled_from(["0", "0.003", "0.01", "7"])
+_counts = st.fixed_dictionaries(
+    dict.fromkeys(["completion_tok", "prompt_tok", "cached_tok"], st.integers(0, 600) | counts)
+    | {"rate_in_cached": _usd},
+    optional={"fee": _usd, "gas_fee": _usd},
 )
-_rows = st.fixed_dictionaries(
+_OURS = "the order's own id"
+_ids = mostly(st.just(_OURS), st.sampled_from([None, "0x" + "00" * 32]))
+_jobs = st.fixed_dictionaries(
     {
+        "id": _ids,
         "status": mostly(statuses, st.sampled_from(["cancelled", "queued", "in_progress"])),
         "in_progress_at": st.sampled_from([None, 1]),
-        "vorq": st.fixed_dictionaries(_counts | {"rate_in_cached": st.sampled_from(["0", "0.01"])}),
+        "vorq": _counts,
     }
 )
-_ids = mostly(st.just({}), st.fixed_dictionaries({"id": st.just("0x" + "00" * 32) | odd}))
-rows = st.tuples(fair_markets, changed(_rows), _ids)
+_ends = {"state": st.sampled_from([0, 1, 2, 2, 3, 3, 3]), "ended_because": st.integers(0, 5)}
+_listed = st.builds(
+    or_, _counts, st.fixed_dictionaries(_ends | {"job_id": _ids, "claimed_at": st.integers(0, 1)})
+)
+_CODES = "cancelled provider_fail expired reclaim DuplicateJob insufficient_funds invalid_line"
+_lines = st.fixed_dictionaries(
+    {
+        "error": st.sampled_from([None] * 4 + [{"code": code} for code in _CODES.split()]),
+        "vorq": st.builds(or_, _counts, st.fixed_dictionaries({"job_id": _ids | st.none()})),
+    }
+)
+
+
+def naming(row, job_id):
+    if type(row) is dict:
+        return {key: naming(held, job_id) for key, held in row.items()}
+    return job_id if row is _OURS else row
 
 
 def check_row(case):
-    market, row, other_id = case
+    market, row = case
+    market = market._replace(sla=3600)
     order = market.builder(vf).build({"input": "word " * 100, "max_tokens": 300}, market.ask(vf))
 
     def settle(side, row):
         return side.Order(order.body, market.network(side), market.fees(side)).settle(row)
 
-    paid = agree_on_both_routes(settle, {"id": order.job_id, **row, **other_id})
+    paid = agree_on_both_routes(settle, naming(row, order.job_id))
     if not isinstance(paid, Refusal):
-        check_sums(paid, order.cap, market, row["status"])
-        assert paid["total"] + paid["refund"] == order.amount
+        assert paid["charge"] <= order.cap
+        assert paid["total"] + paid["refund"] == max(order.amount, paid["total"])
     return paid
 
 
-def test_settling_from_a_job_row():
-    hold(check_row, {rows: 0.7}, "Settlement wrong_job not_settled invalid_field")
+@pytest.mark.parametrize("rows", [_jobs, _listed, _lines], ids=["job", "list", "batch"])
+def test_settling_from_a_row(rows):
+    cases = st.tuples(fair_markets, mostly(rows, changed(rows, ["status", "state", "response"]), 1))
+    hold(check_row, {cases: 0.4}, "Settlement wrong_job not_settled invalid_field")

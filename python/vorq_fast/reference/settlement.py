@@ -1,13 +1,14 @@
 """What the wallet really pays when a job ends, and what it gets back."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeAlias
 
 from ..errors import Code, Error
 from .fields import (
     invalid,
     read_count,
     read_hex,
+    read_int,
     read_object,
     read_root,
     read_text,
@@ -18,6 +19,8 @@ from .money import Fees, Tariff, Usd, price, read_usd, read_wire_usd
 from .network import Network, Terms
 from .parsing import load
 from .twin import Twin
+
+Status: TypeAlias = Literal["completed", "failed", "cancelled"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +47,7 @@ def settle(
     rate_in_cached: int | Usd | None = None,
     *,
     network: Network,
-    status: Literal["completed", "failed", "cancelled"] = "completed",
+    status: Status = "completed",
 ) -> Settlement:
     """Splits an order's amount, given the counts from whoever settled the job."""
     tariff = Tariff.of(fees, network.decimals)
@@ -72,26 +75,88 @@ def settle(
 
 
 def settle_row(job: object, job_id: str, terms: Terms, fees: Fees, network: Network) -> Settlement:
-    """Settles from the coordinator's row for a job, the body of `GET /v1/jobs/{id}`."""
+    """Settles from a job, a row of `GET /evm/jobs`, or a batch's output or error row."""
     row = read_root(load(job), "a job row")
-    if to_hex(read_hex(row.get("id"), "id", 32)) != job_id:
-        raise Error(Code.WRONG_JOB, "the row is another job's", "id")
-    status = read_text(row.get("status"), "status")
-    if status == "failed":
-        return settle(terms, fees, network=network, status="failed")
-    if status == "cancelled" and row.get("in_progress_at") is None:
-        return settle(terms, fees, network=network, status="cancelled")
-    if status != "completed":
-        raise Error(
-            Code.NOT_SETTLED, "the job has not ended, or was cancelled once claimed", "status"
+    if "status" not in row and "state" in row:
+        status, counts, at = _listed_status(row, job_id), row, ""
+    else:
+        in_a_batch = "status" not in row and ("response" in row or "error" in row)
+        status, at = (_line_status if in_a_batch else _job_status)(row, job_id), "vorq."
+        # A batch's error row states no fees.
+        silent = status == "cancelled" or (
+            status == "failed" and (in_a_batch or row.get("vorq") is None)
         )
-    counts = read_object(row.get("vorq"), "vorq")
-    completion = read_count(counts.get("completion_tok"), "vorq.completion_tok")
-    if network.rules == "0.2.0":
-        return settle(terms, fees, completion, network=network)
-    prompt = read_count(counts.get("prompt_tok"), "vorq.prompt_tok")
-    cached = read_count(counts.get("cached_tok"), "vorq.cached_tok")
-    rate = None
-    if cached:
-        rate = read_wire_usd(counts.get("rate_in_cached"), "vorq.rate_in_cached", network.decimals)
-    return settle(terms, fees, completion, prompt, cached, rate, network=network)
+        counts = {} if silent else read_object(row.get("vorq"), "vorq")
+
+    def count(key: str) -> int:
+        return read_count(counts.get(key), at + key)
+
+    def usd(key: str) -> int:
+        return read_wire_usd(counts.get(key), at + key, network.decimals)
+
+    usage: dict[str, Any] = {}
+    if status == "completed":
+        usage["completion"] = count("completion_tok")
+        if network.rules == "0.3.1":
+            usage |= {"prompt": count("prompt_tok"), "cached": count("cached_tok")}
+            usage["rate_in_cached"] = usd("rate_in_cached") if usage["cached"] else None
+    own = settle(terms, fees, **usage, network=network, status=status)
+    owed = {"completed": ("fee", "gas_fee"), "failed": ("gas_fee",), "cancelled": ()}[status]
+    paid = replace(own, **{key: usd(key) for key in owed if counts.get(key) is not None})
+    return replace(paid, refund=max(0, own.total + own.refund - paid.total))
+
+
+def _require_ours(stated: object, path: str, job_id: str) -> None:
+    if to_hex(read_hex(stated, path, 32)) != job_id:
+        raise Error(Code.WRONG_JOB, "the row is another job's", path)
+
+
+def _not_settled(path: str) -> Error:
+    return Error(Code.NOT_SETTLED, "the row does not say what the job finally costs", path)
+
+
+def _job_status(row: dict[str, Any], job_id: str) -> Status:
+    _require_ours(row.get("id"), "id", job_id)
+    match read_text(row.get("status"), "status"):
+        case "completed":
+            return "completed"
+        case "failed":
+            return "failed"
+        case "cancelled" if row.get("in_progress_at") is None:
+            return "cancelled"
+    raise _not_settled("status")
+
+
+def _listed_status(row: dict[str, Any], job_id: str) -> Status:
+    _require_ours(row.get("job_id"), "job_id", job_id)
+    state = read_int(row["state"], "state", 0, 3)
+    if state < 2:
+        raise _not_settled("state")
+    if state == 2:
+        return "completed"
+    cause, claimed_at = (
+        read_uint(row.get("ended_because"), "ended_because", 32),
+        row.get("claimed_at"),
+    )
+    if cause in (3, 4):
+        return "failed"
+    if cause in (2, 5) and (claimed_at is None or read_uint(claimed_at, "claimed_at", 64) == 0):
+        return "cancelled"
+    raise _not_settled("ended_because")
+
+
+def _line_status(row: dict[str, Any], job_id: str) -> Status:
+    """The row of a line that was skipped names no job."""
+    vorq, error = read_object(row.get("vorq"), "vorq"), row.get("error")
+    skipped = error is not None and "job_id" in vorq and vorq["job_id"] is None
+    if not skipped:
+        _require_ours(vorq.get("job_id"), "vorq.job_id", job_id)
+    if error is None:
+        return "completed"
+    code = read_text(read_object(error, "error").get("code"), "error.code")
+    if code not in ("expired", "reclaim", "DuplicateJob", "duplicate_job_id"):
+        if skipped or code in ("cancelled", "insufficient_funds", "insufficient_payment"):
+            return "cancelled"
+        if code == "provider_fail":
+            return "failed"
+    raise _not_settled("error.code")
