@@ -29,7 +29,7 @@ def test_format_1_opens(place, outsider):
 
 
 def test_a_newer_format_is_refused_even_by_an_open_ledger(ledger, place, outsider):
-    outsider.execute("UPDATE vorq_ledger SET format = 2")
+    outsider.execute("UPDATE vorq_ledger SET format = 3")
     with refused("newer_format"):
         Ledger(place)
     with refused("newer_format"):
@@ -68,7 +68,7 @@ def test_another_file_is_untouched(tmp_path, content):
     [
         ("CREATE TABLE notes (text)", "not_a_ledger"),
         ("PRAGMA application_id = 7", "not_a_ledger"),
-        (FORMAT_1 + "UPDATE vorq_ledger SET format = 2", "newer_format"),
+        (FORMAT_1 + "UPDATE vorq_ledger SET format = 3", "newer_format"),
     ],
     ids=["tables", "marked", "newer"],
 )

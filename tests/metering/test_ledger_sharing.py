@@ -158,15 +158,6 @@ def test_a_call_waits_only_so_long_for_a_lock(ledger, place, outsider):
         assert impatient.reserve("job", "alice", 1) is True
 
 
-def test_a_call_that_queued_past_its_timeout_is_refused(ledger, place):
-    with Ledger(place, timeout=0.05) as impatient:
-        impatient._link.lock.acquire()
-        threading.Timer(1, impatient._link.lock.release).start()
-        with refused("ledger_unavailable"):
-            impatient.reserve("job", "alice", 1)
-    assert ledger.hold("job") is None
-
-
 def test_postgres_hanging_up_between_calls_loses_nothing(new_schema, server):
     with Ledger(new_schema()) as ledger:
         ledger.credit("a", "alice", 1)

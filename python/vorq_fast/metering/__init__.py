@@ -2,6 +2,20 @@
 
 from .._core import Auditor, Charge, Tally, allowance, charge, kudos
 from ._book import Hold
-from ._ledger import Ledger, Totals
+from ._entries import Totals
+from ._ledger import Ledger
+from ._statement import Entry, Statement
 
-__all__ = ["Auditor", "Charge", "Hold", "Ledger", "Tally", "Totals", "allowance", "charge", "kudos"]
+__all__ = [
+    "Auditor",
+    "Charge",
+    "Entry",
+    "Hold",
+    "Ledger",
+    "Statement",
+    "Tally",
+    "Totals",
+    "allowance",
+    "charge",
+    "kudos",
+]

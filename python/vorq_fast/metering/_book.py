@@ -61,6 +61,19 @@ class Book:
         self.holds = holds
         self.now = now
 
+    def part(self, accounts: set[str], ids: set[str]) -> "Book":
+        """A copy of these rows, which `merge` brings back unless a refusal discards it."""
+        holds = {id: self.holds[id] for id in ids if id in self.holds}
+        names = accounts | {hold.account for hold in holds.values()}
+        balances = {name: self.balances[name] for name in names if name in self.balances}
+        credits = {id: self.credits[id] for id in ids if id in self.credits}
+        return Book(balances, credits, holds, self.now)
+
+    def merge(self, part: "Book") -> None:
+        self.balances |= part.balances
+        self.credits |= part.credits
+        self.holds |= part.holds
+
     def credit(self, id: str, account: str, amount: int) -> bool:
         if id in self.credits:
             return _repeat(self.credits[id] == (account, amount))

@@ -1,142 +1,150 @@
-"""The ledger's format, and the SQL that reads and writes it in either database."""
+"""The SQL that reads and writes the ledger's rows, and the order in which it locks them.
 
-from collections.abc import Collection, Iterator, Sequence
+An account's row guards its balance and its holds. A writer first locks all its accounts, in
+order, and then inserts, in order, so writers never wait for each other in a ring. It does not
+wait for a payee: if another writer has that row, it leaves a receipt, which the next writer to
+lock the row adds in.
+"""
+
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from time import time
-from typing import Any, NamedTuple, Protocol
 
-from ..errors import Code, Error
+from .._store import Connection, NotAlone, Raced, Table
 from ._book import Book, Hold
 
-FORMAT = 1
+Balances = dict[str, tuple[int, int]]
 
-_SCHEMA = (
-    "CREATE TABLE vorq_ledger (format INTEGER NOT NULL)",
-    f"INSERT INTO vorq_ledger VALUES ({FORMAT})",
-    """CREATE TABLE vorq_accounts (
-    account TEXT PRIMARY KEY,
-    available BIGINT NOT NULL CHECK (available >= 0),
-    held BIGINT NOT NULL CHECK (held >= 0))""",
-    """CREATE TABLE vorq_credits (
-    id TEXT PRIMARY KEY,
-    account TEXT NOT NULL,
-    amount BIGINT NOT NULL,
-    created_at DOUBLE PRECISION NOT NULL)""",
-    """CREATE TABLE vorq_holds (
-    id TEXT PRIMARY KEY,
-    account TEXT NOT NULL,
-    reserved BIGINT NOT NULL,
-    created_at DOUBLE PRECISION NOT NULL,
-    amount BIGINT NOT NULL,
-    state TEXT NOT NULL,
-    charged BIGINT CHECK (charged <= amount),
-    payee TEXT)""",
-    "CREATE INDEX vorq_open_holds ON vorq_holds (created_at) WHERE state = 'open'",
-)
+# No writer sees the receipts of transactions still under way. PostgreSQL has fewer than 2^18 of
+# those, so below these bounds they cannot overflow an account. Above them, a writer works alone.
+_SAFE_BALANCE = 2**62 - 1
+_SAFE_RECEIPT = 2**44
 
-_BALANCES = "SELECT account, available, held FROM vorq_accounts WHERE account"
+_ACCOUNT_ROWS = "SELECT account, available, held FROM vorq_accounts WHERE account"
+_BALANCES = """SELECT account, available + (SELECT COALESCE(SUM(amount), 0) FROM vorq_receipts
+    WHERE account = a.account), held FROM vorq_accounts AS a WHERE account"""
 _CREDITS = "SELECT id, account, amount FROM vorq_credits WHERE id"
 _HOLDS = f"SELECT {', '.join(Hold._fields)} FROM vorq_holds WHERE"
 
-
-class Table(NamedTuple):
-    """How rows are saved: the columns' types, and what a row does to an older one with its key."""
-
-    name: str
-    types: list[str]
-    on_conflict: str = ""
-
-
-_ACCOUNTS_TABLE = Table(
-    "vorq_accounts",
-    ["text", "int8", "int8"],
-    "ON CONFLICT (account) DO UPDATE SET available = excluded.available, held = excluded.held",
+# A new row is a plain insert, so that a rival's row under the same key starts the work over.
+_NEW_ACCOUNTS = Table("vorq_accounts", {"account": "text", "available": "int8", "held": "int8"})
+_OLD_ACCOUNTS = _NEW_ACCOUNTS._replace(
+    on_conflict="""ON CONFLICT (account) DO UPDATE
+    SET available = excluded.available, held = excluded.held"""
 )
-_CREDITS_TABLE = Table("vorq_credits", ["text", "text", "int8", "float8"])
-_HOLDS_TABLE = Table(
-    "vorq_holds",
-    ["text", "text", "int8", "float8", "int8", "text", "int8", "text"],
-    """ON CONFLICT (id) DO UPDATE SET amount = excluded.amount, state = excluded.state,
-    charged = excluded.charged, payee = excluded.payee""",
+_NEW_RECEIPTS = Table("vorq_receipts", {"account": "text", "amount": "int8"})
+_NEW_CREDITS = Table(
+    "vorq_credits", {"id": "text", "account": "text", "amount": "int8", "created_at": "float8"}
+)
+_HOLD_TYPES = ("text", "text", "int8", "float8", "int8", "text", "int8", "text", "float8")
+_NEW_HOLDS = Table("vorq_holds", dict(zip((*Hold._fields, "closed_at"), _HOLD_TYPES, strict=True)))
+_OLD_HOLDS = _NEW_HOLDS._replace(
+    on_conflict="""ON CONFLICT (id) DO UPDATE SET amount = excluded.amount, state = excluded.state,
+    charged = excluded.charged, payee = excluded.payee, closed_at = excluded.closed_at"""
 )
 
 # One statement sees one moment. SQLite's sums have 64 bits, so the halves are summed apart.
 _SUMS = """SELECT account, kind, SUM(amount >> 32), SUM(amount & 4294967295) FROM (
     SELECT account, 'credited' AS kind, amount FROM vorq_credits
     UNION ALL SELECT account, 'available', available FROM vorq_accounts
+    UNION ALL SELECT account, 'available', amount FROM vorq_receipts
     UNION ALL SELECT account, 'held', held FROM vorq_accounts
     UNION ALL SELECT account, 'open', amount FROM vorq_holds WHERE state = 'open'
     UNION ALL SELECT account, 'paid', charged FROM vorq_holds WHERE state = 'settled'
     UNION ALL SELECT payee, 'received', charged FROM vorq_holds WHERE state = 'settled'
     ) AS entries GROUP BY account, kind"""
 
-Row = tuple[Any, ...]
 
+@dataclass
+class Needs:
+    """The rows that some calls name."""
 
-class Connection(Protocol):
-    """What differs between the databases. SQL marks its parameters with `?`."""
-
-    def rows(self, sql: str, values: Sequence[Any] = ()) -> list[Row]: ...
-
-    def rows_in(self, sql: str, keys: list[str]) -> list[Row]:
-        """The rows of `sql`, which ends in a column's name, where that column is among `keys`."""
-
-    def save(self, table: Table, rows: Sequence[Row]) -> None: ...
-
-    def begin(self) -> list[Row]:
-        """Starts a transaction that keeps other writers out, and returns `vorq_ledger`'s rows."""
-
-    def close(self) -> None: ...
-
-
-def create(connection: Connection) -> None:
-    for statement in _SCHEMA:
-        connection.rows(statement)
-
-
-def require_format(rows: list[Row]) -> None:
-    """Judges the rows of `vorq_ledger`."""
-    match rows:
-        case [(int(found), *_)] if found == FORMAT:
-            return
-        case [(int(found), *_)] if found > FORMAT:
-            reason = f"the ledger has format {found}, and this vorq_fast reads only {FORMAT}"
-            raise Error(Code.NEWER_FORMAT, f"{reason}: upgrade it")
-    raise Error(Code.NOT_A_LEDGER, "the table vorq_ledger holds no format version")
+    accounts: set[str] = field(default_factory=set)
+    payees: set[str] = field(default_factory=set)
+    credits: set[str] = field(default_factory=set)
+    new_holds: set[str] = field(default_factory=set)
+    old_holds: set[str] = field(default_factory=set)
 
 
 @contextmanager
-def book(
-    connection: Connection, accounts: set[str], credit_ids: set[str], hold_ids: set[str]
-) -> Iterator[Book]:
-    """One transaction: reads these rows into a `Book`, then saves what was changed in it."""
-    try:
-        # A newer release may have upgraded the ledger since it was opened.
-        require_format(connection.begin())
+def book(connection: Connection, needs: Needs) -> Iterator[Book]:
+    """Reads these rows into a `Book`, then saves what was changed in it."""
+    hold_ids = needs.new_holds | needs.old_holds
+    if connection.alone:
         held = holds(connection, hold_ids)
-        credits = {row[0]: row[1:] for row in connection.rows_in(_CREDITS, list(credit_ids))}
-        funds = balances(connection, accounts | {hold.account for hold in held.values()})
-        after = Book(dict(funds), dict(credits), dict(held), time())
-        yield after
-    except Error:
-        connection.rows("ROLLBACK")
-        raise
+        owners = {hold.account for hold in held.values()}
+        stored = _lock(connection, needs.accounts | needs.payees | owners)
+    else:
+        stored, held = _lock_beside_others(connection, needs, hold_ids)
+    funds = _with_receipts(connection, stored)
+    unlocked = {} if connection.alone else balances(connection, needs.payees - stored.keys())
+    credits = {row[0]: row[1:] for row in connection.rows_in(_CREDITS, needs.credits)}
+    if not connection.alone and unlocked.keys() & needs.accounts:
+        raise Raced("an account was opened meanwhile")
+
+    after = Book(funds | unlocked, dict(credits), dict(held), time())
+    yield after
+
+    receipts = [(name, after.balances[name][0] - was[0]) for name, was in unlocked.items()]
+    if not connection.alone and (
+        any(sum(balance) > _SAFE_BALANCE for balance in after.balances.values())
+        or any(amount > _SAFE_RECEIPT for _, amount in receipts)
+    ):
+        raise NotAlone
+    accounts = sorted(
+        (name, *balance)
+        for name, balance in after.balances.items()
+        if name not in unlocked and balance != stored.get(name)
+    )
+    changed = sorted(
+        (*hold, None if hold.state == "open" else after.now)
+        for id, hold in after.holds.items()
+        if hold is not held.get(id)
+    )
     new_credits = [(id, *row, after.now) for id, row in after.credits.items() if id not in credits]
-    new_funds = [(name, *row) for name, row in after.balances.items() if row != funds.get(name)]
-    # In the order of the index, neighbours share its pages.
-    new_holds = sorted(hold for id, hold in after.holds.items() if hold is not held.get(id))
-    connection.save(_CREDITS_TABLE, new_credits)
-    connection.save(_ACCOUNTS_TABLE, new_funds)
-    connection.save(_HOLDS_TABLE, new_holds)
-    connection.rows("COMMIT")
+    connection.save(_NEW_ACCOUNTS, [row for row in accounts if row[0] not in stored])
+    connection.save(_NEW_CREDITS, sorted(new_credits))
+    connection.save(_NEW_HOLDS, [row for row in changed if row[0] not in held])
+    connection.save(_OLD_ACCOUNTS, [row for row in accounts if row[0] in stored])
+    connection.save(_OLD_HOLDS, [row for row in changed if row[0] in held])
+    connection.save(_NEW_RECEIPTS, [receipt for receipt in receipts if receipt[1]])
 
 
-def balances(connection: Connection, accounts: Collection[str]) -> dict[str, tuple[int, int]]:
-    return {row[0]: row[1:] for row in connection.rows_in(_BALANCES, list(accounts))}
+def _lock(connection: Connection, accounts: set[str], *, wait: bool = True) -> Balances:
+    rows = connection.rows_in(_ACCOUNT_ROWS, accounts, lock="wait" if wait else "skip")
+    return {row[0]: row[1:] for row in rows}
+
+
+def _lock_beside_others(
+    connection: Connection, needs: Needs, hold_ids: set[str]
+) -> tuple[Balances, dict[str, Hold]]:
+    owners = {hold.account for hold in holds(connection, needs.old_holds).values()}
+    stored = _lock(connection, needs.accounts | owners)
+    held = holds(connection, hold_ids)
+    for id, hold in held.items():
+        if hold.account not in stored and (id in needs.old_holds or hold.account in needs.accounts):
+            raise Raced("a hold was made meanwhile")
+    return stored | _lock(connection, needs.payees - stored.keys(), wait=False), held
+
+
+def _with_receipts(connection: Connection, locked: Balances) -> Balances:
+    """Moves the receipts of these accounts into their balances."""
+    funds = dict(locked)
+    if connection.locks_rows and locked:
+        sql = "DELETE FROM vorq_receipts WHERE account = ANY(?) RETURNING account, amount"
+        for account, amount in connection.rows(sql, [list(locked)]):
+            funds[account] = (funds[account][0] + amount, funds[account][1])
+    return funds
+
+
+def balances(connection: Connection, accounts: Collection[str]) -> Balances:
+    rows = connection.rows_in(_BALANCES, accounts)
+    return {account: (int(available), held) for account, available, held in rows}
 
 
 def holds(connection: Connection, ids: Collection[str]) -> dict[str, Hold]:
-    return {row[0]: Hold._make(row) for row in connection.rows_in(f"{_HOLDS} id", sorted(ids))}
+    return {row[0]: Hold._make(row) for row in connection.rows_in(f"{_HOLDS} id", ids)}
 
 
 def open_holds(connection: Connection, before: float, account: str | None) -> list[Hold]:

@@ -1,0 +1,3 @@
+"""The job journal's tables."""
+
+STATEMENTS: tuple[str, ...] = ()

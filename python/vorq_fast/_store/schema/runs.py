@@ -1,0 +1,3 @@
+"""The batch runner's tables."""
+
+STATEMENTS: tuple[str, ...] = ()

@@ -1,0 +1,202 @@
+"""A store in a SQLite file, or in memory."""
+
+import os
+import random
+import sqlite3
+import time
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+from ..errors import Code, Error
+from . import schema
+from .connection import Busy, Locking, Row, Table
+from .place import MEMORY
+
+_SMALLEST_DATABASE = 512
+_KEYS_A_QUERY = 500
+LOG_BYTES = 4 << 20
+_SETTINGS = (
+    "synchronous = FULL",
+    "fullfsync = ON",
+    "cache_size = -32768",
+    "wal_autocheckpoint = 0",
+    f"journal_size_limit = {LOG_BYTES}",
+)
+
+# SQLite has no queue for its lock, and its own waits grow to 100 ms, so a busy process could keep
+# the lock for good. Here waiters try every millisecond, and a writer rests after each long turn.
+_RETRY = 0.001
+_REST = 0.002
+_TURN = 0.1
+
+
+class Session:
+    locks_rows = False
+    alone = True
+
+    def __init__(self, database: "Database", options: str, deadline: float) -> None:
+        self.deadline = deadline
+        self._database = database
+        self._rested = time.monotonic()
+        self._last_used = 0.0
+        uri = f"{database.path.as_uri()}?{options}" if database.path else MEMORY
+        self._db = sqlite3.connect(
+            uri, timeout=0, isolation_level=None, check_same_thread=False, uri=True
+        )
+
+    def _execute(self, sql: str, values: Sequence[Any]) -> sqlite3.Cursor:
+        while True:
+            try:
+                cursor = self._db.execute(sql, values)
+            except sqlite3.OperationalError as failure:
+                if _primary_code(failure) != sqlite3.SQLITE_BUSY:
+                    raise
+                if time.monotonic() >= self.deadline:
+                    raise Busy from None
+                time.sleep(_RETRY * random.SystemRandom().uniform(0.5, 1.5))
+                self._rested = time.monotonic()
+            else:
+                self._last_used = time.monotonic()
+                return cursor
+
+    def rows(self, sql: str, values: Sequence[Any] = (), lock: Locking = None) -> list[Row]:
+        return self._execute(sql, values).fetchall()
+
+    def rows_in(
+        self, sql: str, keys: Collection[Any], values: Sequence[Any] = (), lock: Locking = None
+    ) -> list[Row]:
+        found, ordered = [], sorted(set(keys))
+        for start in range(0, len(ordered), _KEYS_A_QUERY):
+            some = ordered[start : start + _KEYS_A_QUERY]
+            found += self.rows(f"{sql} IN ({','.join('?' * len(some))})", [*values, *some])
+        return found
+
+    def change(self, sql: str, values: Sequence[Any] = ()) -> int:
+        return self._execute(sql, values).rowcount
+
+    def change_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+        self._db.executemany(sql, rows)
+
+    def save(self, table: Table, rows: Sequence[Row]) -> None:
+        # Each statement lets go of the GIL, which is slow to get back: so many rows to each.
+        into = f"INSERT INTO {table.name} ({','.join(table.columns)})"
+        marks = f"({','.join('?' * len(table.columns))})"
+        step = max(1, _KEYS_A_QUERY // len(table.columns))
+        for start in range(0, len(rows), step):
+            some = rows[start : start + step]
+            sql = f"{into} VALUES {','.join([marks] * len(some))} {table.on_conflict}"
+            self._execute(sql, [value for row in some for value in row])
+
+    def lock(self, name: str) -> None:
+        """The transaction already has the whole file."""
+
+    def begin(self, alone: bool) -> list[Row]:
+        if path := self._database.path:
+            self._let_others_in()
+            with suppress(FileNotFoundError):
+                if os.stat(f"{path}-wal").st_size > LOG_BYTES:
+                    self._checkpoint()
+        self.rows("BEGIN IMMEDIATE")
+        return self.rows(schema.READ_FORMAT)
+
+    def _let_others_in(self) -> None:
+        now = time.monotonic()
+        if now - self._last_used > _REST:
+            self._rested = now
+        elif now - self._rested > _TURN:
+            time.sleep(_REST)
+            self._rested = time.monotonic()
+
+    def _checkpoint(self) -> None:
+        """Copies the log into the file while holding the write lock.
+
+        Before 3.51.3, SQLite can lose commits if one connection restarts the log while another
+        starts a checkpoint (sqlite.org/wal.html, "The WAL-Reset Bug"). So automatic checkpoints
+        are off, and none runs while anyone can write. A connection cannot checkpoint inside its
+        own transaction, so a second one does.
+        """
+        self.rows("BEGIN IMMEDIATE")
+        with closing(self._database.connect(self.deadline)) as second:
+            second.rows("PRAGMA wal_checkpoint(PASSIVE)")
+        self.rows("ROLLBACK")
+
+    def prepare(self) -> None:
+        self.rows("BEGIN")
+        found = self.stored_format()
+        self.rows("COMMIT")
+        if found < schema.FORMAT:
+            self.rows("BEGIN IMMEDIATE")
+            schema.migrate(self, self.stored_format())
+            self.rows("COMMIT")
+        self.rows("PRAGMA journal_mode = WAL")
+
+    def stored_format(self) -> int:
+        """0 for an empty database. Any content but a ledger that we can read is refused."""
+        names = self.rows("SELECT name FROM sqlite_master")
+        if ("vorq_ledger",) in names:
+            return schema.read_format(self.rows(schema.READ_FORMAT))
+        marks = self.rows("PRAGMA application_id") + self.rows("PRAGMA user_version")
+        if names or marks != [(0,), (0,)]:
+            raise self._database.foreign()
+        return 0
+
+    def roll_back(self) -> None:
+        self._db.rollback()
+
+    def interrupt(self) -> None:
+        self._db.interrupt()
+
+    def close(self) -> None:
+        self._db.close()
+
+
+class Database:
+    failures = (sqlite3.Error, OSError)
+    locks_rows = False
+
+    def __init__(self, path: str | None) -> None:
+        self.path = Path(os.path.realpath(path)) if path else None
+        self.name = str(self.path or MEMORY)
+        self._opened = False
+
+    def connect(self, deadline: float) -> Session:
+        """Only the first connection may create the file."""
+        if self.path and not self._opened:
+            self._look_without_recovery(self.path, deadline)
+        session = Session(self, "mode=rw" if self._opened else "mode=rwc", deadline)
+        try:
+            for setting in _SETTINGS:
+                session.rows(f"PRAGMA {setting}")
+        except BaseException:
+            session.close()
+            raise
+        self._opened = True
+        return session
+
+    def explain(self, failure: BaseException) -> Error:
+        code = _primary_code(failure)
+        if code == sqlite3.SQLITE_NOTADB:
+            return self.foreign()
+        if code == sqlite3.SQLITE_CORRUPT:
+            return Error(Code.LEDGER_CORRUPT, f"{self.name!r} is damaged: {failure}")
+        return Error(Code.LEDGER_UNAVAILABLE, f"the ledger {self.name!r} failed: {failure}")
+
+    def foreign(self) -> Error:
+        return Error(Code.NOT_A_LEDGER, f"{self.name!r} is not a ledger, and was left as it is")
+
+    def _look_without_recovery(self, path: Path, deadline: float) -> None:
+        """Refuses the foreign files that SQLite would change just by opening them to write."""
+        # It takes a file of one byte for an empty one.
+        if path.is_file() and 0 < path.stat().st_size < _SMALLEST_DATABASE:
+            raise self.foreign()
+        # It replays whatever log a crashed program left.
+        for log, options in (("wal", "mode=ro"), ("journal", "immutable=1")):
+            if os.path.exists(f"{path}-{log}"):
+                with suppress(sqlite3.Error), closing(Session(self, options, deadline)) as session:
+                    session.stored_format()
+
+
+def _primary_code(failure: BaseException) -> int:
+    return getattr(failure, "sqlite_errorcode", 0) & 0xFF
