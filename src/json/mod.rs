@@ -7,6 +7,7 @@ mod framed;
 mod members;
 mod node;
 pub mod outline;
+pub mod room;
 mod size;
 mod writer;
 

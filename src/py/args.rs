@@ -1,13 +1,21 @@
 //! Reads arguments. A bad one is a `vorq_fast.Error` that names it and never shows it.
 
-use pyo3::intern;
+mod json;
+
+use std::ops::Deref;
+
+use pyo3::PyClass;
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyBytes, PyDict, PyMemoryView, PyString, PyType};
+use pyo3::pyclass::boolean_struct::True;
+use pyo3::types::{PyByteArray, PyBytes, PyMemoryView};
 
-use super::node::{Object, Still, walk};
-use crate::error::{Code, Error, Result};
+pub use self::json::{Json, Pending, loads};
+pub(super) use self::json::{read_json, with_node};
+use super::call::{self, carry, imports};
+use super::node::Object;
+use crate::error::{Error, Result};
 use crate::json::Node;
 use crate::json::field::{Field, loose_hex};
 use crate::money::usd::{self, MAX_DECIMALS};
@@ -34,23 +42,84 @@ pub fn optional<'n, 'py, T>(
     value.map(|value| read(&field(name, value))).transpose()
 }
 
-/// The contents of `bytes`, or a copy of those of a `bytearray` or `memoryview`.
-pub fn bytes_of(value: &Any<'_>) -> Option<PyBackedBytes> {
-    if value.is_instance_of::<PyMemoryView>() {
-        return value.call_method0(intern!(value.py(), "tobytes")).ok()?.extract().ok();
+/// One of our frozen classes.
+pub trait Class: PyClass<Frozen = True> + Sync {}
+impl<T: PyClass<Frozen = True> + Sync> Class for T {}
+
+/// An argument of one of our classes. The error for any other type calls the argument by the last
+/// word of the class's name: `ask` for an `Ask`, and `key` for a `BoxKey`.
+pub struct Ours<'a, T> {
+    value: &'a T,
+}
+
+impl<'a, T> Ours<'a, T> {
+    pub fn get(self) -> &'a T {
+        self.value
     }
-    value.extract().ok()
+}
+
+impl<T> Clone for Ours<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Ours<'_, T> {}
+
+impl<T> Deref for Ours<'_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        self.get()
+    }
+}
+
+impl<'a, 'py, T: Class> FromPyObject<'a, 'py> for Ours<'a, T> {
+    type Error = PyErr;
+
+    fn extract(value: Borrowed<'a, 'py, PyAny>) -> PyResult<Self> {
+        value.cast::<T>().map(|value| Self { value: value.get() }).map_err(|_| {
+            let class = <T as PyClass>::NAME;
+            let word = &class[class.rfind(char::is_uppercase).unwrap_or(0)..];
+            call::wrong_type(&not_ours::<T>(&word.to_lowercase(), &value))
+        })
+    }
+}
+
+/// As `Ours`, for an argument of any name.
+pub fn ours<'a, T: Class>(name: &str, value: &'a Any<'_>) -> PyResult<&'a T> {
+    value.cast().map(Bound::get).map_err(|_| call::wrong_type(&not_ours::<T>(name, value)))
+}
+
+pub fn not_ours<T: PyClass>(name: &str, value: &Any<'_>) -> Error {
+    let given = value.get_type().fully_qualified_name().map(|given| format!(", not {given}"));
+    let class = <T as PyClass>::NAME;
+    Error::field(name, format!("must be a vorq_fast.{class}{}", given.unwrap_or_default()))
+}
+
+/// The contents of `bytes`, or a copy of those of a `bytearray` or `memoryview`.
+pub fn bytes_of(value: &Any<'_>) -> Result<Option<PyBackedBytes>> {
+    if !value.is_instance_of::<PyByteArray>() && !value.is_instance_of::<PyMemoryView>() {
+        return Ok(value.cast::<PyBytes>().ok().map(|bytes| bytes.clone().into()));
+    }
+    match value.py().get_type::<PyBytes>().call1((value,)) {
+        Ok(copy) => bytes_of(&copy),
+        // A view that has been released.
+        Err(error) if error.is_instance_of::<PyValueError>(value.py()) => Ok(None),
+        Err(error) => Err(carry(error)),
+    }
 }
 
 pub fn bytes(name: &str, value: &Any<'_>) -> Result<PyBackedBytes> {
-    bytes_of(value).ok_or_else(|| Error::field(name, "must be bytes"))
+    bytes_of(value)?.ok_or_else(|| Error::field(name, "must be bytes"))
 }
 
 /// Exactly `K` bytes, as they are or in hex.
 pub fn fixed<const K: usize>(name: &str, value: &Any<'_>) -> Result<[u8; K]> {
-    field(name, value).read(format_args!("{K} bytes, or their hex"), |node| match node.text() {
-        Some(text) => loose_hex(&text),
-        None => bytes_of(value)?[..].try_into().ok(),
+    let bytes = bytes_of(value)?;
+    field(name, value).read(format_args!("{K} bytes, or their hex"), |node| match bytes {
+        Some(bytes) => bytes[..].try_into().ok(),
+        None => loose_hex(&node.text()?),
     })
 }
 
@@ -81,100 +150,12 @@ pub fn usd_text(name: &str, value: &Any<'_>) -> Result<String> {
 }
 
 fn decimal_text(value: &Any<'_>) -> PyResult<Option<String>> {
-    static DECIMAL: PyOnceLock<Py<PyType>> = PyOnceLock::new();
     // A far exponent would be written out in full, and no amount has one.
-    let plain = value.is_instance(DECIMAL.import(value.py(), "decimal", "Decimal")?)?
+    let plain = value.is_instance(imports().decimal.bind(value.py()))?
         && value.call_method0("adjusted")?.extract::<i8>().is_ok();
     plain.then(|| value.call_method1("__format__", ("f",))?.extract()).transpose()
 }
 
 pub fn usd(name: &str, value: &Any<'_>, decimals: u8) -> Result<u128> {
     usd::parse(&usd_text(name, value)?, decimals).map_err(|error| error.at(name))
-}
-
-/// JSON as Python hands it over.
-pub enum Json<'py> {
-    Value(Object<'py>),
-    Text(PyBackedBytes),
-}
-
-impl<'py> Json<'py> {
-    /// A request: a `str` is a prompt, and bytes are JSON text.
-    pub fn request(value: &Any<'py>) -> Result<Self> {
-        if !value.is_instance_of::<PyString>() {
-            return Self::document(value);
-        }
-        let request = PyDict::new(value.py());
-        let wrapped =
-            request.set_item(intern!(value.py(), "input"), value).map(|()| request.into_any());
-        Ok(Self::Value(Object(wrapped.unwrap_or_else(|_| value.clone()))))
-    }
-
-    /// A body, a row or a result: a `str` and bytes are both JSON text.
-    pub fn document(value: &Any<'py>) -> Result<Self> {
-        let broken = |_| Error::new(Code::LoneSurrogate, "the text holds half of a surrogate pair");
-        let text = match value.cast::<PyString>() {
-            Ok(text) => Some(text.encode_utf8().map_err(broken)?.into()),
-            Err(_) if value.is_instance_of::<PyDict>() => None,
-            Err(_) => bytes_of(value),
-        };
-        Ok(text.map_or_else(|| Self::Value(Object(value.clone())), Self::Text))
-    }
-}
-
-/// Evaluates a `Result` with the root node of either kind of `Json`. It must run no Python code.
-macro_rules! with_node {
-    ($json:expr, |$node:ident| $work:expr) => {
-        match &$json {
-            $crate::py::args::Json::Value(root) => {
-                $crate::py::call::guarded(|| $crate::py::node::walk(&root.0, |$node| $work))
-            }
-            $crate::py::args::Json::Text(text) => $crate::py::call::guarded(|| {
-                let document = $crate::json::Document::parse(text)?;
-                let $node = &document.root();
-                $work
-            }),
-        }
-    };
-}
-pub(super) use with_node;
-
-/// A batch's job: one whose item was a Python value and is read, or JSON text for a worker to read.
-pub enum Pending<T> {
-    Read(Option<T>),
-    Text(PyBackedBytes),
-}
-
-impl<T> Pending<T> {
-    /// Returns the job, and how many bytes it holds.
-    pub fn new<'py>(
-        json: Json<'py>,
-        read: impl FnOnce(&Still<'_, 'py>) -> Result<T>,
-        size: impl FnOnce(&T) -> usize,
-    ) -> Result<(Self, usize)> {
-        match json {
-            Json::Value(node) => {
-                let read = walk(&node.0, read)?;
-                let size = size(&read);
-                Ok((Self::Read(Some(read)), size))
-            }
-            Json::Text(text) => {
-                let size = text.len();
-                Ok((Self::Text(text), size))
-            }
-        }
-    }
-
-    /// Called once. The text stays in the job, to be released when the thread is attached again.
-    pub fn take(&mut self, read: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
-        match self {
-            Self::Read(read) => Ok(read.take().expect("a job is worked once")),
-            Self::Text(text) => read(text),
-        }
-    }
-}
-
-pub fn loads<'py>(text: &Bound<'py, PyBytes>) -> PyResult<Any<'py>> {
-    static LOADS: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-    LOADS.import(text.py(), "json", "loads")?.call1((text,))
 }

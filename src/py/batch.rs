@@ -4,11 +4,14 @@
 
 use std::num::NonZeroUsize;
 
+use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::{PyMemoryError, PyTypeError};
 use pyo3::prelude::*;
-use pyo3::types::{PyByteArray, PyBytes, PyDict, PyList, PyString, PyTuple};
+use pyo3::types::{PyByteArray, PyBytes, PyList, PyMemoryView, PyString, PyTuple};
 
-use super::args::{Arg, optional};
-use super::call::{self, LARGE, guarded};
+use super::args::{self, Any, Arg, not_ours, optional};
+use super::call::{self, LARGE, guarded, imports};
+use super::node::snapshot;
 use crate::error::{Error, Result};
 use crate::parallel;
 
@@ -48,9 +51,12 @@ impl<'py> Each<'py> {
 
     /// The value for one item, which must be of one of our classes.
     pub fn instance<T: pyo3::PyClass>(&self, index: usize, name: &str) -> Result<&Bound<'py, T>> {
-        let wrong =
-            || Error::field(name, format!("must be a vorq_fast.{}", <T as pyo3::PyClass>::NAME));
-        self.at(index).and_then(|value| value.cast().ok()).ok_or_else(wrong)
+        let value = match self {
+            Self::Same(value) => value.as_ref(),
+            Self::Own(values) => Some(&values[index]),
+        };
+        let value = value.ok_or_else(|| Error::field(name, "is missing"))?;
+        value.cast().map_err(|_| not_ours::<T>(name, value))
     }
 }
 
@@ -61,15 +67,8 @@ impl<'py> Batch<'py> {
         threads: Arg<'_, 'py>,
         return_exceptions: bool,
     ) -> PyResult<Self> {
-        let single = items.is_instance_of::<PyDict>()
-            || items.is_instance_of::<PyString>()
-            || items.is_instance_of::<PyBytes>()
-            || items.is_instance_of::<PyByteArray>();
-        if single {
-            return Err(Error::field(name, "must be a list of items, not one item").into());
-        }
+        let (py, items) = (items.py(), gather(name, items)?);
         let threads = optional("threads", threads, |field| field.int(1..=MOST_THREADS))?;
-        let (py, items) = (items.py(), items.try_iter()?.collect::<PyResult<_>>()?);
         Ok(Self { py, items, threads: threads.and_then(NonZeroUsize::new), return_exceptions })
     }
 
@@ -115,6 +114,7 @@ impl<'py> Batch<'py> {
                         refusals.push(None);
                         bytes += size;
                     }
+                    Err(error) if call::is_fatal(&error) => return Err(error.into()),
                     Err(error) => {
                         refusals.push(Some(error));
                         // A refusal can have taken a second, and adds no bytes to the round.
@@ -137,16 +137,49 @@ impl<'py> Batch<'py> {
                 .filter_map(|refusal| refusal.map(Err).or_else(|| outcomes.next()))
             {
                 let index = results.len();
-                match outcome.map_err(|error| call::exception(&error, Some(index))) {
+                match outcome {
                     Ok(done) => results.append(deliver(index, done)?)?,
-                    Err(error) if self.return_exceptions => results.append(error.into_value(py))?,
-                    Err(error) => return Err(error),
+                    Err(error) if self.return_exceptions && !call::is_fatal(&error) => {
+                        results.append(call::exception(&error, Some(index)).into_value(py))?
+                    }
+                    Err(error) => return Err(call::exception(&error, Some(index))),
                 }
             }
             py.check_signals()?;
         }
         Ok(results)
     }
+}
+
+/// The items of a batch. Any but those of a list are copied as they come, since a generator may
+/// change one and yield it again.
+fn gather<'py>(name: &str, items: &Any<'py>) -> PyResult<Vec<Any<'py>>> {
+    let listed = items.is_exact_instance_of::<PyList>() || items.is_exact_instance_of::<PyTuple>();
+    let single = !listed
+        && (items.is_instance_of::<PyString>()
+            || items.is_instance_of::<PyBytes>()
+            || items.is_instance_of::<PyByteArray>()
+            || items.is_instance_of::<PyMemoryView>()
+            || items.is_instance(imports().mapping.bind(items.py()))?);
+    let refusal = || call::wrong_type(&Error::field(name, "must be a list of items, not one item"));
+    let iterator = match items.try_iter() {
+        _ if single => return Err(refusal()),
+        Err(error) if error.is_instance_of::<PyTypeError>(items.py()) => return Err(refusal()),
+        iterator => iterator?,
+    };
+    let mut gathered = Vec::new();
+    for item in iterator {
+        let item = item?;
+        gathered.try_reserve(1).map_err(|_| PyMemoryError::new_err(()))?;
+        gathered.push(match listed {
+            true => item,
+            false => match args::bytes_of(&item)? {
+                Some(text) => text.into_bound_py_any(item.py())?,
+                None => snapshot(&item)?,
+            },
+        });
+    }
+    Ok(gathered)
 }
 
 /// The bytes at which a round that holds this many jobs ends.

@@ -3,15 +3,15 @@
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
-use super::args::{self, Any, Arg, Json, field, with_node};
-use super::call::{self, guarded};
-use super::node::{Still, filled, walk};
-use super::value::{self, New, Value};
+use super::args::{self, Any, Arg, Json, field, read_json};
+use super::value::{self, New, Value, methods};
+use super::{call, node};
 use crate::json::{self, Document};
 use crate::rules::Rules;
 use crate::units;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    call::prepare(module.py())?;
     module.add_function(wrap_pyfunction!(canonical_json, module)?)?;
     module.add_function(wrap_pyfunction!(canonicalize, module)?)?;
     module.add_function(wrap_pyfunction!(require_loadable, module)?)?;
@@ -22,19 +22,17 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
 /// The canonical JSON of a Python value: sorted keys, no spaces, UTF-8.
 #[pyfunction]
 fn canonical_json<'py>(value: Any<'py>) -> PyResult<Bound<'py, PyBytes>> {
-    let py = value.py();
-    json::with_scratch(|out| {
-        let write = |node: &Still<'_, 'py>| {
+    Ok(node::read(&value, |node| {
+        json::with_scratch(|out| {
             let gaps = json::write_outline(out, node)?;
-            let whole = filled(out, &gaps);
-            if whole.is_none() && !gaps.is_empty() {
-                out.clear();
-                json::write(out, node)?;
+            if let Some(whole) = node::filled(value.py(), out, &gaps) {
+                return Ok(whole);
             }
-            Ok(whole)
-        };
-        Ok(guarded(|| walk(&value, write))?.unwrap_or_else(|| PyBytes::new(py, out)))
-    })
+            out.clear();
+            json::write(out, node)?;
+            Ok(node::filled(value.py(), out, &[]).expect("there is no gap to fail"))
+        })
+    })?)
 }
 
 /// The canonical form of JSON text, with no Python objects in between.
@@ -46,7 +44,7 @@ fn canonicalize<'py>(text: &Any<'py>) -> PyResult<Bound<'py, PyBytes>> {
     };
     json::with_scratch(|out| {
         call::run(py, text.len(), || json::write(out, &Document::parse(&text)?.root()))?;
-        Ok(PyBytes::new(py, out))
+        value::bytes(py, out)
     })
 }
 
@@ -69,7 +67,7 @@ fn count_units<'py>(
 ) -> PyResult<Bound<'py, Units>> {
     let (hints, rules) =
         (args::hints(units_out, expect)?, args::rules(rules)?.unwrap_or(Rules::V020));
-    let units = with_node!(Json::request(request)?, |node| units::count(node, rules, hints))?;
+    let units = read_json!(Json::request(request)?, |node| units::count(node, rules, hints))?;
     value::bound(request.py(), Units(units))
 }
 
@@ -77,33 +75,22 @@ fn count_units<'py>(
 #[pyclass(extends = Value, frozen, module = "vorq_fast")]
 pub struct Units(pub units::Units);
 
-#[pymethods]
-impl Units {
-    #[classattr]
-    #[pyo3(name = "__match_args__")]
-    const FIELDS: (&str, &str, &str) = ("shape", "units_in", "units_out");
+methods!(
+    impl Units {
+        fields! { shape units_in units_out }
+        getters! { |self, py|
+            shape: &str = self.0.shape.name();
+            units_in: u32 = self.0.units_in;
+            units_out: u32 = self.0.units_out;
+        }
 
-    #[new]
-    fn new(shape: &Any, units_in: &Any, units_out: &Any) -> PyResult<New<Self>> {
-        Ok(value::new(Self(units::Units {
-            shape: args::shape("shape", shape)?,
-            units_in: field("units_in", units_in).u32()?,
-            units_out: field("units_out", units_out).u32()?,
-        })))
+        #[new]
+        fn new(shape: &Any, units_in: &Any, units_out: &Any) -> PyResult<New<Self>> {
+            Ok(value::new(Self(units::Units {
+                shape: args::shape("shape", shape)?,
+                units_in: field("units_in", units_in).u32()?,
+                units_out: field("units_out", units_out).u32()?,
+            })))
+        }
     }
-
-    #[getter]
-    fn shape(&self) -> &'static str {
-        self.0.shape.name()
-    }
-
-    #[getter]
-    fn units_in(&self) -> u32 {
-        self.0.units_in
-    }
-
-    #[getter]
-    fn units_out(&self) -> u32 {
-        self.0.units_out
-    }
-}
+);

@@ -4,29 +4,44 @@ use std::sync::Arc;
 
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::PyString;
+use pyo3::types::{PyByteArray, PyBytes, PyMemoryView};
 
-use super::args::{self, Any, bytes_of};
+use super::args::{self, Any};
 use super::call;
+use super::node::Object;
+use super::value::{self, exports};
 use crate::crypto::x25519::{PublicKey, SecretKey};
 use crate::crypto::{Secret, random_secret, sealed_box, stack};
 use crate::error::{Code, Error, Result};
 use crate::json::field::loose_hex;
+use crate::json::{Node, room};
 use crate::results::sealed;
 
-pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(seal_box, module)?)?;
-    module.add_class::<BoxKey>()
-}
+exports!(seal_box; BoxKey);
 
 /// Exactly 32 bytes, or 64 hex digits with optional `0x` and surrounding white space.
 pub fn secret(name: &str, value: &Any) -> Result<Secret> {
-    let bytes = match value.cast::<PyString>() {
-        Ok(text) => text.to_str().ok().and_then(|text| loose_hex(text.trim_ascii())),
-        Err(_) => bytes_of(value).and_then(|bytes| bytes[..].try_into().ok()),
+    let bytes = match Object(value.clone()).text() {
+        Some(text) => loose_hex(text.trim_ascii()),
+        None => in_place(value),
     };
     let reason = "must be 32 bytes, or exactly 64 hex digits with no quotes";
     bytes.map(Secret::new).ok_or_else(|| Error::new(Code::InvalidKey, reason).at(name))
+}
+
+/// Reads a buffer a byte at a time: a copy of it would stay in the heap after its owner wiped it.
+fn in_place(value: &Any) -> Option<[u8; 32]> {
+    let buffer = value.is_instance_of::<PyBytes>()
+        || value.is_instance_of::<PyByteArray>()
+        || value.is_instance_of::<PyMemoryView>();
+    let view = PyMemoryView::from(buffer.then_some(value)?).ok()?.into_any();
+    // Only a view without gaps can be cast, and a strided one may hold bytes already.
+    let view = view.call_method1("cast", ("B",)).unwrap_or(view);
+    let mut bytes = [0; 32];
+    for (index, byte) in bytes.iter_mut().enumerate() {
+        *byte = view.get_item(index).ok()?.extract().ok()?;
+    }
+    (view.getattr("nbytes").ok()?.extract::<usize>().ok()? == 32).then_some(bytes)
 }
 
 pub fn secret_from_env(py: Python<'_>, variable: &str) -> PyResult<Secret> {
@@ -56,11 +71,15 @@ pub fn box_public_key(name: &str, value: &Any) -> Result<PublicKey> {
 
 /// A libsodium sealed box of `message`.
 #[pyfunction]
-fn seal_box(py: Python<'_>, public_key: &Any, message: &Any) -> PyResult<Vec<u8>> {
+fn seal_box<'py>(
+    py: Python<'py>,
+    public_key: &Any,
+    message: &Any,
+) -> PyResult<Bound<'py, PyBytes>> {
     let (key, message) =
         (box_public_key("public_key", public_key)?, args::bytes("message", message)?);
-    let boxed = [&[0; sealed_box::OVERHEAD][..], &message].concat();
-    Ok(call::run(py, boxed.len(), || sealed::seal_box(boxed, key))?)
+    let seal = || sealed::seal_box(room::concat(&[&[0; sealed_box::OVERHEAD], &message]), key);
+    value::bytes(py, &call::run(py, message.len(), seal)?)
 }
 
 /// An X25519 secret: a provider's, which opens orders, or a client's, which opens results.
@@ -99,9 +118,10 @@ impl BoxKey {
     }
 
     /// Opens a libsodium sealed box.
-    fn decrypt(&self, py: Python<'_>, ciphertext: &Any) -> PyResult<Vec<u8>> {
-        let boxed = args::bytes("ciphertext", ciphertext)?.to_vec();
-        Ok(call::run(py, boxed.len(), || sealed::open(boxed, Some(&self.0)))?)
+    fn decrypt<'py>(&self, py: Python<'py>, ciphertext: &Any) -> PyResult<Bound<'py, PyBytes>> {
+        let boxed = args::bytes("ciphertext", ciphertext)?;
+        let open = || sealed::open(room::copy(&boxed), Some(&self.0));
+        value::bytes(py, &call::run(py, boxed.len(), open)?)
     }
 
     fn __reduce__(&self) -> PyResult<()> {

@@ -1,32 +1,54 @@
 //! A Python value as a `Node`. No Python code runs during a walk, so the value holds still.
 #![allow(unsafe_code)]
 
-use std::borrow::Cow;
-use std::ptr::{null, null_mut};
+mod foreign;
+mod hold;
+mod plain;
+mod scalar;
 
-use num_bigint::BigInt;
+use std::ptr::{null, null_mut};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
 use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
+use pyo3::types::{PyBytes, PyDict, PyList, PyString, PyTuple};
 
-use crate::json::{Flaw, Gap, MAX_DIGITS, Node, View, mend, outline};
+pub use self::foreign::name_type;
+use self::hold::Hold;
+pub use self::plain::snapshot;
+use super::call::{carry, guarded};
+use crate::error::Result;
+use crate::json::{Flaw, Gap, Node, View, outline, room};
 
-/// A node that holds its own reference, and so may outlive a walk.
+/// A node that holds its own reference, and so may outlive a walk. Reading it can run Python code.
 #[derive(Clone)]
 pub struct Object<'py>(pub Bound<'py, PyAny>);
 
+impl<'py> Object<'py> {
+    /// The value itself, or what the methods of a container's subclass say that it holds.
+    fn contents(&self) -> Bound<'py, PyAny> {
+        let copy = plain::is_subclass(&self.0).then(|| plain::shallow(&self.0).ok()?);
+        copy.flatten().unwrap_or_else(|| self.0.clone())
+    }
+}
+
 impl Node for Object<'_> {
     fn view(&self) -> View<'_> {
-        view(&self.0)
+        container(&self.contents()).unwrap_or_else(|| {
+            let _hold = self.0.is_instance_of::<PyString>().then(|| Hold::new(self.0.py()));
+            // SAFETY: a string is held still.
+            unsafe { scalar::view(&self.0) }
+        })
     }
 
     fn items(&self) -> impl Iterator<Item = Self> {
-        walk(&self.0, |node| node.items().map(Still::keep).collect::<Vec<_>>()).into_iter()
+        walk(&self.contents(), |node| room::collect(node.items().map(Still::keep))).into_iter()
     }
 
     fn entries(&self) -> impl Iterator<Item = (Self, Self)> {
-        walk(&self.0, |node| {
-            node.entries().map(|(key, value)| (key.keep(), value.keep())).collect::<Vec<_>>()
+        walk(&self.contents(), |node| {
+            room::collect(node.entries().map(|(key, value)| (key.keep(), value.keep())))
         })
         .into_iter()
     }
@@ -40,21 +62,44 @@ impl Node for Object<'_> {
 #[derive(Clone, Copy)]
 pub struct Still<'a, 'py>(Borrowed<'a, 'py, PyAny>);
 
+/// Whether the current walk met a subclass of a container. The GIL allows one walk at a time.
+static MET_SUBCLASS: AtomicBool = AtomicBool::new(false);
+
 /// Lends `root` as a node. `work` must neither run Python code nor detach.
 ///
-/// Then nothing can change the value or free a part of it: other threads wait for the GIL, and the
-/// collector, whose finalizers an allocation could set off, is paused.
-pub fn walk<'py, T>(root: &Bound<'py, PyAny>, work: impl FnOnce(&Still<'_, 'py>) -> T) -> T {
-    struct Resume;
-    impl Drop for Resume {
-        fn drop(&mut self) {
-            // SAFETY: the thread is still attached.
-            unsafe { ffi::PyGC_Enable() };
+/// What a subclass of `dict`, `list` or `tuple` holds is for its methods to say, and a walk cannot
+/// call them. So if `work` meets one, it runs again on a copy of the value in plain containers.
+pub fn read<'py, T>(
+    root: &Bound<'py, PyAny>,
+    work: impl Fn(&Still<'_, 'py>) -> Result<T>,
+) -> Result<T> {
+    guarded(|| {
+        let first = walk(root, |node| {
+            MET_SUBCLASS.store(false, Relaxed);
+            Some(work(node)).filter(|_| !MET_SUBCLASS.load(Relaxed))
+        });
+        match first {
+            Some(outcome) => outcome.map_err(|error| name_type(root, error)),
+            None => {
+                let copy = snapshot(root).map_err(carry)?;
+                walk(&copy, &work).map_err(|error| name_type(&copy, error))
+            }
         }
-    }
-    // SAFETY: `root` shows that the thread is attached.
-    let _resume = (unsafe { ffi::PyGC_Disable() } == 1).then(|| Resume);
+    })
+}
+
+fn walk<'py, T>(root: &Bound<'py, PyAny>, work: impl FnOnce(&Still<'_, 'py>) -> T) -> T {
+    let _hold = Hold::new(root.py());
     work(&Still(root.as_borrowed()))
+}
+
+#[inline(always)]
+fn container(object: &Bound<'_, PyAny>) -> Option<View<'static>> {
+    if object.is_exact_instance_of::<PyDict>() {
+        return Some(View::Object);
+    }
+    let array = object.is_exact_instance_of::<PyList>() || object.is_exact_instance_of::<PyTuple>();
+    array.then_some(View::Array)
 }
 
 impl<'py> Still<'_, 'py> {
@@ -70,20 +115,38 @@ impl<'py> Still<'_, 'py> {
         // of a `Still` cannot exceed.
         Self(unsafe { Borrowed::from_ptr(self.0.py(), child) })
     }
+
+    fn note_subclass(self) {
+        if plain::is_subclass(&self.0) {
+            MET_SUBCLASS.store(true, Relaxed);
+        }
+    }
+
+    fn scalar(&self) -> View<'_> {
+        // SAFETY: a `Still` lives only in a walk.
+        let view = unsafe { scalar::view(&self.0) };
+        if let View::Flawed(Flaw::Type) = view {
+            self.note_subclass();
+        }
+        view
+    }
 }
 
 impl Node for Still<'_, '_> {
     #[inline(always)]
     fn view(&self) -> View<'_> {
-        view(&self.0)
+        container(&self.0).unwrap_or_else(|| self.scalar())
     }
 
     #[inline(always)]
     fn items(&self) -> impl Iterator<Item = Self> {
-        let (len, get): (_, unsafe extern "C" fn(_, _) -> _) = match self.0.cast::<PyList>() {
-            Ok(list) => (list.len(), ffi::PyList_GetItem),
-            Err(_) => (self.0.cast::<PyTuple>().map_or(0, |all| all.len()), ffi::PyTuple_GetItem),
-        };
+        let (len, get): (_, unsafe extern "C" fn(_, _) -> _) =
+            if let Ok(list) = self.0.cast_exact::<PyList>() {
+                (list.len(), ffi::PyList_GetItem)
+            } else {
+                self.note_subclass();
+                (self.0.cast_exact::<PyTuple>().map_or(0, |all| all.len()), ffi::PyTuple_GetItem)
+            };
         let this = *self;
         // SAFETY: `get` fits the type, and the length cannot change during a walk.
         (0..len as isize).map(move |index| unsafe { this.child(get(this.0.as_ptr(), index)) })
@@ -91,12 +154,16 @@ impl Node for Still<'_, '_> {
 
     #[inline(always)]
     fn entries(&self) -> impl Iterator<Item = (Self, Self)> {
+        if !self.0.is_exact_instance_of::<PyDict>() {
+            self.note_subclass();
+        }
         let (this, mut place) = (*self, 0);
         std::iter::from_fn(move || {
             let (mut key, mut value) = (null_mut(), null_mut());
-            // SAFETY: the call takes any live object, and says 1 only with an entry of a dict.
+            // SAFETY: the call is given a dict, and says 1 only with one of its entries.
             unsafe {
-                (ffi::PyDict_Next(this.0.as_ptr(), &mut place, &mut key, &mut value) == 1)
+                (this.0.is_exact_instance_of::<PyDict>()
+                    && ffi::PyDict_Next(this.0.as_ptr(), &mut place, &mut key, &mut value) == 1)
                     .then(|| (this.child(key), this.child(value)))
             }
         })
@@ -105,8 +172,8 @@ impl Node for Still<'_, '_> {
     #[inline(always)]
     fn borrowed_text(&self) -> Option<&str> {
         let exact = self.0.is_exact_instance_of::<PyString>();
-        // SAFETY: the type was just checked.
-        exact.then(|| unsafe { utf8(&self.0) })?
+        // SAFETY: the type was just checked, and a `Still` lives only in a walk.
+        exact.then(|| unsafe { scalar::utf8(&self.0) })?
     }
 
     fn identity(&self) -> Option<usize> {
@@ -118,124 +185,30 @@ impl Node for Still<'_, '_> {
     }
 }
 
-// What follows keeps to CPython's own calls. PyO3's error handling and its cached names set
-// themselves up on first use, and let go of the GIL to do so, which a walk must never do.
+/// The UTF-8 of a string, which the string does not keep. `None` if it has lone surrogates.
+pub fn encode<'py>(text: &Bound<'py, PyString>) -> Result<Option<Bound<'py, PyBytes>>> {
+    let encoded = walk(text, |_| text.encode_utf8());
+    match encoded {
+        Err(error) if error.is_instance_of::<pyo3::exceptions::PyMemoryError>(text.py()) => {
+            Err(carry(error))
+        }
+        _ => Ok(encoded.ok()),
+    }
+}
 
-/// An outline with its strings, unless one of them needs an escape or memory is short.
-pub fn filled<'py>(outline: &[u8], gaps: &[Gap<Still<'_, 'py>>]) -> Option<Bound<'py, PyBytes>> {
-    let (py, size) = (gaps.first()?.string.0.py(), outline::filled_size(outline, gaps));
+/// An outline with its strings, unless one of them needs an escape.
+pub fn filled<'py>(
+    py: Python<'py>,
+    outline: &[u8],
+    gaps: &[Gap<Still<'_, 'py>>],
+) -> Option<Bound<'py, PyBytes>> {
+    let size = outline::filled_size(outline, gaps);
     // SAFETY: given no source, the call makes new `bytes` with `size` unwritten bytes that nothing
     // else can see. They are returned only once `fill` has written them all.
     unsafe {
-        let bytes = made(py, ffi::PyBytes_FromStringAndSize(null(), size as isize))?;
+        let bytes = scalar::made(py, ffi::PyBytes_FromStringAndSize(null(), size as isize));
         let start = ffi::PyBytes_AsString(bytes.as_ptr()).cast();
         outline::fill(outline, gaps, std::slice::from_raw_parts_mut(start, size))?;
         Some(bytes.cast_into_unchecked())
     }
-}
-
-/// A subclass reads as its base value, so none of its methods is called.
-#[inline(always)]
-fn view<'a>(object: &'a Bound<'_, PyAny>) -> View<'a> {
-    if object.is_exact_instance_of::<PyDict>() {
-        View::Object
-    } else if object.is_exact_instance_of::<PyList>() {
-        View::Array
-    } else {
-        scalar_or_subclass(object)
-    }
-}
-
-fn scalar_or_subclass<'a>(object: &'a Bound<'_, PyAny>) -> View<'a> {
-    let pointer = object.as_ptr();
-    // SAFETY: the pointer is live, and each reader is given the type that it asks for.
-    unsafe {
-        if object.is_none() {
-            View::Null
-        } else if object.is_exact_instance_of::<PyBool>() {
-            View::Bool(pointer == ffi::Py_True())
-        } else if object.is_instance_of::<PyInt>() {
-            integer(object)
-        } else if object.is_instance_of::<PyFloat>() {
-            View::Float(ffi::PyFloat_AsDouble(pointer))
-        } else if object.is_instance_of::<PyString>() {
-            utf8(object).map_or_else(|| broken(object), |text| View::Str(Cow::Borrowed(text)))
-        } else if object.is_instance_of::<PyDict>() {
-            View::Object
-        } else if object.is_instance_of::<PyList>() || object.is_instance_of::<PyTuple>() {
-            View::Array
-        } else {
-            View::Flawed(Flaw::Type)
-        }
-    }
-}
-
-/// `None` for a string with lone surrogates.
-///
-/// # Safety
-/// `text` is a `str`.
-#[inline(always)]
-unsafe fn utf8<'a>(text: &'a Bound<'_, PyAny>) -> Option<&'a str> {
-    let mut len = 0;
-    // SAFETY: a `str` keeps its UTF-8 form, `len` bytes long, for as long as it lives.
-    unsafe {
-        let bytes = ffi::PyUnicode_AsUTF8AndSize(text.as_ptr(), &mut len);
-        if bytes.is_null() {
-            ffi::PyErr_Clear();
-            return None;
-        }
-        Some(str::from_utf8_unchecked(std::slice::from_raw_parts(bytes.cast(), len as usize)))
-    }
-}
-
-/// Takes the result of a call that can only fail for want of memory.
-///
-/// # Safety
-/// `result` is a new reference, or null.
-unsafe fn made(py: Python<'_>, result: *mut ffi::PyObject) -> Option<Bound<'_, PyAny>> {
-    // SAFETY: as the caller promises, and `py` shows that the thread is attached.
-    unsafe {
-        ffi::PyErr_Clear();
-        Bound::from_owned_ptr_or_opt(py, result)
-    }
-}
-
-/// # Safety
-/// `text` is a `str`.
-#[cold]
-unsafe fn broken(text: &Bound<'_, PyAny>) -> View<'static> {
-    let (codec, errors) = (c"utf-8".as_ptr(), c"surrogatepass".as_ptr());
-    // SAFETY: the arguments are a `str` and two C strings, and the result is new `bytes`.
-    unsafe {
-        match made(text.py(), ffi::PyUnicode_AsEncodedString(text.as_ptr(), codec, errors)) {
-            Some(bytes) => {
-                View::BrokenStr(mend(bytes.cast_unchecked::<PyBytes>().as_bytes().into()))
-            }
-            None => View::Flawed(Flaw::Type),
-        }
-    }
-}
-
-/// # Safety
-/// `number` is an `int`.
-unsafe fn integer(number: &Bound<'_, PyAny>) -> View<'static> {
-    let mut overflow = 0;
-    // SAFETY: given an `int`, neither call runs Python code, and the second makes a new `str`.
-    unsafe {
-        let small = ffi::PyLong_AsLongLongAndOverflow(number.as_ptr(), &mut overflow);
-        if overflow == 0 {
-            return View::Int(small);
-        }
-        // Python's decimal conversion can run signal handlers and obeys a global limit.
-        let hex = made(number.py(), ffi::PyNumber_ToBase(number.as_ptr(), 16));
-        let digits = hex.and_then(|hex| decimal(utf8(&hex)?));
-        digits.map_or(View::Flawed(Flaw::LongInteger), |digits| View::BigInt(digits.into()))
-    }
-}
-
-/// The decimal text of `0x…` or `-0x…`, unless it has too many digits.
-fn decimal(hex: &str) -> Option<String> {
-    let (sign, hex) = hex.split_once("0x").filter(|(_, hex)| hex.len() <= MAX_DIGITS)?;
-    let digits = BigInt::parse_bytes(hex.as_bytes(), 16)?.to_string();
-    (digits.len() <= MAX_DIGITS).then(|| format!("{sign}{digits}"))
 }

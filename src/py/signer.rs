@@ -6,22 +6,17 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 
-use super::args::{self, Any, Arg, field};
+use super::args::{self, Any, Arg, Ours, field};
 use super::batch::Batch;
 use super::call::{self, guarded};
 use super::keys::{self, BoxKey};
 use super::network::{Network, Terms};
-use super::value::{Atomic, New, hex};
+use super::value::{Atomic, New, exports, hex};
 use crate::crypto::{Secret, ed25519, random_secret};
 use crate::error::{Code, Error};
 use crate::order;
 
-pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(verify_ed25519, module)?)?;
-    module.add_class::<Signer>()?;
-    module.add_class::<WalletSigner>()?;
-    module.add_class::<Ed25519Signer>()
-}
+exports!(verify_ed25519; Signer, WalletSigner, Ed25519Signer);
 
 /// What both signers can do. The secret is wiped when the last user of it is dropped.
 #[pyclass(subclass, frozen, module = "vorq_fast")]
@@ -41,7 +36,7 @@ impl Signer {
         BoxKey(Arc::clone(self.0.result_key()))
     }
 
-    fn sign_order(&self, terms: &Terms, network: &Network) -> PyResult<String> {
+    fn sign_order(&self, terms: Ours<Terms>, network: Ours<Network>) -> PyResult<String> {
         Ok(hex(guarded(|| self.0.sign_orders(&[terms.0], &network.0))?[0].bytes()))
     }
 
@@ -50,14 +45,14 @@ impl Signer {
     fn sign_orders<'py>(
         &self,
         terms: &Any<'py>,
-        network: &Network,
+        network: Ours<Network>,
         threads: Arg<'_, 'py>,
     ) -> PyResult<Bound<'py, PyList>> {
         self.0.check(&network.0)?;
         Batch::new("terms", terms, threads, false)?.run(
             |_, item| match item.cast::<Terms>() {
                 Ok(terms) => Ok((terms.get().0, 0)),
-                Err(_) => Err(Error::field("terms", "must be a vorq_fast.Terms")),
+                Err(_) => Err(args::not_ours::<Terms>("terms", item)),
             },
             |chunk| {
                 Ok(self
@@ -117,14 +112,19 @@ impl WalletSigner {
         job_id: &Any,
         amount: Atomic,
         expires_at: &Any,
-        network: &Network,
+        network: Ours<Network>,
     ) -> PyResult<String> {
         let (job_id, expires_at) =
             (args::fixed("job_id", job_id)?, field("expires_at", expires_at).u64()?);
         Ok(hex(self.0.sign_payment(&job_id, amount.0, expires_at, &network.0)?))
     }
 
-    fn sign_cancel(&self, job_id: &Any, issued_at: &Any, network: &Network) -> PyResult<String> {
+    fn sign_cancel(
+        &self,
+        job_id: &Any,
+        issued_at: &Any,
+        network: Ours<Network>,
+    ) -> PyResult<String> {
         let (job_id, issued_at) =
             (args::fixed("job_id", job_id)?, field("issued_at", issued_at).u64()?);
         Ok(hex(self.0.sign_cancel(&job_id, issued_at, &network.0)?))
@@ -143,7 +143,7 @@ impl WalletSigner {
         amount: Atomic,
         valid_before: &Any,
         nonce: &Any,
-        network: &Network,
+        network: Ours<Network>,
     ) -> PyResult<String> {
         let (valid_before, nonce) =
             (field("valid_before", valid_before).u64()?, args::fixed("nonce", nonce)?);
@@ -155,7 +155,7 @@ impl WalletSigner {
         &self,
         amount: &Any,
         issued_at: &Any,
-        network: &Network,
+        network: Ours<Network>,
     ) -> PyResult<String> {
         let (amount, issued_at) =
             (field("amount", amount).u128()?, field("issued_at", issued_at).u64()?);

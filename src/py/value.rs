@@ -1,9 +1,12 @@
 //! What every value class shares: equality, hashing, pickling and `repr`, all from its fields.
 
+mod bytes;
+
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyInt, PyTuple};
-use pyo3::{IntoPyObjectExt, PyClass, intern};
+use pyo3::{IntoPyObjectExt, PyClass};
 
+pub use self::bytes::bytes;
 use super::args::{Any, field};
 use crate::json::Framed;
 use crate::money::Amount;
@@ -23,6 +26,71 @@ pub fn bound<T: PyClass<BaseType = Value>>(py: Python<'_>, value: T) -> PyResult
     Bound::new(py, new(value))
 }
 
+/// A class's `#[pymethods]`, which may open with a list of its `__match_args__` and one of getters:
+///
+/// ```text
+/// methods!(
+///     impl Units {
+///         fields! { shape units_in }
+///         getters! { |self, py|
+///             /// A docstring.
+///             shape: &str = self.0.shape.name();
+///             units_in: u32 = self.0.units_in;
+///         }
+///
+///         fn any_other_method(&self) {}
+///     }
+/// );
+/// ```
+macro_rules! methods {
+    (impl $class:ident { fields! { $($field:ident)* } $($rest:tt)* }) => {
+        $crate::py::value::methods!(impl $class {
+            $($rest)*
+
+            #[classattr]
+            fn __match_args__(py: Python<'_>) -> PyResult<Bound<'_, pyo3::types::PyTuple>> {
+                pyo3::types::PyTuple::new(py, [$(stringify!($field)),*])
+            }
+        });
+    };
+    (impl $class:ident {
+        getters! { |$this:ident, $py:ident| $($(#[$doc:meta])* $name:ident: $type:ty = $value:expr;)* }
+        $($rest:tt)*
+    }) => {
+        #[pymethods]
+        impl $class {
+            $(
+                $(#[$doc])*
+                #[getter]
+                #[allow(unused_variables, reason = "not every getter needs `py`")]
+                pub fn $name<'py>(&$this, $py: Python<'py>) -> $type {
+                    $value
+                }
+            )*
+            $($rest)*
+        }
+    };
+    (impl $class:ident { $($rest:tt)* }) => {
+        #[pymethods]
+        impl $class {
+            $($rest)*
+        }
+    };
+}
+pub(super) use methods;
+
+/// Writes a file's `register`, which adds its functions and classes to the module.
+macro_rules! exports {
+    ($($function:ident),*; $($class:ty),*) => {
+        pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+            $(module.add_function(wrap_pyfunction!($function, module)?)?;)*
+            $(module.add_class::<$class>()?;)*
+            Ok(())
+        }
+    };
+}
+pub(super) use exports;
+
 /// What `__reduce__` returns for a value that `maker`, an attribute of `owner`, makes again.
 pub fn remade_by<'py>(
     owner: &Any<'py>,
@@ -41,11 +109,11 @@ pub fn show<S: AsRef<str>>(value: &Any<'_>, names: &[S]) -> PyResult<String> {
 }
 
 fn field_names(value: &Any<'_>) -> PyResult<Vec<String>> {
-    value.getattr(intern!(value.py(), "__match_args__"))?.extract()
+    value.getattr("__match_args__")?.extract()
 }
 
 fn state<'py>(value: &Any<'py>) -> PyResult<Any<'py>> {
-    value.call_method0(intern!(value.py(), "__reduce__"))?.get_item(1)
+    value.call_method0("__reduce__")?.get_item(1)
 }
 
 #[pymethods]
