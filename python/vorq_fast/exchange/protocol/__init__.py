@@ -1,0 +1,51 @@
+"""The coordinator's protocol under both rule sets, over any function that sends a request."""
+
+from .batches import Batches, Upload
+from .catalog import Catalog, Demand, Limits, Offer
+from .funds import Balance, DepositSlot, Funds
+from .jobs import Jobs
+from .session import Reply, Session
+from .wire import Answer, Lost, Request, Send, Wallet, WireError, reading
+
+__all__ = [
+    "Answer",
+    "Balance",
+    "Coordinator",
+    "Demand",
+    "DepositSlot",
+    "Limits",
+    "Lost",
+    "Offer",
+    "Reply",
+    "Request",
+    "Send",
+    "Upload",
+    "Wallet",
+    "WireError",
+    "reading",
+]
+
+
+class Coordinator:
+    """The parts of the protocol, on one session. It stores nothing.
+
+    `rules` names the rule set. `assume` does so only for a registry that is not known.
+    """
+
+    def __init__(
+        self,
+        send: Send,
+        url: str,
+        wallet: Wallet | None = None,
+        *,
+        storage: str | None = None,
+        rules: str | None = None,
+        assume: str | None = None,
+        token: str | None = None,
+        retries: int = 6,
+    ) -> None:
+        self.session = Session(send, url, wallet, token, retries)
+        self.catalog = Catalog(self.session, rules, assume)
+        self.funds = Funds(self.session, self.catalog)
+        self.batches = Batches(self.session)
+        self.jobs = Jobs(self.session, self.catalog, self.batches, storage)

@@ -1,0 +1,267 @@
+"""What the exchange offers: its network, models, providers, prices and fees."""
+
+import asyncio
+import hashlib
+import secrets
+import time
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ..._core import Ask, Fees, Network, Rates, Terms, Units, parse_usd
+from ...errors import Code, Error
+from .session import Session, refusal
+from .wire import WireError, name, objects, reading, whole
+
+WINDOWS = {3600: "1h", 86400: "24h"}
+MAX_CLOCK_SKEW = 600
+
+_MAX_UINT32 = 2**32 - 1
+_PLAN_ENTRIES = 16
+_MOST_ROWS = 100_000
+# How old the list of models may be, for a name that it has and for one that it lacks.
+_MODELS_AGE, _MODELS_AGE_ON_MISS = 300, 2
+
+
+class Limits(NamedTuple):
+    """Whom an order may go to: the highest rates in USD, and the providers, or `None` for any."""
+
+    max_rate_in: str | None = None
+    max_rate_out: str | None = None
+    providers: tuple[int, ...] | None = None
+
+    def ceilings(self) -> dict[str, str]:
+        named = {"max_rate_in": self.max_rate_in, "max_rate_out": self.max_rate_out}
+        return {side: usd for side, usd in named.items() if usd is not None}
+
+    def allow(self, ask: Ask) -> bool:
+        rates = {"max_rate_in": ask.rates.rate_in, "max_rate_out": ask.rates.rate_out}
+        return (self.providers is None or ask.provider_id in self.providers) and all(
+            rates[side] <= parse_usd(usd, ask.rates.decimals)
+            for side, usd in self.ceilings().items()
+        )
+
+
+class Demand(NamedTuple):
+    """Lines to plan for, with the sums of their units."""
+
+    model_id: int
+    lines: int
+    units_in: int
+    units_out: int
+    limits: Limits = Limits()
+
+
+class Offer(NamedTuple):
+    """A live provider's ask, how many lines it has room for, and the row that said so."""
+
+    ask: Ask
+    lines: int
+    raw: dict[str, Any]
+
+
+class Catalog:
+    def __init__(self, session: Session, rules: str | None, assume: str | None) -> None:
+        self._session, self._rules, self._assume = session, rules, assume
+        self._chain: dict[str, Any] | None = None
+        self._network: Network | None = None
+        self._models: dict[str, int] = {}
+        self._fees: Fees | None = None
+        self._models_at = self._fees_at = float("-inf")
+        self._listing, self._quoting = asyncio.Lock(), asyncio.Lock()
+
+    async def chain(self) -> dict[str, Any]:
+        if self._chain is None:
+            body = (await self._session.call("GET", "/evm/chain")).data
+            with reading("chain"):
+                self._chain = objects([body])[0]
+        return self._chain
+
+    async def network(self) -> Network:
+        """The network, read once. An unknown registry needs `rules`."""
+        if self._network is None:
+            body = await self.chain()
+            try:
+                self._network = Network.from_wire(body, self._rules)
+            except Error as error:
+                if error.code == Code.UNKNOWN_REGISTRY and self._assume:
+                    self._network = Network.from_wire(body, self._assume)
+                elif error.path == "rules" or error.code.endswith("_registry"):
+                    raise
+                else:
+                    self._chain = None
+                    with reading("chain"):
+                        raise
+        return self._network
+
+    async def prepaid(self) -> bool:
+        """Whether jobs are paid from a balance, and not each by its own authorization."""
+        return (await self.network()).rules != "0.2.0"
+
+    async def models(self, max_age: float = _MODELS_AGE) -> dict[str, int]:
+        """The id of each enabled model, by its name."""
+        async with self._listing:
+            if time.monotonic() - self._models_at > max_age:
+                rows = await self._rows("/v1/models?", "data")
+                with reading("model"):
+                    ids = {str.__str__(row["id"]): whole(row["vorq"]["model_id"]) for row in rows}
+                self._models, self._models_at = ids, time.monotonic()
+        return self._models
+
+    async def model_id(self, model: str) -> int:
+        for max_age in (_MODELS_AGE, _MODELS_AGE_ON_MISS):
+            if model in (models := await self.models(max_age)):
+                return models[model]
+        raise Error(Code.UNKNOWN_MODEL, "the exchange has no enabled model of this name", "model")
+
+    async def provider(self, provider_id: int) -> dict[str, Any]:
+        record = (await self._session.call("GET", f"/evm/providers/{provider_id:d}")).data
+        with reading("provider"):
+            return objects([record])[0]
+
+    async def provider_key(self, provider_id: int) -> str | None:
+        """The key to seal to, or `None` if the provider has none or is not listed."""
+        record = await self.provider(provider_id)
+        with reading("provider"):
+            key = record.get("box_key")
+            usable = key and record.get("listed") is not False and int(key, 16)
+            return name(key) if usable else None
+
+    async def escrow_key(self) -> tuple[str, dict[str, Any]]:
+        """The key for open orders, and its announcement. The operator can read those orders."""
+        told = (await self._session.call("GET", "/key")).data
+        with reading("escrow key"):
+            key, evidence = name(told["escrow_public_key"]), told["evidence"]
+            bound = hashlib.sha256(bytes.fromhex(key) + b"vorq-coordinator-escrow-v1")
+            sound = (
+                abs(whole(told["issued_at"], 53) - time.time()) <= MAX_CLOCK_SKEW
+                and evidence["type"] == "static-coordinator-v1"
+                and evidence["debug"] is False
+                and evidence["report_data"].lower().removeprefix("0x") == bound.hexdigest()
+            )
+        if not sound:
+            raise WireError(Code.BAD_ANSWER, "the escrow key's evidence is stale or does not fit")
+        return key, told
+
+    async def asks(self, window: int, model_id: int | None = None) -> list[Ask]:
+        """Every published ask for the window, cheapest first. Its provider may be offline."""
+        network = await self.network()
+        query = "" if model_id is None else f"model={model_id:d}&"
+        rows = await self._rows(f"/evm/asks?{query}", "asks")
+        with reading("ask"):
+            rows = [r for r in rows if r["sla"] == window and model_id in (None, r["model_id"])]
+            providers = {whole(row["provider_id"]) for row in rows}
+        keys = {provider: await self.provider_key(provider) for provider in providers}
+        with reading("ask"):
+            asks = [
+                _ask({**row, "box_key": key}, row["model_id"], window, network)
+                for row in rows
+                if (key := keys[row["provider_id"]])
+            ]
+        return sorted(asks, key=lambda ask: ask.rates.rate_in + ask.rates.rate_out)
+
+    async def probe(self, model_id: int, window: int, units: Units, limits: Limits) -> list[Offer]:
+        """The cheapest few providers that are live, have a free slot, and are within the limits."""
+        body: dict[str, Any] = {"model_id": model_id, "sla_secs": window, **limits.ceilings()}
+        body.update(units_in=units.units_in, units_out=units.units_out)
+        if limits.providers and len(limits.providers) == 1:
+            body["designated"] = limits.providers[0]
+        network, answer = await self.network(), await self._challenge("/v1/jobs", body)
+        with reading("list of providers"):
+            offers = [
+                Offer(_ask(row, model_id, window, network), 1, row)
+                for row in objects(answer["candidates"])
+            ]
+        return [offer for offer in offers if limits.allow(offer.ask)]
+
+    async def plan(self, window: int, demands: Sequence[Demand]) -> list[list[Offer]]:
+        """For each demand, the providers with free slots. They may take fewer lines than it has."""
+        network, plans = await self.network(), []
+        for start in range(0, len(demands), _PLAN_ENTRIES):
+            some = demands[start : start + _PLAN_ENTRIES]
+            body = {"completion_window": WINDOWS[window], "models": [_entry(d) for d in some]}
+            answer = await self._challenge("/v1/batches", body, auth=True)
+            with reading("plan"):
+                for demand, entry in zip(some, answer["plan"], strict=True):
+                    offers, left = [], demand.lines
+                    for row in objects(entry["allocation"]):
+                        ask = _ask(row, demand.model_id, window, network)
+                        if demand.limits.allow(ask) and (lines := min(left, whole(row["lines"]))):
+                            offers.append(Offer(ask, lines, row))
+                            left -= lines
+                    plans.append(offers)
+        return plans
+
+    async def fees(self, max_age: float = 30) -> Fees:
+        """The current fees. Only the quote of a signed order states the gas fee."""
+        async with self._quoting:
+            if self._fees is None or time.monotonic() - self._fees_at > max_age:
+                return await self.learn(await self._challenge("/v1/jobs", await self._dud()))
+            return self._fees
+
+    async def learn(self, answer: Any) -> Fees:
+        """Keeps the fees of a quote, if it has the form that the network's rules give it."""
+        network, prepaid = await self.network(), await self.prepaid()
+        with reading("quote"):
+            quote = answer["quote"]
+            if prepaid == ("authorization" in quote):
+                fees = None
+            else:
+                whole(parse_usd(quote["gas_fee"], network.decimals), 53)
+                fees = Fees(whole(quote["fee_bps"]), quote["gas_fee"])
+        if fees is None:
+            reason = f"the exchange's quotes are not those of rules {network.rules}"
+            raise WireError(Code.UNKNOWN_REGISTRY, reason)
+        self._fees, self._fees_at = fees, time.monotonic()
+        return fees
+
+    async def _dud(self) -> dict[str, Any]:
+        """A signed order that is useless to whoever holds it: no rates, and no such provider."""
+        wallet, model_id = self._session.wallet, min((await self.models()).values(), default=0)
+        body: dict[str, Any] = {
+            "c": "0x" + secrets.token_hex(32),
+            "model_id": model_id,
+            "sla_secs": min(WINDOWS),
+            "rate_in": 0,
+            "rate_out": 0,
+            "units_in": 1,
+            "units_out": 1,
+            "designated": _MAX_UINT32,
+            "expires_at": int(time.time()) + MAX_CLOCK_SKEW,
+        }
+        terms = Terms(**body)
+        signature = wallet.sign_order(terms, await self.network())
+        signed = {"owner": wallet.address, "job_id": terms.job_id(wallet.address)}
+        return {**body, **signed, "rate_in": "0", "rate_out": "0", "signature": signature}
+
+    async def _challenge(self, path: str, body: dict[str, Any], auth: bool = False) -> Any:
+        """A question that changes nothing, and whose answer has the status 402."""
+        reply = await self._session.call("POST", path, body, auth=auth, accept=(402,))
+        if isinstance(reply.data, dict) and "error" in reply.data:
+            raise refusal(reply, reply.data)
+        return reply.data
+
+    async def _rows(self, path: str, member: str) -> list[dict[str, Any]]:
+        rows: list[dict[str, Any]] = []
+        async for page in self._session.pages(path, member):
+            rows += page
+            if len(rows) > _MOST_ROWS:
+                raise WireError(Code.BAD_ANSWER, f"the exchange lists over {_MOST_ROWS:,} rows")
+        return rows
+
+
+def _ask(row: dict[str, Any], model_id: int, window: int, network: Network) -> Ask:
+    # Provider 0 would make an open order, which any provider may claim.
+    if not whole(row["provider_id"]):
+        raise ValueError
+    rates = Rates(row["rate_in"], row["rate_out"], network.decimals)
+    return Ask(model_id, row["provider_id"], row["box_key"], rates, window)
+
+
+def _entry(demand: Demand) -> dict[str, Any]:
+    # The sums only rank providers, so they can shrink together until they fit.
+    shrink = max(demand.units_in, demand.units_out) // _MAX_UINT32 + 1
+    entry: dict[str, Any] = {"model_id": demand.model_id, "lines": demand.lines}
+    entry.update(units_in=demand.units_in // shrink, units_out=demand.units_out // shrink)
+    if demand.limits.providers:
+        entry["providers"] = list(demand.limits.providers)
+    return {**entry, **demand.limits.ceilings()}

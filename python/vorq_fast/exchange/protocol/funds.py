@@ -1,0 +1,213 @@
+"""The prepaid balance: reading it, and deposits and withdrawals that move money only once."""
+
+import asyncio
+import json
+import secrets
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable
+from typing import Any, NamedTuple
+
+from ..._core import format_usd, parse_usd
+from ...errors import Code, Error
+from .catalog import Catalog
+from .session import Session
+from .wire import WireError, in_doubt, reading, reworded, whole
+
+_DEPOSIT_LIFE, _DAY = 3600, 86400
+_TOP_UPS_A_DAY = 24
+_MAX_DEPOSIT_FEE = "1"
+_REST_AFTER_REFUSAL = 5
+
+
+class Balance(NamedTuple):
+    """A wallet's prepaid money, in atomic units. Orders that wait have `reserved` some of it."""
+
+    balance: int
+    reserved: int
+    available: int
+    deposit_fee: int
+
+
+class DepositSlot:
+    """Holds the one deposit whose fate is not known. A store can put a durable one in its place."""
+
+    _body: bytes | None = None
+
+    async def offer(self, body: bytes | None) -> bytes | None:
+        """Keeps `body` if the slot is empty, and returns what the slot then holds."""
+        self._body = self._body or body
+        return self._body
+
+    async def clear(self, body: bytes) -> None:
+        self._body = None
+
+
+class Funds:
+    def __init__(self, session: Session, catalog: Catalog) -> None:
+        self._session, self._catalog = session, catalog
+        self.slot = DepositSlot()
+        self._turn = asyncio.Lock()
+        self._wanted = self._last_withdrawal = 0
+        self._top_ups: deque[float] = deque(maxlen=_TOP_UPS_A_DAY)
+        self._refused: tuple[float, Error] | None = None
+
+    async def balance(self) -> Balance:
+        await self._require_prepaid()
+        path = f"/v1/balance?owner={self._session.wallet.address}"
+        return await self._read((await self._session.call("GET", path, auth=True)).data)
+
+    async def deposit(self, amount: int) -> Balance:
+        """Moves `amount` from the wallet. The balance gains that less the deposit fee.
+
+        If the answer to a deposit of the same amount was lost, this finishes that one.
+        """
+        await self._require_prepaid()
+        async with self._turn:
+            body = await self._deposit_body(amount)
+            while True:
+                kept = await self.slot.offer(body) or body
+                if json.loads(kept)["value"] == json.loads(body)["value"]:
+                    return await self._send_deposit(kept)
+                await self._finish(kept)
+
+    async def ensure(
+        self, amount: int, top_up: int | None, ahead: Callable[[], Awaitable[int]] | None = None
+    ) -> None:
+        """Has `amount` available. One deposit brings what all callers are short, plus `top_up`.
+
+        `ahead` gives the total of all orders that wait to be sent, the caller's included.
+        """
+        if not await self._catalog.prepaid():
+            return
+        self._wanted += amount
+        try:
+            async with self._turn:
+                while True:
+                    if kept := await self.slot.offer(None):
+                        await self._finish(kept)
+                    now = await self.balance()
+                    if now.available >= amount:
+                        return
+                    if top_up is None:
+                        raise await self.shortage(amount, now.available)
+                    short = max(self._wanted, await ahead() if ahead else 0) - now.available
+                    if await self._top_up(short + top_up, now):
+                        return
+        finally:
+            self._wanted -= amount
+
+    async def shortage(self, amount: int, available: int) -> Error:
+        decimals = (await self._catalog.network()).decimals
+        needed, there = format_usd(amount, decimals), format_usd(max(available, 0), decimals)
+        reason = f"${needed} is needed, and the wallet has ${there} available on the exchange"
+        return Error(Code.INSUFFICIENT_BALANCE, f"{reason}: make a deposit, or allow a top-up")
+
+    async def withdraw(self, amount: int) -> Balance:
+        async with self._turn:
+            before, wallet = await self.balance(), self._session.wallet
+            network = await self._catalog.network()
+            # The exchange takes each second only once.
+            self._last_withdrawal = issued_at = max(int(time.time()), self._last_withdrawal + 1)
+            body = {"owner": wallet.address, "amount": format_usd(amount, network.decimals)}
+            signature = wallet.sign_withdrawal(amount, issued_at, network)
+            try:
+                signed = {**body, "issued_at": issued_at, "signature": signature}
+                return await self._move("/v1/withdrawals", signed)
+            except WireError as error:
+                if not error.unsure:
+                    raise
+                # A repeat is refused, so only the balance tells whether the first copy paid.
+                if (after := await self.balance()).balance <= before.balance - amount:
+                    return after
+                raise in_doubt(error, "the withdrawal may have gone through") from None
+
+    async def _top_up(self, credit: int, now: Balance) -> bool:
+        """Deposits so that the balance gains `credit`. False if another process got in first."""
+        if self._refused and time.monotonic() < self._refused[0]:
+            raise self._refused[1].replace()
+        if len(self._top_ups) == _TOP_UPS_A_DAY and time.monotonic() < self._top_ups[0] + _DAY:
+            reason = f"{_TOP_UPS_A_DAY} top-ups in a day are the most: use a larger one"
+            raise Error(Code.DEPOSIT_LIMIT, reason)
+        if now.deposit_fee > parse_usd(_MAX_DEPOSIT_FEE, (await self._catalog.network()).decimals):
+            reason = f"the exchange names a deposit fee above ${_MAX_DEPOSIT_FEE}"
+            raise Error(Code.OVER_MAX_AMOUNT, reason)
+        body = await self._deposit_body(credit + now.deposit_fee)
+        if await self.slot.offer(body) != body:
+            return False
+        self._top_ups.append(time.monotonic())
+        try:
+            await self._send_deposit(body)
+        except WireError as error:
+            if not _undecided(error):
+                # Else each waiting order would sign a deposit and meet the same refusal.
+                self._top_ups.pop()
+                self._refused = time.monotonic() + _REST_AFTER_REFUSAL, error.replace()
+            raise
+        return True
+
+    async def _deposit_body(self, amount: int) -> bytes:
+        wallet, network = self._session.wallet, await self._catalog.network()
+        nonce, valid_before = "0x" + secrets.token_hex(32), int(time.time()) + _DEPOSIT_LIFE
+        body = {
+            "owner": wallet.address,
+            "value": format_usd(amount, network.decimals),
+            "valid_before": valid_before,
+            "nonce": nonce,
+            "auth_sig": wallet.sign_deposit(amount, valid_before, nonce, network),
+        }
+        return json.dumps(body).encode()
+
+    async def _finish(self, body: bytes) -> None:
+        """Learns the fate of an earlier deposit. Its refusal is not the caller's concern."""
+        try:
+            await self._send_deposit(body)
+        except WireError as error:
+            if _undecided(error):
+                raise
+
+    async def _send_deposit(self, body: bytes) -> Balance:
+        """A spent nonce answers 200 and moves nothing, so the same body is always safe to send."""
+        try:
+            balance = await self._move("/v1/deposits", body)
+        except WireError as error:
+            if _undecided(error):
+                raise in_doubt(error, "the deposit may still go through") from None
+            await self.slot.clear(body)
+            error.unsure = False
+            if error.wire_code == "unknown":
+                reason = f"the token refused the deposit; the wallet may lack USDC ({error.reason})"
+                raise reworded(error, Code.INSUFFICIENT_BALANCE, reason) from None
+            raise
+        await self.slot.clear(body)
+        self._refused = None
+        return balance
+
+    async def _move(self, path: str, body: Any) -> Balance:
+        try:
+            reply = await self._session.call("POST", path, body, auth=True, queued=True)
+        except WireError as error:
+            if error.code == Code.RATE_LIMITED:
+                raise reworded(error, Code.DEPOSIT_LIMIT, error.reason) from None
+            if error.wire_code == "insufficient_balance":
+                raise reworded(error, Code.INSUFFICIENT_BALANCE, error.reason) from None
+            raise
+        try:
+            return await self._read(reply.data)
+        except WireError as error:
+            error.unsure = True
+            raise
+
+    async def _read(self, body: Any) -> Balance:
+        decimals = (await self._catalog.network()).decimals
+        with reading("balance"):
+            return Balance(*(whole(parse_usd(body[f], decimals), 128) for f in Balance._fields))
+
+    async def _require_prepaid(self) -> None:
+        if not await self._catalog.prepaid():
+            reason = "under rules 0.2.0 there is no balance: the wallet pays for each job"
+            raise Error(Code.WRONG_NETWORK, reason)
+
+
+def _undecided(error: WireError) -> bool:
+    return error.code in (Code.EXCHANGE_UNAVAILABLE, Code.BAD_ANSWER, Code.LOGIN_FAILED)
