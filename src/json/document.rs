@@ -76,6 +76,20 @@ fn invalid(cause: impl fmt::Display) -> Error {
     Error::new(Code::InvalidJson, format!("not valid JSON: {cause}"))
 }
 
+/// Text on one line, such as a line of a file, has columns only.
+fn misspelled(cause: &serde_json::Error, text: &str) -> Error {
+    let mut problem = cause.to_string();
+    if !text.trim_ascii_end().contains('\n') {
+        let column = if cause.line() == 1 { cause.column() } else { text.trim_ascii_end().len() };
+        problem.truncate(problem.rfind(" at line ").unwrap_or(problem.len()));
+        problem += &format!(" at column {column}");
+    }
+    if cause.is_eof() {
+        problem += ": the text is cut short, or one object is spread over several lines";
+    }
+    invalid(problem)
+}
+
 fn too_large() -> Error {
     Error::new(Code::TooLarge, format!("the JSON text holds more than {} MiB", MAX_BYTES >> 20))
 }
@@ -87,7 +101,7 @@ fn index(text: &str) -> Result<Vec<Item>> {
     match (&mut indexer).deserialize(&mut parser).and_then(|()| parser.end()) {
         Ok(()) => Ok(indexer.items),
         Err(_) if indexer.items.len() > MAX_ITEMS => Err(too_large()),
-        Err(cause) => Err(invalid(cause)),
+        Err(cause) => Err(misspelled(&cause, text)),
     }
 }
 

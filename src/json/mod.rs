@@ -4,6 +4,7 @@ mod document;
 pub mod field;
 mod float;
 mod framed;
+pub mod key_text;
 mod members;
 mod node;
 pub mod outline;

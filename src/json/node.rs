@@ -38,7 +38,7 @@ impl Flaw {
                 Error::new(Code::LongInteger, format!("an integer has at most {MAX_DIGITS} digits"))
             }
             Self::TooDeep => Error::new(Code::TooDeep, format!("nested past {MAX_DEPTH} levels")),
-            Self::Type => Error::new(Code::InvalidType, "this type of value has no JSON form"),
+            Self::Type => Error::new(Code::InvalidType, "this value has no JSON form"),
         }
     }
 }

@@ -3,9 +3,9 @@
 use zeroize::Zeroizing;
 
 use crate::crypto::keccak::{self, Hash};
-use crate::crypto::sealed_box::{self, Sealing};
+use crate::crypto::sealed_box::{self, Parcel, Sealing};
 use crate::crypto::secretbox::{self, Boxing, NONCE, TAG};
-use crate::crypto::x25519::{Recipient, SecretKey};
+use crate::crypto::x25519::{PublicKey, Recipient, SecretKey};
 use crate::crypto::{Secret, fill_random, kdf};
 use crate::error::{Code, Error, Result};
 use crate::json::MAX_BYTES;
@@ -38,6 +38,27 @@ pub fn fresh_entropy(containers: usize) -> Result<Zeroizing<Vec<Entropy>>> {
 /// The envelope's key is bound to the owner, so a wrap lifted into another's order opens nothing.
 pub fn envelope_key(seed: &[u8; 32], owner: &Address) -> Secret {
     kdf::derive(seed, &[b"vorq-dek", &owner.0])
+}
+
+/// A container whose envelope is in the clear after `ROOM` bytes.
+pub struct Unsealed<'a> {
+    pub container: &'a mut [u8],
+    pub to: &'a PublicKey,
+    pub entropy: &'a Entropy,
+}
+
+/// Seals each container in place, and returns their commitments. The recipients may be mixed.
+pub fn seal(owner: &Address, batch: &mut [Unsealed<'_>]) -> Result<Vec<Hash>> {
+    let wraps = batch.iter_mut().map(|Unsealed { container, to, entropy }| {
+        let [seed, one_time_secret, _] = entropy;
+        container[0] = VERSION;
+        container[HEAD - 32..HEAD].copy_from_slice(seed);
+        Parcel { to, one_time_secret, boxed: &mut container[1..HEAD] }
+    });
+    sealed_box::seal_all(&mut wraps.collect::<Vec<_>>())?;
+    let pairs = batch.iter_mut().map(|one| (&mut *one.container, one.entropy));
+    encrypt_envelopes(owner, &mut pairs.collect::<Vec<_>>());
+    Ok(commitments(&batch.iter().map(|one| &*one.container).collect::<Vec<_>>()))
 }
 
 /// Writes the head of each container, which wraps its seed to `recipient`.
@@ -86,15 +107,28 @@ pub fn check_form(container: &[u8]) -> Result<()> {
     Err(error.at("container"))
 }
 
+/// The seed that each checked container wraps to `key`.
+pub fn unwrap_seeds(containers: &[&[u8]], key: &SecretKey) -> Result<Vec<Result<Secret>>> {
+    let wraps = containers.iter().map(|container| Zeroizing::new(container[1..HEAD].to_vec()));
+    let mut wraps: Vec<_> = wraps.collect();
+    let mut boxes: Vec<_> = wraps.iter_mut().map(|wrap| &mut wrap[..]).collect();
+    let opened = sealed_box::open_many(key, &mut boxes)?;
+    let refusal = || Error::new(Code::UnwrapFailed, "is not sealed to this key").at("container");
+    let seeds = wraps.iter().zip(opened).map(|(wrap, opened)| wrap.last_chunk().filter(|_| opened));
+    Ok(seeds.map(|seed| seed.copied().map(Secret::new).ok_or_else(refusal)).collect())
+}
+
 /// Decrypts a checked container in place, and returns its envelope.
-pub fn open<'a>(container: &'a mut [u8], key: &SecretKey, owner: &Address) -> Result<&'a [u8]> {
-    let refuse = |code, reason| Error::new(code, reason).at("container");
-    let (head, ciphertext) = container.split_at_mut(HEAD);
-    let mut wrap = Zeroizing::new(head[1..].to_vec());
-    let seed = sealed_box::open(key, &mut wrap).and_then(<[u8]>::first_chunk);
-    let seed = seed.ok_or_else(|| refuse(Code::UnwrapFailed, "is not sealed to this key"))?;
-    ciphertext
+pub fn decrypt<'a>(container: &'a mut [u8], seed: &[u8; 32], owner: &Address) -> Result<&'a [u8]> {
+    let refusal = || Error::new(Code::DecryptFailed, "does not open under the order's owner");
+    container[HEAD..]
         .split_first_chunk_mut()
         .and_then(|(nonce, tagged)| secretbox::open(&envelope_key(seed, owner), nonce, tagged))
-        .ok_or_else(|| refuse(Code::DecryptFailed, "does not open under the order's owner"))
+        .ok_or_else(|| refusal().at("container"))
+}
+
+/// Both steps for one container.
+pub fn open<'a>(container: &'a mut [u8], key: &SecretKey, owner: &Address) -> Result<&'a [u8]> {
+    let seed = unwrap_seeds(&[container], key)?.swap_remove(0)?;
+    decrypt(container, &seed, owner)
 }

@@ -13,20 +13,18 @@ use super::value::{self, exports};
 use crate::crypto::x25519::{PublicKey, SecretKey};
 use crate::crypto::{Secret, random_secret, sealed_box, stack};
 use crate::error::{Code, Error, Result};
-use crate::json::field::loose_hex;
-use crate::json::{Node, room};
+use crate::json::{Node, key_text, room};
 use crate::results::sealed;
 
 exports!(seal_box; BoxKey);
 
-/// Exactly 32 bytes, or 64 hex digits with optional `0x` and surrounding white space.
+/// Exactly 32 bytes, or their hex.
 pub fn secret(name: &str, value: &Any) -> Result<Secret> {
     let bytes = match Object(value.clone()).text() {
-        Some(text) => loose_hex(text.trim_ascii()),
-        None => in_place(value),
+        Some(text) => key_text::parse(&text),
+        None => in_place(value).ok_or_else(key_text::not_a_key),
     };
-    let reason = "must be 32 bytes, or exactly 64 hex digits with no quotes";
-    bytes.map(Secret::new).ok_or_else(|| Error::new(Code::InvalidKey, reason).at(name))
+    bytes.map(Secret::new).map_err(|error| error.at(name))
 }
 
 /// Reads a buffer a byte at a time: a copy of it would stay in the heap after its owner wiped it.

@@ -1,22 +1,24 @@
 //! The two signers, and checking a plain Ed25519 signature.
 
+mod check;
+
 use std::sync::Arc;
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 
+use self::check::{verify_ed25519, wallet_signed};
 use super::args::{self, Any, Arg, Ours, field};
 use super::batch::Batch;
 use super::call::{self, guarded};
 use super::keys::{self, BoxKey};
 use super::network::{Network, Terms};
 use super::value::{Atomic, New, exports, hex};
-use crate::crypto::{Secret, ed25519, random_secret};
-use crate::error::{Code, Error};
+use crate::crypto::{Secret, random_secret};
 use crate::order;
 
-exports!(verify_ed25519; Signer, WalletSigner, Ed25519Signer);
+exports!(verify_ed25519, wallet_signed; Signer, WalletSigner, Ed25519Signer);
 
 /// What both signers can do. The secret is wiped when the last user of it is dropped.
 #[pyclass(subclass, frozen, module = "vorq_fast")]
@@ -204,22 +206,4 @@ impl Ed25519Signer {
         let message = args::bytes("message", message)?;
         Ok(call::run(py, message.len(), || self.0.sign(&message))?)
     }
-}
-
-/// Raises unless `signature` is strictly valid for `message`.
-#[pyfunction]
-fn verify_ed25519(
-    py: Python<'_>,
-    public_key: &Any,
-    message: &Any,
-    signature: &Any,
-) -> PyResult<()> {
-    let (key, message) = (args::fixed("public_key", public_key)?, args::bytes("message", message)?);
-    let signature = args::fixed("signature", signature)?;
-    if call::run(py, message.len(), || Ok(ed25519::verify(&key, &message, &signature)))? {
-        return Ok(());
-    }
-    Err(Error::new(Code::InvalidSignature, "is not this key's for this message")
-        .at("signature")
-        .into())
 }

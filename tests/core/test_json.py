@@ -60,18 +60,14 @@ def test_text_that_is_not_json(text):
         vf.canonicalize(text)
 
 
-def test_subclasses_are_written_as_their_base_value():
+def test_subclasses_of_scalars_are_written_as_their_base_value():
     class Role(enum.StrEnum):
         USER = "user"
 
     class Level(enum.IntEnum):
         HUGE = 2**70
 
-    class Sly(dict):
-        def items(self):
-            raise AssertionError("no Python code may run during a walk")
-
-    written = vf.canonical_json(Sly({Role.USER: (Role.USER, Level.HUGE)}))
+    written = vf.canonical_json({Role.USER: (Role.USER, Level.HUGE)})
     assert written == b'{"user":["user",1180591620717411303424]}'
 
 

@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 
 from ..errors import Code, Error
 from .fields import invalid, under
-from .parsing import MAX_BYTES, MAX_DEPTH, load, long_integer, require_whole, too_deep, too_large
-from .values import Bytes, as_integer, as_text, is_array, items
+from .parsing import MAX_BYTES, load, long_integer, require_whole, too_deep, too_large
+from .values import MAX_DEPTH, Bytes, as_integer, as_text, contents
 
 Watch: TypeAlias = Callable[[str, str], None]
 
@@ -53,14 +53,15 @@ def _scalar(value: object, path: str | None) -> object:
         if not math.isfinite(value):
             raise Error(Code.NOT_FINITE, "JSON has no NaN or infinity", path)
         return float.__float__(value)
-    raise Error(Code.INVALID_TYPE, "this type of value has no JSON form", path)
+    reason = f"this value has no JSON form (its type is {type(value).__qualname__})"
+    raise Error(Code.INVALID_TYPE, reason, path)
 
 
 def _sorted_members(value: dict[Any, Any], path: str | None) -> list[tuple[Any, Any]]:
     for base in (as_text, as_integer):
-        keys: list[Any] = [base(key) for key in dict.keys(value)]
+        keys: list[Any] = [base(key) for key in value]
         if None not in keys:
-            return sorted(zip(keys, dict.values(value), strict=True), key=lambda pair: pair[0])
+            return sorted(zip(keys, value.values(), strict=True), key=lambda pair: pair[0])
     reason = "an object's keys must be all integers, or all strings without lone surrogates"
     raise Error(Code.INVALID_OBJECT_KEY, reason, path)
 
@@ -74,7 +75,7 @@ class _Walk:
         self.size = 0
         self.open: set[int] = set()
         # A small value can repeat one list past the size limit. Each is walked once at a depth.
-        self.known: dict[tuple[int, int], tuple[object, int]] = {}
+        self.known: dict[tuple[int, int], tuple[object, int, object]] = {}
 
     def grow(self, size: int) -> None:
         self.size += size
@@ -82,7 +83,7 @@ class _Walk:
             raise too_large()
 
     def copy(self, value: object, path: str | None) -> object:
-        if not (isinstance(value, dict) or is_array(value)):
+        if (held := contents(value)) is None:
             scalar = _scalar(value, path)
             written = _CANONICAL.encode(scalar) if isinstance(scalar, str) else repr(scalar)
             # `None`, `True` and `False` are as long as JSON's words for them.
@@ -94,20 +95,21 @@ class _Walk:
             raise too_deep(path)
         place = (id(value), len(self.open))
         if place in self.known:
-            copied, size = self.known[place]
+            copied, size, _ = self.known[place]
             self.grow(size)
             return copied
         size, watched = self.size, self.watched
         self.open.add(id(value))
-        copied = self.mapping(value, path) if isinstance(value, dict) else self.array(value, path)
+        copied = self.mapping(held, path) if isinstance(held, dict) else self.array(held, path)
         self.open.remove(id(value))
         if self.watched == watched:
-            self.known[place] = (copied, self.size - size)
+            # The value is kept, so that no other gets its id.
+            self.known[place] = (copied, self.size - size, value)
         return copied
 
-    def array(self, value: object, path: str | None) -> list[object]:
+    def array(self, value: list[Any], path: str | None) -> list[object]:
         copied = []
-        for index, item in enumerate(items(value)):
+        for index, item in enumerate(value):
             self.grow(1)
             copied.append(self.copy(item, f"{path or ''}[{index}]"))
         self.grow(1 if copied else 2)

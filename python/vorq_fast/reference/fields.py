@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from ..errors import Code, Error
-from .values import as_bytes, as_count, as_integer, as_text, members
+from .values import as_bytes, as_count, as_integer, as_text, is_object, members
 
 
 def under(path: str | None, key: str) -> str:
@@ -20,13 +20,13 @@ def invalid(path: str, what: str) -> Error:
 
 
 def read_root(value: object, what: str) -> dict[str, Any]:
-    if not isinstance(value, dict):
+    if not is_object(value):
         raise Error(Code.NOT_AN_OBJECT, f"{what} must be a JSON object")
     return members(value)
 
 
 def read_object(value: object, path: str) -> dict[str, Any]:
-    if not isinstance(value, dict):
+    if not is_object(value):
         raise invalid(path, "an object")
     return members(value)
 

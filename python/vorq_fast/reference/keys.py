@@ -18,8 +18,9 @@ class Secret:
     """
 
     def __init__(self, value: object, path: str) -> None:
-        hexed = from_hex(value.strip(" \t\n\f\r"), 32) if isinstance(value, str) else None
-        self._bytes, self.path = hexed or as_bytes(value) or b"", path
+        text = value.removeprefix("\ufeff").strip(" \t\n\f\r") if isinstance(value, str) else None
+        self._bytes, self.path = from_hex(text, 32) or as_bytes(value) or b"", path
+        self._mistake = None if text is None else _mistaken_for_a_key(text)
 
     @staticmethod
     def of(value: object, path: str) -> "Secret":
@@ -28,11 +29,23 @@ class Secret:
     def reveal(self) -> bytes:
         if len(self._bytes) != 32:
             reason = "must be 32 bytes, or exactly 64 hex digits with no quotes"
-            raise Error(Code.INVALID_KEY, reason, self.path)
+            known = self._mistake and f"is {self._mistake}; a key is 64 hex digits"
+            raise Error(Code.INVALID_KEY, known or reason, self.path)
         return self._bytes
 
     def __reduce__(self) -> Never:
         raise TypeError("a secret key is never pickled: make it again in each process")
+
+
+def _mistaken_for_a_key(text: str) -> str | None:
+    signs = {
+        "empty": not text,
+        "JSON, such as an encrypted keystore": text.startswith("{"),
+        "a PEM file": text.startswith("-----BEGIN"),
+        "a mnemonic (a recovery phrase)": len(text.split()) >= 12,
+        "an address": from_hex(text, 20),
+    }
+    return next((what for what, seen in signs.items() if seen), None)
 
 
 def secret_from_env(variable: str) -> Secret:

@@ -6,12 +6,11 @@ from itertools import chain
 from typing import Any
 
 from ..errors import Code, Error
-from .values import MAX_DIGITS, TOO_LONG, Bytes, as_text, is_array, items
+from .values import MAX_DEPTH, MAX_DIGITS, TOO_LONG, Bytes, as_text, contents
 
 MAX_BYTES = 140 << 20
 # `\uXXXX` escapes make text up to three times as long as its canonical form.
 MAX_TEXT = 3 * MAX_BYTES
-MAX_DEPTH = 256
 
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[][{}]', re.DOTALL)
 
@@ -38,10 +37,10 @@ def least_size(value: object, known: dict[int, int], depth: int = 0) -> int:
     """A floor on the length of a value's JSON. `known` spares measuring a repeated part again."""
     if isinstance(value, str):
         return len(str.encode(value, errors="surrogatepass"))
-    if depth == MAX_DEPTH or not (isinstance(value, dict) or is_array(value)):
+    if depth == MAX_DEPTH or (held := contents(value)) is None:
         return 1
     if id(value) not in known:
-        parts = chain(*dict.items(value)) if isinstance(value, dict) else items(value)
+        parts = chain(*held.items()) if isinstance(held, dict) else held
         known[id(value)] = 1 + sum(least_size(part, known, depth + 1) + 1 for part in parts)
     return known[id(value)]
 
@@ -63,7 +62,8 @@ def load(value: object, *, whole: bool = False) -> Any:
     except UnicodeDecodeError as cause:
         problem = f"the text stops being UTF-8 at byte {cause.start}"
     except json.JSONDecodeError as cause:
-        problem = f"{cause.msg} at line {cause.lineno} column {cause.colno}"
+        line = f"line {cause.lineno} " if "\n" in cause.doc.rstrip() else ""
+        problem = f"{cause.msg} at {line}column {cause.colno}"
     else:
         if whole and parser.flaw:
             raise parser.flaw

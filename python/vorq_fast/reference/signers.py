@@ -44,7 +44,7 @@ class Signer(ABC):
         )
 
     def _require(self, network: Network) -> None:
-        network._require_scheme(ed25519=self._ed25519_key is not None)
+        _read_network(network)._require_scheme(ed25519=self._ed25519_key is not None)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(address={self.address!r})"
@@ -71,18 +71,20 @@ class WalletSigner(Signer):
         return cls(secret_from_env(variable))
 
     def sign_order(self, terms: Terms, network: Network) -> str:
-        return self._sign(messages.order(terms, network))
+        terms = read_instance(terms, "terms", Terms)
+        return self._sign(messages.order(terms, _read_network(network)))
 
     def sign_payment(self, job_id: Hex, amount: int, expires_at: int, network: Network) -> str:
         """The payment for one job under rules 0.2.0: a body's `auth_sig`."""
-        amount, job = read_uint(amount, "amount", 256), read_fixed(job_id, "job_id", 32)
+        amount, network = read_uint(amount, "amount", 256), _read_network(network)
+        job = read_fixed(job_id, "job_id", 32)
         expires_at = read_uint(expires_at, "expires_at", 64)
         payment = messages.payment(self.address, job, amount, expires_at, network)
         _require_rules(network, "0.2.0", "a payment for one job")
         return self._sign(payment)
 
     def sign_cancel(self, job_id: Hex, issued_at: int, network: Network) -> str:
-        job = read_fixed(job_id, "job_id", 32)
+        network, job = _read_network(network), read_fixed(job_id, "job_id", 32)
         return self._sign(messages.cancel(job, read_uint(issued_at, "issued_at", 64), network))
 
     def sign_login(self, nonce: str, chain_id: int) -> str:
@@ -91,7 +93,7 @@ class WalletSigner(Signer):
 
     def sign_deposit(self, amount: int, valid_before: int, nonce: Hex, network: Network) -> str:
         """Funds the prepaid balance under rules 0.3.1."""
-        amount = read_uint(amount, "amount", 256)
+        amount, network = read_uint(amount, "amount", 256), _read_network(network)
         before, once = read_uint(valid_before, "valid_before", 64), read_fixed(nonce, "nonce", 32)
         deposit = messages.transfer(self.address, amount, before, once, network)
         _require_rules(network, "0.3.1", "a deposit")
@@ -99,6 +101,7 @@ class WalletSigner(Signer):
 
     def sign_withdrawal(self, amount: int, issued_at: int, network: Network) -> str:
         """Takes from the prepaid balance under rules 0.3.1."""
+        network = _read_network(network)
         amount, issued_at = read_uint(amount, "amount", 128), read_uint(issued_at, "issued_at", 64)
         withdrawal = messages.withdrawal(amount, issued_at, network)
         _require_rules(network, "0.3.1", "a withdrawal")
@@ -106,6 +109,10 @@ class WalletSigner(Signer):
 
     def _sign(self, message: primitives.TypedData) -> str:
         return to_hex(primitives.wallet_sign(message, self._secret.reveal()))
+
+
+def _read_network(network: object) -> Network:
+    return read_instance(network, "network", Network)
 
 
 def _require_rules(network: Network, rules: str, what: str) -> None:
@@ -137,6 +144,7 @@ class Ed25519Signer(Signer):
         return self._ed25519_key
 
     def sign_order(self, terms: Terms, network: Network) -> str:
+        terms = read_instance(terms, "terms", Terms)
         self._require(network)
         message = messages.ed25519_order(terms, self.address, self.public_key, network)
         return to_hex(primitives.ed25519_sign(message, self._secret.reveal()))
