@@ -41,7 +41,8 @@ class Ledger(Entries):
         self.close()
 
     def __repr__(self) -> str:
-        return f"Ledger({self._store.name!r})"
+        # A traceback with locals also shows a ledger that failed to open.
+        return f"Ledger({self._store.name!r})" if hasattr(self, "_store") else "Ledger(...)"
 
     def _read(self, work: Callable[[Connection], _T]) -> _T:
         return self._store.read(work)

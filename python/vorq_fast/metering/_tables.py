@@ -18,7 +18,7 @@ Balances = dict[str, tuple[int, int]]
 
 # No writer sees the receipts of transactions still under way. PostgreSQL has fewer than 2^18 of
 # those, so below these bounds they cannot overflow an account. Above them, a writer works alone.
-_SAFE_BALANCE = 2**62 - 1
+_SAFE_BALANCE = 2**60
 _SAFE_RECEIPT = 2**44
 
 _ACCOUNT_ROWS = "SELECT account, available, held FROM vorq_accounts WHERE account"

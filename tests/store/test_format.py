@@ -3,20 +3,26 @@
 import shutil
 import sqlite3
 import traceback
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+import vorq_fast as vf
 from common import refused
 from vorq_fast.metering import Hold, Ledger
 
 FORMAT_1 = Path(__file__).with_name("format_1.sql").read_text(encoding="utf-8")
 
 
-def test_format_1_opens(place, outsider):
-    for statement in FORMAT_1.split(";")[:-1]:
+def load(outsider, script):
+    for statement in script.split(";")[:-1]:
         outsider.execute(statement)
+
+
+def test_format_1_opens(place, outsider):
+    load(outsider, FORMAT_1)
     with Ledger(place) as ledger:
         assert ledger.check() == (1000, 850, 150)
         assert ledger.open_holds() == [Hold("resized", "alice", 100, 1700000001.5, 150)]
@@ -26,6 +32,42 @@ def test_format_1_opens(place, outsider):
         assert ledger.release("freed") is False
         assert ledger.settle("resized", 150, "worker") is True
         assert (ledger.available("alice"), ledger.available("worker")) == (810, 190)
+        charges = ledger.statement("alice", 1700000001, 1700000003).entries
+        assert [(entry.id, entry.balance) for entry in charges] == [("paid", 960)]
+    assert outsider.execute("SELECT * FROM vorq_ledger").fetchall() == [(2,)]
+
+
+def test_a_writer_of_format_1_finishes_before_the_migration_and_then_finds_format_2(
+    place, outsider
+):
+    """It starts each transaction as below, and refuses any format above 1."""
+    load(outsider, FORMAT_1)
+    on_server = place.startswith("postgres")
+
+    def begin():
+        outsider.execute("BEGIN" if on_server else "BEGIN IMMEDIATE")
+        return outsider.execute(f"SELECT * FROM vorq_ledger {'FOR UPDATE' * on_server}").fetchall()
+
+    assert begin() == [(1,)]
+    with ThreadPoolExecutor(3) as pool:
+        opening = [pool.submit(Ledger, place) for _ in range(3)]
+        assert not wait(opening, timeout=0.2).done
+        outsider.execute("INSERT INTO vorq_credits VALUES ('last', 'worker', 5, 1700000004)")
+        outsider.execute("UPDATE vorq_accounts SET available = 45 WHERE account = 'worker'")
+        outsider.execute("COMMIT")
+        for opened in opening:
+            with opened.result() as ledger:
+                assert ledger.check() == (1005, 855, 150)
+    assert begin() == [(2,)]
+    outsider.execute("ROLLBACK")
+
+
+def test_a_migration_that_fails_leaves_format_1_whole(place, outsider):
+    load(outsider, FORMAT_1 + "CREATE TABLE vorq_tenants (mine TEXT);")
+    with pytest.raises(vf.Error):
+        Ledger(place)
+    assert outsider.execute("SELECT * FROM vorq_ledger").fetchall() == [(1,)]
+    assert len(outsider.execute("SELECT * FROM vorq_holds").fetchall()[0]) == len(Hold._fields)
 
 
 def test_a_newer_format_is_refused_even_by_an_open_ledger(ledger, place, outsider):
@@ -101,20 +143,47 @@ def test_a_place_that_cannot_hold_a_ledger(tmp_path, monkeypatch):
     for path in (tmp_path, tmp_path / "missing/ledger.db"):
         with refused("ledger_unavailable"):
             Ledger(path)
-    for path in ("", ":memory:", None, "sqlite:///ledger.db", "dbname=a password=secret"):
+    strings = ("sqlite:///ledger.db", "file:ledger.db", "dbname=a password=b", "me:secret@db")
+    variables = ("$DATABASE_URL", "${LEDGER}.db", "%LEDGER%", "{{ ledger }}", "DATABASE_URL")
+    for path in ("", " ", ":memory:", None, *strings, *variables):
         with refused("invalid_field", "path"):
             Ledger(path)
     assert list(tmp_path.iterdir()) == []
 
 
-def test_a_password_is_never_shown(new_schema):
+def test_a_ledger_that_was_made_under_a_variables_name_still_opens(tmp_path):
+    with Ledger(tmp_path / "ledger.db") as ledger:
+        ledger.credit("c", "alice", 1)
+    with Ledger((tmp_path / "ledger.db").rename(tmp_path / "$DATABASE_URL")) as ledger:
+        assert ledger.available("alice") == 1
+
+
+def assert_hidden(secret, url, code, **options):
+    with pytest.raises(vf.Error) as caught:
+        Ledger(url, **options)
+    error = caught.value
+    assert error.code == code
+    error.__traceback__ = error.__traceback__.tb_next
+    shown = traceback.TracebackException.from_exception(error, capture_locals=True)
+    assert len(shown.stack) > 0 and secret not in "".join(shown.format())
+    return str(error)
+
+
+def test_a_url_that_cannot_be_used_names_its_fault_and_not_its_password():
+    url, code = "postgresql://me:hunter2@127.0.0.1/db", "invalid_field"
+    assert "'pgbouncer'" in assert_hidden("hunter2", f"{url}?sslmode=require&pgbouncer=true", code)
+    assert "password" in assert_hidden("hunter2", url.replace("2@", "2%@"), code)
+    assert "password" in assert_hidden("hunter2", url.replace(":h", ":a@h"), code)
+    assert_hidden("hunter2", "postgresql://127.0.0.1/db?password=a&hunter2=b", code)
+    assert_hidden("hunter2", url.replace("postgresql", "mysql"), code)
+    assert_hidden("hunter2", url, code, timeout=0)
+
+
+def test_a_server_that_refuses_shows_no_password(new_schema):
     from psycopg.conninfo import conninfo_to_dict
 
     url = new_schema()
     password = conninfo_to_dict(url).get("password") or pytest.skip("the server has no password")
     with Ledger(url) as ledger:
         assert password not in repr(ledger)
-    for wrong, code in ((f"{password}x", "ledger_unavailable"), (f"{password}%", "invalid_field")):
-        with refused(code) as caught:
-            Ledger(url.replace(f":{password}@", f":{wrong}@"))
-        assert password not in "".join(traceback.format_exception(caught.value))
+    assert_hidden(password, url.replace(f":{password}@", f":{password}x@"), "ledger_unavailable")

@@ -1,0 +1,42 @@
+"""SQLite's log is never checkpointed while anyone can write, and still stays small."""
+
+import os
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from vorq_fast._store import Place, Store, sqlite
+
+
+@pytest.mark.parametrize("was_wal", [False, True])
+def test_checkpoints_happen_only_under_the_write_lock(tmp_path, monkeypatch, was_wal):
+    path, locked_out = tmp_path / "ledger.db", []
+    if was_wal:
+        with closing(sqlite3.connect(path)) as db:
+            db.execute("PRAGMA journal_mode = WAL")
+    rows = sqlite.Session.rows
+
+    def watched(self, sql, *rest, **options):
+        if "wal_checkpoint" in sql:
+            with closing(sqlite3.connect(path, timeout=0)) as rival:
+                try:
+                    rival.execute("BEGIN IMMEDIATE")
+                except sqlite3.OperationalError:
+                    locked_out.append(True)
+                else:
+                    locked_out.append(False)
+        return rows(self, sql, *rest, **options)
+
+    monkeypatch.setattr(sqlite.Session, "rows", watched)
+    stores = [Store(Place(path)), Store(Place(path))]
+    stores[0].write(lambda c: c.change("CREATE TABLE notes (body BYTEA)"))
+    for turn in range(20):
+        stores[turn % 2].write(lambda c: c.change("INSERT INTO notes VALUES (?)", [bytes(1 << 20)]))
+        assert os.path.getsize(f"{path}-wal") < sqlite.LOG_BYTES + (2 << 20)
+    assert len(locked_out) >= 3 and all(locked_out)
+    for store in stores:
+        assert store.write(lambda c: c.rows("PRAGMA wal_autocheckpoint")) == [(0,)]
+        assert store.read(lambda c: c.rows("SELECT COUNT(*) FROM notes")) == [(20,)]
+        store.close()
+    assert list(tmp_path.iterdir()) == [path]
