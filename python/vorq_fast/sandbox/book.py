@@ -56,7 +56,7 @@ class Wallet:
     last_withdrawal: int = 0
     in_flight: int = 0
     spent_nonces: set[str] = field(default_factory=set)
-    jobs: "list[Job]" = field(default_factory=list)
+    ended: "dict[State, list[Job]]" = field(default_factory=lambda: defaultdict(list))
 
     @property
     def available(self) -> int:
@@ -113,6 +113,7 @@ class Book:
         self.faults: Counter[str] = Counter()
         self.most_in_flight = 0
         self.changed = asyncio.Event()
+        self.rounds = 0
         self._skew = 0.0
         self._uses: dict[tuple[Any, ...], list[float]] = defaultdict(list)
         self.set(switches)
@@ -150,7 +151,8 @@ class Book:
 
     @property
     def block(self) -> int:
-        return int(self.now()) // _BLOCK_SECONDS
+        """Each round of work adds one, so that a block holds few jobs, as a real one does."""
+        return int(self.now()) // _BLOCK_SECONDS + self.rounds
 
     def fee_of(self, cap: int) -> int:
         return cap * self.fee_bps // 10_000
@@ -186,7 +188,6 @@ class Book:
         job.since, job.deadline = self.now(), job.terms.expires_at + 1 + self._skew
         job.block = self.block
         self.jobs[job.job_id] = self.open[job.job_id] = job
-        insort(wallet.jobs, job, key=in_list_order)
         wallet.reserved += job.amount if self.prepaid else 0
         self.load[job.terms.designated] += 1
         self.changed.set()
@@ -203,6 +204,8 @@ class Book:
         self.wallets[job.owner].locked += job.amount
         job.state, job.provider = State.Claimed, provider
         job.since, job.claimed_at = self.now(), int(time.time())
+        if self.prepaid:  # Only now does the order reach the chain.
+            job.block = self.block
         self.claimed[job.job_id] = job
         self.load[provider] += 1
 
@@ -231,6 +234,7 @@ class Book:
             wallet.paid += paid
             self._credit(job, job.amount - paid)
         job.state = State.Settled if ending is Ending.SETTLED else State.Cancelled
+        insort(self.wallets[job.owner].ended[job.state], job, key=in_list_order)
         self.changed.set()
 
     def _leave_open(self, job: Job) -> None:

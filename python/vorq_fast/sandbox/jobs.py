@@ -1,7 +1,7 @@
 """The routes that quote, take, show and cancel single jobs."""
 
+import heapq
 import time
-from collections.abc import Iterable
 
 from .._core import format_usd, parse_usd, wallet_signed
 from .accounts import require_fresh
@@ -136,16 +136,12 @@ class Jobs:
         book, query = self._book, call.query
         owner = query.hex("owner", 20) if "owner" in query else None
         state = State[query.one_of("state", State.__members__)] if "state" in query else None
-        rows: Iterable[Job]
-        if state in (State.Open, State.Claimed):
-            live = book.open if state is State.Open else book.claimed
-            rows = sorted(live.values(), key=in_list_order)
-        else:
-            rows = (
-                book.wallets[owner].jobs if owner else sorted(book.jobs.values(), key=in_list_order)
-            )
-        if "order" in query and query.one_of("order", ("oldest", "newest")) == "newest":
-            rows = reversed(rows)
+        newest = "order" in query and query.one_of("order", ("oldest", "newest")) == "newest"
+        lists = [
+            each for kind in State if state in (None, kind) for each in self._sorted(kind, owner)
+        ]
+        ordered = (reversed(each) if newest else each for each in lists)
+        rows = heapq.merge(*ordered, key=in_list_order, reverse=newest)
         model, provider, before = (
             query.whole(name) if name in query else None
             for name in ("model", "provider", "posted_before")
@@ -156,15 +152,21 @@ class Jobs:
         chosen = (
             job
             for job in rows
-            if (state is None or job.state is state)
-            and owner in (None, job.owner)
-            and provider in (None, job.provider)
+            if provider in (None, job.provider)
             and (model is None or job.terms.model_id == model)
             and (before is None or job.block <= before)
             and (not least_in or job.terms.rate_in >= least_in)
             and (not least_out or job.terms.rate_out >= least_out)
         )
         return page("jobs", chosen, self._flat, call, book.switches.page_rows)
+
+    def _sorted(self, state: State, owner: str | None) -> list[list[Job]]:
+        """The jobs in a state, as lists that are each in order."""
+        book = self._book
+        if state in (State.Open, State.Claimed):
+            live = (book.open if state is State.Open else book.claimed).values()
+            return [sorted((job for job in live if owner in (None, job.owner)), key=in_list_order)]
+        return [each.ended[state] for key, each in book.wallets.items() if owner in (None, key)]
 
     def _find(self, call: Call) -> Job:
         job = self._book.jobs.get(call.path.hex("id", 32))

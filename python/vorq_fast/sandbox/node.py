@@ -89,6 +89,7 @@ class Node:
                     await book.changed.wait()
 
     def _round(self) -> None:
+        self.book.rounds += 1
         providers.work(self.book)
         self._batches.work()
 
