@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from contextlib import closing
 
 import httpx
 import pytest
@@ -98,5 +99,5 @@ def bare(rules):
     with Sandbox(rules) as sandbox:
         sandbox.fund(WALLET.address, "10")
         client = Bare(sandbox, rules)
-        with client.http:
+        with closing(client.http):
             yield client
