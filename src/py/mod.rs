@@ -38,6 +38,7 @@ fn backends() -> Vec<&'static str> {
 // Walking a Python value relies on the GIL to keep it still.
 #[pymodule(gil_used = true)]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    call::prepare(module.py())?;
     kernels::select_backend()?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(backend, module)?)?;

@@ -10,7 +10,7 @@ import pytest
 
 import vorq_fast as vf
 from common import refused
-from vorq_fast._files.jsonl import on_line, open_lines, read_lines
+from vorq_fast._files.jsonl import open_lines, read_lines
 
 
 def lines_of(data, **options):
@@ -53,7 +53,7 @@ def test_a_json_array_is_named(data):
 def test_an_object_over_several_lines_is_named():
     with refused("invalid_json") as caught:
         vf.canonicalize(b"{")
-    assert "spread over several lines" in str(on_line(caught.value, 1))
+    assert "spread over several lines" in str(caught.value)
 
 
 def test_a_long_line_is_refused_before_it_is_all_read():
@@ -68,7 +68,7 @@ def test_a_long_line_is_refused_before_it_is_all_read():
 def test_an_error_names_one_line_only():
     with refused("invalid_json") as caught:
         vf.canonicalize(b'{"a" 1}')
-    assert str(on_line(caught.value, 3)) == "line 3: not valid JSON: expected `:` at column 6"
+    assert str(caught.value.at_line(3)) == "line 3: not valid JSON: expected `:` at column 6"
 
 
 ROWS = b"".join(b'{"a":%d}\r\n' % number for number in range(5000))

@@ -15,7 +15,6 @@ MAX_LINE_BYTES = 200 << 20
 _JOINED_BY_CR = re.compile(rb"\}[ \t]*\r\s*\{")
 _ARRAY_OF_ROWS = re.compile(rb"\s*\[\s*(\{|$)")
 _NEVER_IN_TEXT = re.compile(rb"[\x00-\x08\x0e-\x1f]")
-_PARSER_PLACE = re.compile(r" at line 1 (column \d+)$")
 
 
 def open_lines(path: str | os.PathLike[str]) -> BinaryIO:
@@ -83,8 +82,4 @@ def require_utf8(start: bytes) -> None:
 
 
 def on_line(error: Error, number: int, suffix: str = "") -> Error:
-    """Places a line's refusal in its file. To the parser, every line was line 1."""
-    reason = _PARSER_PLACE.sub(r" at \1", error.reason)
-    if error.code == Code.INVALID_JSON and "EOF while parsing" in reason:
-        reason += " (the line is cut short, or an object is spread over several lines)"
-    return Error(error.code, reason + suffix, error.path, line=number)
+    return error.replace(reason=error.reason + suffix).at_line(number)
