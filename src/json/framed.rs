@@ -4,8 +4,11 @@ use base64::Engine;
 use base64::engine::general_purpose::PAD;
 
 use super::field::Field;
-use super::{Members, Node};
+use super::{Members, Node, room};
 use crate::error::Result;
+
+/// Bytes are encoded this many at a time, which needs no padding and fits the nearest cache.
+const PIECE: usize = 12 << 10;
 
 fn base64() -> impl Engine {
     #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
@@ -33,19 +36,34 @@ impl Framed {
     }
 
     pub fn size(&self) -> usize {
-        self.frame.len() + self.bytes.len().div_ceil(3) * 4
+        self.frame.len() + encoded_size(&self.bytes)
     }
 
     /// `out` is `size` bytes long.
-    pub fn fill(&self, out: &mut [u8]) {
-        let (head, tail) = self.frame.split_at(self.gap);
-        let (start, rest) = out.split_at_mut(head.len());
-        start.copy_from_slice(head);
-        let encoded = base64().encode_slice(&self.bytes, rest).expect("the room is exact");
-        rest[encoded..].copy_from_slice(tail);
+    pub fn fill(&self, mut out: &mut [u8]) {
+        self.fill_in_pieces(|length| out.split_off_mut(..length).expect("the room is exact"));
+    }
+
+    /// `next` lends the given number of bytes that follow those it lent before, `size` in all.
+    pub fn fill_in_pieces<'o>(&self, mut next: impl FnMut(usize) -> &'o mut [u8]) {
+        let ((head, tail), base64) = (self.frame.split_at(self.gap), base64());
+        next(head.len()).copy_from_slice(head);
+        for piece in self.bytes.chunks(PIECE) {
+            base64.encode_slice(piece, next(encoded_size(piece))).expect("the room is exact");
+        }
+        next(tail.len()).copy_from_slice(tail);
     }
 }
 
+fn encoded_size(bytes: &[u8]) -> usize {
+    bytes.len().div_ceil(3) * 4
+}
+
 pub fn decode_base64(field: &Field<'_, impl Node>) -> Result<Vec<u8>> {
-    field.read("standard padded base64", |value| base64().decode(value.text()?.as_bytes()).ok())
+    field.read("standard padded base64", |value| {
+        let text = value.text()?;
+        let mut bytes = room::with_capacity(base64::decoded_len_estimate(text.len()));
+        room::map_pages(bytes.spare_capacity_mut());
+        base64().decode_vec(text.as_bytes(), &mut bytes).ok().map(|()| bytes)
+    })
 }

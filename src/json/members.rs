@@ -24,9 +24,9 @@ impl<'a> Members<'a> {
     /// A string whose inside `fill` writes, with nothing in it that needs an escape.
     #[inline]
     pub fn quoted(&mut self, name: &str, fill: impl FnOnce(&mut Vec<u8>)) -> &mut Self {
-        self.key(name).push(b'"');
+        self.key(name).raw(b"\"");
         fill(self.out);
-        self.out.push(b'"');
+        self.out.raw(b"\"");
         self
     }
 
@@ -56,6 +56,6 @@ impl<'a> Members<'a> {
     }
 
     pub fn close(&mut self) {
-        self.out.push(b'}');
+        self.out.raw(b"}");
     }
 }

@@ -4,11 +4,13 @@ mod document;
 pub mod field;
 mod float;
 mod framed;
+mod key_order;
 pub mod key_text;
 mod members;
 mod node;
 pub mod outline;
 pub mod room;
+mod sink;
 mod size;
 mod writer;
 
@@ -17,8 +19,9 @@ pub use framed::{Framed, decode_base64};
 pub use members::Members;
 pub use node::{Flaw, Node, View, Without, mend};
 pub use outline::Gap;
+pub use sink::{Length, Sink, keep, with_scratch};
 pub use size::require_at_most;
-pub use writer::{Length, Sink, with_scratch, write, write_outline, write_watching};
+pub use writer::{write, write_outline, write_watching};
 
 /// The most bytes of canonical JSON in a request: its order still fits a batch file.
 pub const MAX_BYTES: usize = 140 << 20;

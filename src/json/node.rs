@@ -44,13 +44,17 @@ impl Flaw {
 }
 
 pub trait Node: Clone {
+    /// Whether one part can stand in many places, so that the JSON is far larger than the value.
+    const CAN_REPEAT: bool = true;
+
     fn view(&self) -> View<'_>;
 
     /// An array's items. Anything else has none.
     fn items(&self) -> impl Iterator<Item = Self>;
 
-    /// An object's keys and values, in their own order. Of equal keys, the last one counts.
-    /// Anything else has none.
+    /// An object's keys and values. Of equal keys, the last one counts. Anything else has none.
+    ///
+    /// They come in their own order, except that text with over a thousand gives them sorted.
     fn entries(&self) -> impl Iterator<Item = (Self, Self)>;
 
     /// A shortcut past `view`, for a string that is at hand as it is. It may always say `None`.
@@ -148,7 +152,7 @@ pub fn mend(mut bytes: Vec<u8>) -> String {
             bytes[at - 2..=at].copy_from_slice("\u{fffd}".as_bytes());
         }
     }
-    String::from_utf8_lossy(&bytes).into_owned()
+    String::from_utf8(bytes).expect("only surrogates were let through")
 }
 
 /// An object seen without some of its own keys.
@@ -156,6 +160,8 @@ pub fn mend(mut bytes: Vec<u8>) -> String {
 pub struct Without<N>(pub N, pub &'static [&'static str]);
 
 impl<N: Node> Node for Without<N> {
+    const CAN_REPEAT: bool = N::CAN_REPEAT;
+
     fn view(&self) -> View<'_> {
         self.0.view()
     }

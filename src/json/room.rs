@@ -3,8 +3,11 @@
 //! Rust's own collections abort when an allocation fails. These functions unwind instead, as far as
 //! `recover`, so that a writer need not return a result for each byte.
 
+mod pages;
+
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
+pub use self::pages::map_pages;
 use crate::error::{Code, Error, Result};
 
 struct Exhausted;
@@ -59,6 +62,7 @@ pub fn collect<T>(items: impl IntoIterator<Item = T>) -> Vec<T> {
 /// The parts, one after another.
 pub fn concat(parts: &[&[u8]]) -> Vec<u8> {
     let mut all = with_capacity(parts.iter().map(|part| part.len()).sum());
+    map_pages(all.spare_capacity_mut());
     parts.iter().for_each(|part| all.extend_from_slice(part));
     all
 }

@@ -1,12 +1,12 @@
 //! The canonical writer: the bytes of Python's `json.dumps` with sorted keys and no spaces.
 
-use std::cell::Cell;
 use std::cmp::Ordering;
 
 use arrayvec::ArrayVec;
 
+use super::key_order::{self, by_code_point};
 use super::size::{require_at_most, too_large};
-use super::{Flaw, Gap, MAX_BYTES, MAX_DEPTH, Node, View, float};
+use super::{Flaw, Gap, MAX_BYTES, MAX_DEPTH, Node, Sink, View, float, room};
 use crate::error::{Code, Error, Result};
 use crate::kernels::escape;
 
@@ -21,63 +21,8 @@ const FIRST_LIMIT: usize = 4 << 20;
 
 const FEW_KEYS: usize = 8;
 
-/// A thread keeps its scratch buffer between calls while the buffer is no larger than this.
-const KEPT_SCRATCH: usize = 4 << 20;
-
-/// Where canonical JSON goes.
-pub trait Sink {
-    fn written(&self) -> usize;
-    fn raw(&mut self, bytes: &[u8]);
-    fn escaped(&mut self, before: &[u8], text: &[u8], after: &[u8]);
-}
-
-impl Sink for Vec<u8> {
-    fn written(&self) -> usize {
-        self.len()
-    }
-
-    #[inline]
-    fn raw(&mut self, bytes: &[u8]) {
-        self.extend_from_slice(bytes);
-    }
-
-    #[inline(always)]
-    fn escaped(&mut self, before: &[u8], text: &[u8], after: &[u8]) {
-        escape::write_escaped(self, before, text, after);
-    }
-}
-
-/// A sink that counts the bytes and writes none.
-#[derive(Default)]
-pub struct Length(usize);
-
-impl Sink for Length {
-    fn written(&self) -> usize {
-        self.0
-    }
-
-    #[inline]
-    fn raw(&mut self, bytes: &[u8]) {
-        self.0 += bytes.len();
-    }
-
-    #[inline(always)]
-    fn escaped(&mut self, before: &[u8], text: &[u8], after: &[u8]) {
-        self.0 += before.len() + escape::escaped_len(text) + after.len();
-    }
-}
-
-/// Lends an empty buffer whose memory is already mapped and likely in cache.
-pub fn with_scratch<T>(work: impl FnOnce(&mut Vec<u8>) -> T) -> T {
-    thread_local!(static SCRATCH: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
-    let mut buffer = SCRATCH.take();
-    buffer.clear();
-    let result = work(&mut buffer);
-    if buffer.capacity() <= KEPT_SCRATCH {
-        SCRATCH.set(buffer);
-    }
-    result
-}
+/// Below this level no object is sorted on the stack, so that the deepest value needs little of it.
+const SHALLOW: usize = 16;
 
 /// Appends the canonical JSON of `node` and returns its length.
 pub fn write(sink: &mut impl Sink, node: &impl Node) -> Result<usize> {
@@ -145,7 +90,7 @@ impl<'s, 'w, S: Sink, N: Node> Writer<'s, 'w, S, N> {
         self.room_for(text.len())?;
         match &mut self.gaps {
             Some(gaps) if escape::escaped_len(&text.as_bytes()[..SAMPLE]) == SAMPLE => {
-                gaps.push(Gap { at: self.sink.written() + 1, string: node.clone() });
+                room::push(gaps, Gap { at: self.sink.written() + 1, string: node.clone() });
                 self.sink.raw(b"\"\"");
                 self.limit -= text.len();
                 Ok(())
@@ -154,10 +99,20 @@ impl<'s, 'w, S: Sink, N: Node> Writer<'s, 'w, S, N> {
         }
     }
 
+    /// Each level of a value has a frame of this on the stack, so all else is kept out of it.
     fn any_value(&mut self, node: &N) -> Result<()> {
         match node.view() {
-            View::Object => self.container(node, Self::object)?,
-            View::Array => self.container(node, Self::array)?,
+            View::Object if self.open.len() < SHALLOW => self.container(node, Self::object),
+            View::Object => self.container(node, Self::any_object),
+            View::Array => self.container(node, Self::array),
+            scalar => self.scalar(scalar),
+        }
+    }
+
+    #[inline(never)]
+    fn scalar(&mut self, scalar: View<'_>) -> Result<()> {
+        match scalar {
+            View::Object | View::Array => unreachable!("a container is no scalar"),
             View::Str(text) => self.long_string(b"\"", &text, b"\"")?,
             View::Int(number) => self.sink.raw(itoa::Buffer::new().format(number).as_bytes()),
             View::BigInt(digits) => self.sink.raw(digits.as_bytes()),
@@ -228,6 +183,7 @@ impl<'s, 'w, S: Sink, N: Node> Writer<'s, 'w, S, N> {
         Ok(())
     }
 
+    #[inline(never)]
     fn array(&mut self, node: &N) -> Result<()> {
         self.sink.raw(b"[");
         for (index, item) in node.items().enumerate() {
@@ -241,6 +197,7 @@ impl<'s, 'w, S: Sink, N: Node> Writer<'s, 'w, S, N> {
     }
 
     /// Sorts the usual object, a few distinct strings as keys, on the stack.
+    #[inline(never)]
     fn object(&mut self, node: &N) -> Result<()> {
         let mut entries = ArrayVec::<_, FEW_KEYS>::new();
         if node.entries().any(|entry| entries.try_push(entry).is_err()) {
@@ -263,69 +220,50 @@ impl<'s, 'w, S: Sink, N: Node> Writer<'s, 'w, S, N> {
 
     #[inline(never)]
     fn any_object(&mut self, node: &N) -> Result<()> {
-        let entries: Vec<_> = node.entries().collect();
-        let mut members = Vec::with_capacity(entries.len());
-        let mut integers = 0;
-        // Reversed, so that after a stable sort the last of equal keys stands first.
-        for (key, value) in entries.iter().rev() {
-            let key = key.view();
-            integers += usize::from(!matches!(key, View::Str(_)));
-            members.push(match key {
-                View::Str(text) | View::BigInt(text) => (text, value),
-                View::Int(number) => (number.to_string().into(), value),
-                _ => return Err(invalid_key()),
-            });
+        if key_order::is_sorted(node) {
+            return self.sorted_object(node);
         }
-        match integers {
-            0 => members.sort_by(|a, b| by_code_point(&a.0, &b.0)),
-            all if all == members.len() => members.sort_by(|a, b| by_number(&a.0, &b.0)),
-            _ => return Err(invalid_key()),
-        }
-        members.dedup_by(|later, first| later.0 == first.0);
-        self.members(&members)
+        self.members(&key_order::sorted(&key_order::entries(node)?))
     }
 
-    #[inline(always)]
-    fn members(&mut self, sorted: &[(impl AsRef<str>, &N)]) -> Result<()> {
-        if sorted.is_empty() {
-            self.sink.raw(b"{");
-        }
-        let mut opening = b"{\"";
-        for (key, value) in sorted {
-            let key = key.as_ref();
-            self.string(opening, key, b"\":")?;
-            self.member(key, *value).map_err(|error| place(error, |error| error.at(key)))?;
-            opening = b",\"";
+    /// Writes an object whose keys are strings in order, with no memory however many they are.
+    #[inline(never)]
+    fn sorted_object(&mut self, node: &N) -> Result<()> {
+        for (index, (key, value)) in node.entries().enumerate() {
+            self.member(index, &key.text().expect("the keys are strings"), &value)?;
         }
         self.sink.raw(b"}");
         Ok(())
     }
 
     #[inline(always)]
-    fn member(&mut self, key: &str, value: &N) -> Result<()> {
+    fn members(&mut self, sorted: &[(impl AsRef<str>, &N)]) -> Result<()> {
+        for (index, (key, value)) in sorted.iter().enumerate() {
+            self.member(index, key.as_ref(), value)?;
+        }
+        if sorted.is_empty() {
+            self.sink.raw(b"{");
+        }
+        self.sink.raw(b"}");
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn member(&mut self, index: usize, key: &str, value: &N) -> Result<()> {
+        self.string(if index == 0 { b"{\"" } else { b",\"" }, key, b"\":")?;
+        let written = self.show(key, value).and_then(|()| self.value(value));
+        written.map_err(|error| place(error, |error| error.at(key)))
+    }
+
+    #[inline(always)]
+    fn show(&mut self, key: &str, value: &N) -> Result<()> {
         if let Some(watch) = &mut self.watch
             && key == "type"
             && let Some(kind) = value.text()
         {
             watch(&kind)?;
         }
-        self.value(value)
-    }
-}
-
-/// UTF-8 sorts as its code points do. Most keys differ in their first byte, which saves a call.
-#[inline]
-fn by_code_point(a: &str, b: &str) -> Ordering {
-    a.as_bytes().first().cmp(&b.as_bytes().first()).then_with(|| a.cmp(b))
-}
-
-/// Orders the decimal texts of two integers by value.
-fn by_number(a: &str, b: &str) -> Ordering {
-    let by_size = (a.len(), a).cmp(&(b.len(), b));
-    match (a.starts_with('-'), b.starts_with('-')) {
-        (false, false) => by_size,
-        (true, true) => by_size.reverse(),
-        (a_negative, b_negative) => b_negative.cmp(&a_negative),
+        Ok(())
     }
 }
 
@@ -333,10 +271,4 @@ fn by_number(a: &str, b: &str) -> Ordering {
 #[cold]
 fn place(error: Error, step: impl FnOnce(Error) -> Error) -> Error {
     if error.code() == Code::TooLarge { error } else { step(error) }
-}
-
-#[cold]
-fn invalid_key() -> Error {
-    let reason = "an object's keys must be all integers, or all strings without lone surrogates";
-    Error::new(Code::InvalidObjectKey, reason)
 }

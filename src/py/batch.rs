@@ -1,6 +1,6 @@
-//! Runs a batch in rounds: read some items attached, work on all cores detached, then deliver.
-//!
-//! Rounds bound the memory in flight and how long the GIL is held, and let Ctrl-C through.
+//! The arguments of a batch call: its items, and keywords that are given once or for each.
+
+mod rounds;
 
 use std::num::NonZeroUsize;
 
@@ -9,22 +9,11 @@ use pyo3::exceptions::{PyMemoryError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes, PyList, PyMemoryView, PyString, PyTuple};
 
+use self::rounds::Rounds;
 use super::args::{self, Any, Arg, not_ours, optional};
-use super::call::{self, LARGE, guarded, imports};
+use super::call::{self, imports};
 use super::node::snapshot;
 use crate::error::{Error, Result};
-use crate::parallel;
-
-/// A round's share for each thread, up to `ROUND_THREADS` of them.
-const ROUND_ITEMS: usize = 1024;
-const ROUND_BYTES: usize = 4 << 20;
-const ROUND_THREADS: usize = 4;
-
-/// A round runs over its bytes, up to this many times, to fill the last vector of eight jobs.
-const OVERRUN: usize = 8;
-
-/// Fewer small items than this cost less than starting a thread for them.
-const WORTH_A_THREAD: usize = 4;
 
 const MOST_THREADS: usize = 1024;
 
@@ -93,61 +82,11 @@ impl<'py> Batch<'py> {
     /// each job of a chunk; if it fails as a whole, so does the batch.
     pub fn run<Job: Send, Done: Send>(
         &self,
-        mut read: impl FnMut(usize, &Bound<'py, PyAny>) -> Result<(Job, usize)>,
+        read: impl FnMut(usize, &Bound<'py, PyAny>) -> Result<(Job, usize)>,
         work: impl Fn(&mut [Job]) -> Result<Vec<Result<Done>>> + Sync,
-        mut deliver: impl FnMut(usize, Done) -> PyResult<Bound<'py, PyAny>>,
+        deliver: impl FnMut(usize, Done) -> PyResult<Bound<'py, PyAny>>,
     ) -> PyResult<Bound<'py, PyList>> {
-        let py = self.py;
-        let threads = if self.items.len() > 1 { parallel::thread_count(self.threads) } else { 1 };
-        let shares = threads.min(ROUND_THREADS);
-        let results = PyList::empty(py);
-        let mut waiting = self.items.iter().enumerate().peekable();
-        while waiting.peek().is_some() {
-            let (mut jobs, mut refusals, mut bytes) = (Vec::new(), Vec::new(), 0);
-            while refusals.len() < ROUND_ITEMS * shares
-                && bytes < most_bytes(jobs.len(), shares)
-                && let Some((index, item)) = waiting.next()
-            {
-                match guarded(|| read(index, item)) {
-                    Ok((job, size)) => {
-                        jobs.push(job);
-                        refusals.push(None);
-                        bytes += size;
-                    }
-                    Err(error) if call::is_fatal(&error) => return Err(error.into()),
-                    Err(error) => {
-                        refusals.push(Some(error));
-                        // A refusal can have taken a second, and adds no bytes to the round.
-                        py.check_signals()?;
-                        if !self.return_exceptions {
-                            break;
-                        }
-                    }
-                }
-            }
-            let useful = threads.min((jobs.len() / WORTH_A_THREAD).max(bytes / LARGE));
-            let size = if jobs.len() > WORTH_A_THREAD { LARGE } else { bytes };
-            let chunks = || Ok(parallel::map_chunks(&mut jobs, useful, |chunk| vec![work(chunk)]));
-            let chunks: Result<Vec<_>> = call::run(py, size, chunks)?.into_iter().collect();
-            // Before anything is allocated: a finalizer that the collector runs would swallow Ctrl-C.
-            py.check_signals()?;
-            let mut outcomes = chunks?.into_iter().flatten();
-            for outcome in refusals
-                .into_iter()
-                .filter_map(|refusal| refusal.map(Err).or_else(|| outcomes.next()))
-            {
-                let index = results.len();
-                match outcome {
-                    Ok(done) => results.append(deliver(index, done)?)?,
-                    Err(error) if self.return_exceptions && !call::is_fatal(&error) => {
-                        results.append(call::exception(&error, Some(index)).into_value(py))?
-                    }
-                    Err(error) => return Err(call::exception(&error, Some(index))),
-                }
-            }
-            py.check_signals()?;
-        }
-        Ok(results)
+        Rounds::new(self).run(read, work, deliver)
     }
 }
 
@@ -180,12 +119,6 @@ fn gather<'py>(name: &str, items: &Any<'py>) -> PyResult<Vec<Any<'py>>> {
         });
     }
     Ok(gathered)
-}
-
-/// The bytes at which a round that holds this many jobs ends.
-fn most_bytes(jobs: usize, shares: usize) -> usize {
-    let vectors_are_full = jobs.is_multiple_of(8 * shares);
-    ROUND_BYTES * shares * if vectors_are_full { 1 } else { OVERRUN }
 }
 
 /// The work of a batch whose jobs have nothing to share.

@@ -3,12 +3,11 @@
 mod bytes;
 
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyInt, PyTuple};
+use pyo3::types::{PyInt, PyTuple};
 use pyo3::{IntoPyObjectExt, PyClass};
 
 pub use self::bytes::bytes;
 use super::args::{Any, field};
-use crate::json::Framed;
 use crate::money::Amount;
 
 /// A frozen value. A subclass names its fields in `__match_args__`, in its constructor's order, or
@@ -159,19 +158,6 @@ impl<'py> FromPyObject<'_, 'py> for Atomic {
 
     fn extract(value: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
         Ok(Self(field("amount", &value).amount()?))
-    }
-}
-
-impl<'py> IntoPyObject<'py> for Framed {
-    type Target = PyBytes;
-    type Output = Bound<'py, PyBytes>;
-    type Error = PyErr;
-
-    fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
-        PyBytes::new_with(py, self.size(), |out| {
-            self.fill(out);
-            Ok(())
-        })
     }
 }
 
