@@ -4,20 +4,13 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
 use super::args::{self, Any, Arg, Json, field, read_json};
-use super::value::{self, New, Value, methods};
+use super::value::{self, New, Value, exports, methods};
 use super::{call, node};
 use crate::json::{self, Document};
 use crate::rules::Rules;
 use crate::units;
 
-pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    call::prepare(module.py())?;
-    module.add_function(wrap_pyfunction!(canonical_json, module)?)?;
-    module.add_function(wrap_pyfunction!(canonicalize, module)?)?;
-    module.add_function(wrap_pyfunction!(require_loadable, module)?)?;
-    module.add_function(wrap_pyfunction!(count_units, module)?)?;
-    module.add_class::<Units>()
-}
+exports!(canonical_json, canonicalize, require_loadable, count_units; Units);
 
 /// The canonical JSON of a Python value: sorted keys, no spaces, UTF-8.
 #[pyfunction]
