@@ -14,7 +14,9 @@ fees = vf.Fees(fee_bps=100, gas_fee="0")
 tenant, worker_key = vf.Ed25519Signer.generate(), vf.BoxKey.generate()
 builder = vf.OrderBuilder(tenant, network, fees, max_amount="5")
 
-PHOTO = {"b64": "aGVsbG8=", "media_type": "image/png", "width": 1024, "height": 1024}
+# Only the header of a PNG, which is what opening an order reads.
+PNG = "iVBORw0KGgoAAAANSUhEUgAABAAAAAQACAIAAAAAAAAA"
+PHOTO = {"b64": PNG, "media_type": "image/png", "width": 1024, "height": 1024}
 
 # A name, the model's shape, its USD rates, the request, and what the worker answers.
 JOBS = [

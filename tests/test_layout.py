@@ -36,7 +36,17 @@ PARTS = {
     "batch": {"_core", "_files", "_store", "_answers", "market", "metering", "exchange"},
     "gateway": {"_core", "_store", "_answers", "metering", "exchange"},
     "bench": {"_core"},
-    "cli": {"_core", "_files", "market", "metering", "batch", "exchange", "sandbox", "gateway", "bench"},
+    "cli": {
+        "_core",
+        "_files",
+        "market",
+        "metering",
+        "batch",
+        "exchange",
+        "sandbox",
+        "gateway",
+        "bench",
+    },
     "__main__": {"cli"},
 }
 
@@ -59,9 +69,15 @@ def test_a_layer_of_the_core_uses_only_those_above_it(layer):
             assert layer == "py" or "pyo3" not in shipped, name
 
 
-def test_unsafe_is_allowed_in_three_places():
+def test_unsafe_is_allowed_in_these_places_only():
     allowed = {name for name, source in RUST.items() if "allow(unsafe_code)" in source}
-    assert allowed == {"kernels/mod.rs", "crypto/libsecp.rs", "py/node.rs"}
+    assert allowed == {
+        "kernels/mod.rs",
+        "crypto/libsecp.rs",
+        "py/node.rs",
+        "json/room/pages.rs",
+        "py/value/bytes.rs",
+    }
 
 
 def imported_names(name, tree):

@@ -18,6 +18,15 @@ class Code(StrEnum):
         code._value_, code.kind = name, kind
         return code
 
+    @classmethod
+    def _missing_(cls, value: object) -> Self | None:
+        """A program may raise an `Error` with a code of its own."""
+        if not isinstance(value, str):
+            return None
+        code = str.__new__(cls, value)
+        code._name_, code._value_, code.kind = value.upper(), value, "request"
+        return code
+
     def __repr__(self) -> str:
         return repr(self.value)
 
