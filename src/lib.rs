@@ -10,6 +10,7 @@ pub mod money;
 pub mod network;
 pub mod order;
 pub mod parallel;
+pub mod request;
 pub mod results;
 pub mod rules;
 pub mod units;

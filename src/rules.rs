@@ -8,6 +8,12 @@ pub const DAY: u32 = 86_400;
 /// The windows that the exchange offers, in seconds.
 pub const WINDOWS: [u32; 2] = [3600, DAY];
 
+pub const RESPONSES: &str = "/v1/responses";
+pub const EMBEDDINGS: &str = "/v1/embeddings";
+
+/// The URLs that the coordinator takes a batch under.
+pub const ENDPOINTS: [&str; 2] = [RESPONSES, EMBEDDINGS];
+
 /// A version of the exchange's rules for counting and charging.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rules {

@@ -8,8 +8,7 @@ pub struct Address(pub [u8; 20]);
 impl Address {
     /// The last 20 bytes of the hash of a public key, under either scheme.
     pub fn of_key(public_key: &[u8]) -> Self {
-        let hash = keccak::hash(public_key);
-        Self(std::array::from_fn(|i| hash[12 + i]))
+        Self(keccak::address(public_key))
     }
 
     /// `0x` and hex whose letter case is a checksum (EIP-55).
@@ -36,5 +35,9 @@ pub struct Account {
 impl Account {
     pub fn new(address: Address, ed25519_key: Option<ed25519::PublicKey>) -> Self {
         Self { address, checksummed: address.checksummed(), ed25519_key }
+    }
+
+    pub fn of_ed25519(key: ed25519::PublicKey) -> Self {
+        Self::new(Address::of_key(&key), Some(key))
     }
 }

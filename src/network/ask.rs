@@ -6,6 +6,7 @@ use crate::json::Node;
 use crate::json::field::Field;
 use crate::money::Rates;
 use crate::rules::DAY;
+use crate::units::Shape;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Ask {
@@ -16,6 +17,8 @@ pub struct Ask {
     /// The fraction digits of the token that `rates` are in.
     pub decimals: u8,
     pub sla_secs: u32,
+    /// What the model makes, where that is known.
+    pub shape: Option<Shape>,
 }
 
 impl Ask {
@@ -25,8 +28,11 @@ impl Ask {
     }
 }
 
-/// A window's length, from its name, a duration such as `2h`, or whole seconds.
+/// A window's length, from its name, a duration such as `2h`, or whole seconds. By default a day.
 pub fn sla_seconds(sla: &Field<'_, impl Node>) -> Result<u32> {
+    if sla.given().is_none() {
+        return Ok(DAY);
+    }
     let what = r#""async", "batch", or a window of 1 to 86400 seconds such as 900, "15m" or "2h""#;
     sla.read(what, |value| {
         let seconds = value.natural().or_else(|| parse_window(&value.text()?))?;

@@ -2,7 +2,7 @@
 
 use super::Address;
 use crate::crypto::keccak::{self, Hash};
-use crate::money::{Fees, Outcome, Rates, Settlement, settle};
+use crate::money::{Amount, Fees, Outcome, Rates, Settlement, settle};
 use crate::rules::Rules;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +33,11 @@ impl Terms {
         input[..20].copy_from_slice(&owner.0);
         input[20..].copy_from_slice(&self.c);
         input
+    }
+
+    /// The most that the job can be charged, before fees.
+    pub fn cap(&self) -> Amount {
+        self.rates.cap(self.units_in, self.units_out)
     }
 
     pub fn settle(&self, fees: &Fees, rules: Rules, outcome: Outcome) -> Settlement {

@@ -7,7 +7,7 @@ use crate::error::{Code, Error, Result};
 use crate::json::field::{Field, members};
 use crate::json::{Members, Node};
 use crate::money::{Amount, usd};
-use crate::rules::Rules;
+use crate::rules::{Rules, WINDOWS};
 
 /// VORQ's job registries, by chain. The one without rules was superseded, and neither set fits it.
 const REGISTRIES: [(u64, &str, Option<Rules>); 4] = [
@@ -63,6 +63,11 @@ impl Network {
         Ok(Self { rules, decimals, venue: Venue::Chain(Box::new(chain)) })
     }
 
+    /// A network that is known by its name alone. Its rules are 0.2.0 unless stated.
+    pub fn private(name: String, rules: Option<Rules>, decimals: u8) -> Self {
+        Self { rules: rules.unwrap_or(Rules::V020), decimals, venue: Venue::Private(name) }
+    }
+
     /// The chain, for a step that only a wallet can take.
     pub fn chain(&self) -> Result<&Chain> {
         match &self.venue {
@@ -90,6 +95,15 @@ impl Network {
             (Venue::Chain(chain), Rules::V020) => Some(chain),
             _ => None,
         }
+    }
+
+    /// Refuses a window in which the exchange would hold an order and let nobody claim it.
+    pub fn check_window(&self, seconds: u32) -> Result<()> {
+        if matches!(self.venue, Venue::Private(_)) || WINDOWS.contains(&seconds) {
+            return Ok(());
+        }
+        let reason = r#"the exchange offers only the windows "1h" ("async") and "24h" ("batch")"#;
+        Err(Error::new(Code::WindowNotOffered, reason).at("sla"))
     }
 
     /// Refuses rates in another token's units, which would be off by powers of ten.

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use super::Signature;
+use super::sealer::short_name;
 use crate::crypto::ecdsa;
 use crate::crypto::keccak::Hash;
 use crate::error::{Code, Error, Result};
 use crate::json::field::{Field, members};
-use crate::json::{Framed, Members, Node, decode_base64};
+use crate::json::{Framed, Members, Node, decode_base64, room};
 use crate::money::{Amount, Rates, usd};
 use crate::network::{Account, Address, Network, Terms, Venue};
 
@@ -35,7 +36,7 @@ impl Signed {
     /// The body with its container inline. With `url`, it is a line of a batch file.
     pub fn body(&self, network: &Network, container: Vec<u8>, url: Option<&str>) -> Framed {
         Framed::new(container, |body| {
-            self.write_terms(body, network);
+            self.head().write(body, network);
             if let Some(url) = url {
                 body.text("url", url);
             }
@@ -45,40 +46,62 @@ impl Signed {
         })
     }
 
-    /// The body that names an uploaded container, or without `cid` the terms that ask for a quote.
-    pub fn short_body(&self, network: &Network, cid: Option<&str>) -> Vec<u8> {
+    /// The body that names an uploaded container.
+    pub fn body_with_cid(&self, network: &Network, cid: &str) -> Vec<u8> {
         let mut out = Vec::new();
         let mut body = Members::open(&mut out);
-        self.write_terms(&mut body, network);
-        if let Some(cid) = cid {
-            self.write_payment(body.text("container_cid", cid), network);
-        }
+        self.head().write(&mut body, network);
+        self.write_payment(body.text("container_cid", cid), network);
         body.close();
         out
     }
 
-    fn write_terms(&self, body: &mut Members<'_>, network: &Network) {
-        let (terms, decimals) = (&self.terms, network.decimals);
-        body.hex("c", &terms.c).text("owner", &self.owner.checksummed).hex("job_id", &self.job_id);
-        body.int("model_id", terms.model_id).int("sla_secs", terms.sla_secs);
-        body.quoted("rate_in", rate_text(terms.rates.rate_in, decimals));
-        body.quoted("rate_out", rate_text(terms.rates.rate_out, decimals));
-        body.int("units_in", terms.units_in).int("units_out", terms.units_out);
-        body.int("designated", terms.designated).int("expires_at", terms.expires_at);
-        match &self.signature {
-            Signature::Wallet(bytes) => body.hex("signature", bytes),
-            Signature::Ed25519(bytes) => body.hex("signature", bytes),
-        };
-        if let (Venue::Private(name), Some(key)) = (&network.venue, &self.owner.ed25519_key) {
-            body.text("scheme", SCHEME).text("audience", name).text("rules", network.rules.name());
-            body.int("decimals", decimals).hex("public_key", key);
-        }
+    pub fn head(&self) -> Head<'_> {
+        let Self { terms, owner, job_id, signature, .. } = self;
+        Head { terms, owner, job_id, signature }
     }
 
     fn write_payment(&self, body: &mut Members<'_>, network: &Network) {
         body.quoted("amount", |out| usd::write(out, self.amount, network.decimals));
         if let Some(auth_sig) = &self.auth_sig {
             body.hex("auth_sig", auth_sig);
+        }
+    }
+}
+
+/// The members that every body starts with: an order that is signed, less its payment.
+pub struct Head<'a> {
+    pub terms: &'a Terms,
+    pub owner: &'a Account,
+    pub job_id: &'a Hash,
+    pub signature: &'a Signature,
+}
+
+impl Head<'_> {
+    /// The body that asks the coordinator for a quote.
+    pub fn quote_body(&self, network: &Network) -> Vec<u8> {
+        let mut out = Vec::new();
+        let mut body = Members::open(&mut out);
+        self.write(&mut body, network);
+        body.close();
+        out
+    }
+
+    fn write(&self, body: &mut Members<'_>, network: &Network) {
+        let (terms, decimals) = (self.terms, network.decimals);
+        body.hex("c", &terms.c).text("owner", &self.owner.checksummed).hex("job_id", self.job_id);
+        body.int("model_id", terms.model_id).int("sla_secs", terms.sla_secs);
+        body.quoted("rate_in", rate_text(terms.rates.rate_in, decimals));
+        body.quoted("rate_out", rate_text(terms.rates.rate_out, decimals));
+        body.int("units_in", terms.units_in).int("units_out", terms.units_out);
+        body.int("designated", terms.designated).int("expires_at", terms.expires_at);
+        match self.signature {
+            Signature::Wallet(bytes) => body.hex("signature", bytes),
+            Signature::Ed25519(bytes) => body.hex("signature", bytes),
+        };
+        if let (Venue::Private(name), Some(key)) = (&network.venue, &self.owner.ed25519_key) {
+            body.text("scheme", SCHEME).text("audience", name).text("rules", network.rules.name());
+            body.int("decimals", decimals).hex("public_key", key);
         }
     }
 }
@@ -117,12 +140,15 @@ impl Received {
     pub fn read(body: &impl Node, network: &Network, uploaded: Option<&[u8]>) -> Result<Self> {
         body.require_object("an order")?;
         let ed25519_key = read_scheme(body, network)?;
-        let [c, owner, job_id, model_id, sla_secs, rate_in, rate_out] =
-            members(body, ["c", "owner", "job_id", "model_id", "sla_secs", "rate_in", "rate_out"]);
-        let [units_in, units_out, designated, expires_at, signature] =
-            members(body, ["units_in", "units_out", "designated", "expires_at", "signature"]);
-        let [container, cid, amount, auth_sig] =
-            members(body, ["container", "container_cid", "amount", "auth_sig"]);
+        #[rustfmt::skip]
+        let [
+            c, owner, job_id, model_id, sla_secs, rate_in, rate_out, units_in, units_out,
+            designated, expires_at, signature, container, cid, amount, auth_sig,
+        ] = members(body, [
+            "c", "owner", "job_id", "model_id", "sla_secs", "rate_in", "rate_out", "units_in",
+            "units_out", "designated", "expires_at", "signature", "container", "container_cid",
+            "amount", "auth_sig",
+        ]);
         let decimals = network.decimals;
         let signed = Signed {
             terms: Terms {
@@ -151,16 +177,29 @@ impl Received {
             })?;
             [rate_in, rate_out].iter().try_for_each(require_trimmed)?;
         }
-        let container = match (container.given(), cid.given(), uploaded) {
-            (Some(_), Some(_), _) => return Err(cid.refuse("absent where the container is inline")),
-            (None, _, Some(bytes)) => bytes.to_vec(),
-            (None, Some(_), None) => {
-                let reason = "names an upload: fetch it, and pass its bytes as container=";
-                return Err(Error::new(Code::ContainerRequired, reason).at(cid.name));
-            }
-            _ => decode_base64(&container)?,
+        Ok(Self { signed, container: read_container(&container, &cid, uploaded)? })
+    }
+}
+
+fn read_container<N: Node>(
+    inline: &Field<'_, N>,
+    cid: &Field<'_, N>,
+    uploaded: Option<&[u8]>,
+) -> Result<Vec<u8>> {
+    let refuse = |code, name, reason| Err(Error::new(code, reason).at(name));
+    if inline.given().is_some() {
+        return match cid.given() {
+            Some(_) => refuse(Code::ContainerAmbiguous, inline.name, "stands beside container_cid"),
+            None => decode_base64(inline),
         };
-        Ok(Self { signed, container })
+    }
+    match (cid.given().map(short_name).transpose()?, uploaded) {
+        (_, Some(bytes)) => Ok(room::copy(bytes)),
+        (Some(_), None) => {
+            let reason = "names an upload: fetch it, and pass its bytes as container=";
+            refuse(Code::ContainerRequired, cid.name, reason)
+        }
+        (None, None) => refuse(Code::ContainerRequired, inline.name, "is missing"),
     }
 }
 

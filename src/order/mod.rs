@@ -8,16 +8,18 @@ mod job;
 mod open;
 mod sealer;
 mod signer;
+mod stages;
 #[cfg(test)]
 mod vectors;
 mod verify;
 
 pub use body::{Received, Signed};
 pub use budget::Budget;
-pub use builder::{Builder, Order, quote};
+pub use builder::Builder;
 pub use container::{Entropy, INLINE_LIMIT, fresh_entropy};
 pub use job::outcome_of;
-pub use open::{Opened, open};
-pub use sealer::{Draft, Options, Sealer, custom_id, expiry};
+pub use open::*;
+pub use sealer::{Draft, Options, Sealer, custom_id, expiry, quote, short_name};
 pub use signer::{Ed25519Signer, Signature, Signer, Wallet};
-pub use verify::{Checks, Verified, verify_many};
+pub use stages::{Order, Payer, SealedOrder, SignedOrder};
+pub use verify::*;

@@ -2,32 +2,33 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use super::Budget;
-use super::container::{self, Entropy, ROOM};
-use crate::crypto::x25519::{PublicKey, Recipient};
+use super::container::{self, Entropy, ROOM, Unsealed};
+use super::{Budget, SealedOrder};
+use crate::crypto::keccak::Hash;
+use crate::crypto::x25519::PublicKey;
 use crate::error::Result;
 use crate::json::field::Field;
-use crate::json::{self, Members, Node};
-use crate::money::Amount;
+use crate::json::{self, Length, Members, Node, room};
+use crate::money::{Amount, Fees, Quote};
 use crate::network::{Account, Ask, Network, Terms};
-use crate::units::{self, Hints};
+use crate::request::{self, Reading, Rewind};
+use crate::units::Units;
 
 pub const ENVELOPE_VERSION: &str = "vorq-env-v1";
 
-/// How many recipients keep their tables.
-const KEPT_RECIPIENTS: usize = 64;
+const LONGEST_NAME: usize = 64;
 
-const LONGEST_CUSTOM_ID: usize = 64;
+/// A `custom_id`, or the name of an uploaded container.
+pub fn short_name(field: &Field<'_, impl Node>) -> Result<String> {
+    let fits = |name: &Cow<'_, str>| (1..=LONGEST_NAME).contains(&name.chars().count());
+    let what = format_args!("a string of 1 to {LONGEST_NAME} characters");
+    field.read(what, |value| value.text().filter(fits).map(String::from))
+}
 
 pub fn custom_id(field: &Field<'_, impl Node>) -> Result<Option<String>> {
-    let fits = |id: &Cow<'_, str>| (1..=LONGEST_CUSTOM_ID).contains(&id.chars().count());
-    let what = format_args!("a string of 1 to {LONGEST_CUSTOM_ID} characters");
-    field
-        .given()
-        .map(|field| field.read(what, |value| value.text().filter(fits).map(String::from)))
-        .transpose()
+    field.given().map(short_name).transpose()
 }
 
 /// The years 2001 to 5138. Below lies a duration and above milliseconds, each given by mistake.
@@ -43,9 +44,36 @@ pub fn expiry(field: &Field<'_, impl Node>) -> Result<u64> {
 /// What the caller may say about one order.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    pub hints: Hints,
+    pub reading: Reading,
     pub custom_id: Option<String>,
     pub expires_at: Option<u64>,
+}
+
+/// The counts and worst case of a request. It refuses every request that sealing refuses.
+pub fn quote(
+    request: &impl Node,
+    ask: &Ask,
+    network: &Network,
+    fees: &Fees,
+    reading: Reading,
+) -> Result<(Units, Quote)> {
+    let (units, cap) = price(&mut Length::default(), request, ask, network, reading)?;
+    Ok((units, fees.quote(cap)))
+}
+
+/// Appends a request as it is to be sealed, and gives its counts and its cap.
+fn price(
+    sink: &mut impl Rewind,
+    request: &impl Node,
+    ask: &Ask,
+    network: &Network,
+    mut reading: Reading,
+) -> Result<(Units, Amount)> {
+    network.check_ask(ask)?;
+    network.check_window(ask.sla_secs)?;
+    reading.hints.expect = reading.hints.expect.or(ask.shape);
+    let units = request::count_and_write(sink, request, network, reading)?;
+    Ok((units, ask.rates.order_cap(units.units_in, units.units_out)?))
 }
 
 /// A counted and priced request. Until it is sealed, its container is plaintext and its `c` is zero.
@@ -62,8 +90,6 @@ pub struct Sealer {
     /// In hex, without `0x`.
     result_key: String,
     pub budget: Budget,
-    /// The most recently used stands last.
-    recipients: Mutex<Vec<Arc<Recipient>>>,
 }
 
 impl Sealer {
@@ -74,7 +100,7 @@ impl Sealer {
         budget: Budget,
     ) -> Self {
         let result_key = const_hex::encode(result_key.bytes());
-        Self { network, owner, result_key, budget, recipients: Mutex::default() }
+        Self { network, owner, result_key, budget }
     }
 
     pub fn draft(
@@ -84,16 +110,14 @@ impl Sealer {
         options: &Options,
         now: u64,
     ) -> Result<Draft> {
-        self.network.check_ask(ask)?;
         json::with_scratch(|out| {
             out.resize(ROOM, 0);
             let mut envelope = Members::open(out);
             if let Some(custom_id) = &options.custom_id {
                 envelope.text("custom_id", custom_id);
             }
-            let (input, rules) = (envelope.key("input"), self.network.rules);
-            let units = units::count_and_write(input, request, rules, options.hints)?;
-            let cap = ask.rates.order_cap(units.units_in, units.units_out)?;
+            let input = envelope.key("input");
+            let (units, cap) = price(input, request, ask, &self.network, options.reading)?;
             let amount = self.budget.amount(cap, self.network.decimals)?;
             envelope.text("owner", &self.owner.checksummed).text("result_key", &self.result_key);
             envelope.text("v", ENVELOPE_VERSION).close();
@@ -107,40 +131,32 @@ impl Sealer {
                 designated: ask.provider_id,
                 expires_at: options.expires_at.unwrap_or_else(|| ask.default_expiry(now)),
             };
-            Ok(Draft { terms, amount, container: out.clone(), box_key: ask.box_key })
+            Ok(Draft { terms, amount, container: room::copy(out), box_key: ask.box_key })
         })
     }
 
-    /// Encrypts each draft under its own entropy, and fills in its `c`.
-    pub fn seal(&self, drafts: &mut [&mut Draft], entropy: &[Entropy]) -> Result<()> {
-        assert_eq!(drafts.len(), entropy.len());
-        let mut sorted: Vec<_> = drafts.iter_mut().zip(entropy).collect();
-        sorted.sort_by_key(|(draft, _)| *draft.box_key.bytes());
-        for group in sorted.chunk_by_mut(|a, b| a.0.box_key == b.0.box_key) {
-            let recipient = self.recipient(group[0].0.box_key);
-            let batch =
-                group.iter_mut().map(|(draft, entropy)| (&mut draft.container[..], *entropy));
-            let batch = &mut batch.collect::<Vec<_>>();
-            container::wrap_seeds(&recipient, batch)?;
-            container::encrypt_envelopes(&self.owner.address, batch);
-        }
-        let containers: Vec<_> = drafts.iter().map(|draft| &draft.container[..]).collect();
-        for (c, draft) in container::commitments(&containers).into_iter().zip(drafts) {
-            draft.terms.c = c;
-        }
-        Ok(())
+    /// Seals drafts for a signature that is made later. A failure is no fault of any one request.
+    pub fn finish(&self, drafts: &mut [&mut Draft]) -> Result<Vec<SealedOrder>> {
+        let job_ids = self.seal(drafts, &container::fresh_entropy(drafts.len())?)?;
+        let sealed = drafts.iter_mut().zip(job_ids).map(|(draft, job_id)| SealedOrder {
+            network: Arc::clone(&self.network),
+            owner: Arc::clone(&self.owner),
+            terms: draft.terms,
+            job_id,
+            container: Arc::new(std::mem::take(&mut draft.container)),
+        });
+        Ok(sealed.collect())
     }
 
-    /// Never waits for the lock, which a fork could have left held: a miss only costs speed.
-    fn recipient(&self, key: PublicKey) -> Arc<Recipient> {
-        let fresh = || Arc::new(Recipient::new(key));
-        let Ok(mut kept) = self.recipients.try_lock() else { return fresh() };
-        let place = kept.iter().rposition(|recipient| *recipient.key() == key);
-        let recipient = place.map_or_else(fresh, |place| kept.remove(place));
-        if kept.len() == KEPT_RECIPIENTS {
-            kept.remove(0);
-        }
-        kept.push(Arc::clone(&recipient));
-        recipient
+    /// Encrypts each draft under its own entropy, fills in its `c`, and gives its job id.
+    pub(super) fn seal(&self, drafts: &mut [&mut Draft], entropy: &[Entropy]) -> Result<Vec<Hash>> {
+        assert_eq!(drafts.len(), entropy.len());
+        let unsealed = drafts.iter_mut().zip(entropy).map(|(draft, entropy)| {
+            let Draft { container, box_key, .. } = &mut **draft;
+            Unsealed { container, to: box_key, entropy }
+        });
+        let commitments = container::seal(&self.owner.address, &mut unsealed.collect::<Vec<_>>())?;
+        drafts.iter_mut().zip(commitments).for_each(|(draft, c)| draft.terms.c = c);
+        Ok(Terms::job_ids(drafts.iter().map(|draft| &draft.terms), &self.owner.address))
     }
 }

@@ -6,14 +6,14 @@ use crate::error::{Code, Error, Result};
 use crate::json::Node;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+pub enum Kind {
     Still,
     Clip,
     Audio,
 }
 
 /// In counting order: the key, what it holds, and for a list its greatest length.
-const KEYS: [(&str, Kind, Option<usize>); 6] = [
+pub const KEYS: [(&str, Kind, Option<usize>); 6] = [
     ("image", Kind::Still, None),
     ("end_image", Kind::Still, None),
     ("video", Kind::Clip, None),

@@ -6,8 +6,8 @@ use super::{Shape, fit};
 use crate::error::{Code, Error, Result};
 use crate::json::{Node, View};
 
-const DEFAULT_SIDE: u32 = 1024;
-const DEFAULT_SECONDS: u32 = 5;
+pub const DEFAULT_SIDE: u32 = 1024;
+pub const DEFAULT_SECONDS: u32 = 5;
 const AUTO_SECONDS: u32 = 15;
 
 const TIERS: [&str; 4] = ["480p", "720p", "1080p", "4k"];
@@ -32,6 +32,14 @@ pub fn units_out<N: Node>(request: &Request<N>, references: &References) -> Resu
         _ => request.factor("num_images")?.unwrap_or(1),
     };
     fit(pixels * u128::from(frames), "units_out")
+}
+
+/// Whether a frame is one of those in the tier `resolution`.
+pub fn is_frame(resolution: &impl Node, width: u32, height: u32) -> bool {
+    let tier = TIERS.iter().position(|tier| resolution.is_text(tier));
+    tier.is_some_and(|tier| {
+        FRAMES.iter().any(|(_, row)| row[tier] == (width.into(), height.into()))
+    })
 }
 
 fn frame_pixels<N: Node>(request: &Request<N>, references: &References) -> Result<u128> {
@@ -74,20 +82,24 @@ fn nearest_row((width, height): (u128, u128)) -> &'static Row {
     &FRAMES[too_wide.count()].1
 }
 
-fn seconds<N: Node>(request: &Request<N>) -> Result<u32> {
-    let stated = |name| request.value(name).map(|value| (name, value));
-    let Some((name, value)) = stated("duration_secs").or_else(|| stated("duration")) else {
-        return Ok(DEFAULT_SECONDS);
-    };
-    let seconds = match value.view() {
+/// The whole seconds that a length stands for. Zero stands for the default.
+pub fn seconds_of(value: &impl Node) -> Option<u128> {
+    match value.view() {
         View::Int(_) | View::BigInt(_) => Some(value.natural().unwrap_or(0)),
         View::Float(number) if number.is_finite() => Some(number as u128),
         View::Str(text) if text.is_empty() => Some(0),
         View::Str(text) if text == "auto" => Some(AUTO_SECONDS.into()),
         View::Str(text) if text.len() <= 9 => value.count(),
         _ => None,
+    }
+}
+
+fn seconds<N: Node>(request: &Request<N>) -> Result<u32> {
+    let stated = |name| request.value(name).map(|value| (name, value));
+    let Some((name, value)) = stated("duration_secs").or_else(|| stated("duration")) else {
+        return Ok(DEFAULT_SECONDS);
     };
-    match seconds {
+    match seconds_of(value) {
         Some(0) => Ok(DEFAULT_SECONDS),
         Some(seconds) => fit(seconds, name),
         None => {

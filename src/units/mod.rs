@@ -5,7 +5,10 @@ mod media;
 mod shape;
 mod text;
 
-pub use shape::Shape;
+pub use assets::{KEYS as REFERENCE_KEYS, Kind as ReferenceKind};
+pub use media::{DEFAULT_SECONDS, DEFAULT_SIDE, is_frame, seconds_of};
+pub use shape::{Shape, media_key};
+pub use text::CEILINGS;
 
 use crate::error::{Code, Error, Result};
 use crate::json::{self, Length, Node, Sink};

@@ -36,6 +36,18 @@ enum Says {
     Nothing,
 }
 
+impl Says {
+    #[inline]
+    fn shape(self, value: &impl Node) -> Option<Shape> {
+        match self {
+            Self::Always(shape) => Some(shape),
+            Self::Asset if value.is_object() => Some(Shape::Image),
+            Self::Assets if value.items().next().is_some() => Some(Shape::Image),
+            _ => None,
+        }
+    }
+}
+
 /// The first field that says something decides.
 const FIELDS: [(&str, Says); 17] = [
     ("max_output_tokens", Says::Always(Shape::Text)),
@@ -56,6 +68,17 @@ const FIELDS: [(&str, Says); 17] = [
     ("aspect_ratio", Says::Nothing),
     ("reasoning_max_tokens", Says::Nothing),
 ];
+
+/// The first key that says image or video, and which, whatever ceilings stand beside it.
+#[inline]
+pub fn media_key<'n, N: Node + 'n>(
+    get: impl Fn(&str) -> Option<&'n N>,
+) -> Option<(Shape, &'static str)> {
+    FIELDS.iter().find_map(|&(name, says)| match says {
+        Says::Always(Shape::Text) | Says::Nothing => None,
+        _ => Some((says.shape(get(name)?)?, name)),
+    })
+}
 
 /// A request's shape, and its values for `FIELDS`.
 pub struct Request<N> {
@@ -117,13 +140,7 @@ fn decide<N: Node>(
 ) -> (Shape, Option<&'static str>) {
     let verdict = FIELDS.iter().zip(values).find_map(|(&(name, says), value)| {
         let value = value.as_ref().filter(|value| counts(value))?;
-        let shape = match says {
-            Says::Always(shape) => shape,
-            Says::Asset if value.is_object() => Shape::Image,
-            Says::Assets if value.items().next().is_some() => Shape::Image,
-            _ => return None,
-        };
-        Some((shape, Some(name)))
+        Some((says.shape(value)?, Some(name)))
     });
     verdict.unwrap_or((Shape::Text, None))
 }

@@ -6,7 +6,7 @@ use crate::error::{Code, Error, Result};
 use crate::json::{self, Node, Sink};
 use crate::rules::Rules;
 
-const CEILINGS: [&str; 3] = ["max_output_tokens", "max_tokens", "max_completion_tokens"];
+pub const CEILINGS: [&str; 3] = ["max_output_tokens", "max_tokens", "max_completion_tokens"];
 const DEFAULT_CEILING: u32 = 4096;
 
 /// Under rules 0.3.1, each image in a text request adds this many units, up to `MOST_IMAGES`.

@@ -54,11 +54,18 @@ class Market(NamedTuple):
         return side.OrderBuilder(*parts, **options)
 
 
+def _with_an_offered_window(market):
+    return (
+        market if "private" in market.venue else market._replace(sla=(86_400, 3600)[market.sla % 2])
+    )
+
+
 def _markets(rates):
     gas_fees = st.sampled_from(["0", "0.003", "1.50", "123456789"])
     ids, windows = uints(32), st.integers(1, 86_400)
     fee_bps = st.integers(0, 1000)
-    return st.builds(Market, venues, st.tuples(rates, rates), fee_bps, gas_fees, ids, ids, windows)
+    drawn = st.builds(Market, venues, st.tuples(rates, rates), fee_bps, gas_fees, ids, ids, windows)
+    return drawn.map(_with_an_offered_window)
 
 
 venues = st.sampled_from(list(_NETWORKS))

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.errors import NoSuchExample
 
 import vorq_fast as vf
-from vorq_fast import reference
+from vorq_fast import _core, reference
 
 
 class Refusal(NamedTuple):
@@ -23,8 +23,9 @@ class Refusal(NamedTuple):
 
 @cache
 def _properties(name):
-    kind = getattr(vf, name)
-    public = [key for key in dir(kind) if not key.startswith("_")]
+    kind = getattr(_core, name)
+    # `Order.signed` checks a signature, which is slow in the reference, so it has its own test.
+    public = [key for key in dir(kind) if not key.startswith("_") and key != "signed"]
     return [key for key in public if isgetsetdescriptor(getattr(kind, key))]
 
 
@@ -33,7 +34,7 @@ def plain(value):
     name = type(value).__name__
     if isinstance(value, vf.Error):
         return Refusal(value.code, value.path, value.index)
-    if name in reference.__all__:
+    if type(value).__module__.startswith("vorq_fast") and hasattr(_core, name):
         return {"type": name} | {key: plain(getattr(value, key)) for key in _properties(name)}
     if isinstance(value, dict):
         return {key: plain(held) for key, held in value.items()}

@@ -1,5 +1,6 @@
 """Quotes, signs and verifies batch files of any size, in bounded memory."""
 
+from .._core import BatchLine, parse_lines
 from ..market import Market
 from .outputs import MAX_BYTES, MAX_LINES
 from .requests import quote_file, sign_file
@@ -10,9 +11,11 @@ __all__ = [
     "MAX_BYTES",
     "MAX_LINES",
     "BadLines",
+    "BatchLine",
     "Market",
     "Summary",
     "Totals",
+    "parse_lines",
     "quote_file",
     "sign_file",
     "verify_files",

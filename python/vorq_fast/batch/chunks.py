@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import BinaryIO, TypeAlias, TypeVar
 
-from .._files.jsonl import read_lines
-from ..errors import Code, Error
+from .._files.jsonl import open_lines, read_lines
+from ..errors import Code, Error, WrongType
 
 _T = TypeVar("_T")
 
@@ -22,14 +22,14 @@ _CHUNK_BYTES = 16 << 20
 
 
 def require_binary(file: BinaryIO, name: str) -> BinaryIO:
-    if isinstance(file, io.TextIOBase | bytes | list):
-        raise Error(Code.INVALID_FIELD, "must be a path, or a file opened in binary mode", name)
+    if isinstance(file, io.TextIOBase) or not (hasattr(file, "readline") or hasattr(file, "write")):
+        raise WrongType(Code.INVALID_FIELD, "must be a path, or a file opened in binary mode", name)
     return file
 
 
 def opened(source: File) -> AbstractContextManager[BinaryIO]:
     if isinstance(source, str | os.PathLike):
-        return open(source, "rb", 1 << 20)
+        return open_lines(source)
     return nullcontext(require_binary(source, "source"))
 
 

@@ -1,11 +1,11 @@
 """The files of one signing run: the orders in parts, the manifest, and the lines set aside."""
 
 import dataclasses
-import json
 import os
 import re
 import shutil
 from collections.abc import Sequence
+from json.encoder import encode_basestring_ascii as quoted
 from pathlib import Path
 from tempfile import gettempdir
 from typing import BinaryIO, TypeAlias
@@ -20,8 +20,10 @@ from .summary import Summary
 MAX_LINES = 50_000
 MAX_BYTES = 200 << 20
 
-# custom_id, url, model, units_in, units_out, amount, job_id, and the signed line.
-Signed: TypeAlias = tuple[str | None, str, str, int, int, int, str, bytes]
+# custom_id, endpoint, model, sla_secs, units_in, units_out, cap, fee and amount.
+Row: TypeAlias = tuple[str | None, str, str, int, int, int, int, int, int]
+# A row, its job id, and its signed line.
+SignedRow: TypeAlias = tuple[Row, str, bytes]
 
 
 class Outputs:
@@ -52,26 +54,30 @@ class Outputs:
         self._drafts = {
             path: staging.create(path) for path in (self._set_aside, self._manifest) if path
         }
+        self._write_manifest = self._drafts[self._manifest].write if self._manifest else None
         self._require_distinct()
         self._taken()
 
-    def add(self, number: int, order: Signed, decimals: int) -> None:
-        custom_id, _, model, units_in, units_out, amount, job_id, line = order
+    def add(self, number: int, order: SignedRow, decimals: int) -> None:
+        (custom_id, _, model, _, units_in, units_out, _, _, amount), job_id, line = order
         full = self._lines == MAX_LINES or self._bytes + len(line) >= MAX_BYTES
         if full and isinstance(self._output, Path):
             self._staging.finish(self._parts[-1])
             self._start_part()
-        self._parts[-1].writelines((line, b"\n"))
+        write = self._parts[-1].write
+        write(line)
+        write(b"\n")
         self._lines += 1
         self._bytes += len(line) + 1
-        if self._manifest:
+        if self._write_manifest:
+            named = "null" if custom_id is None else quoted(custom_id)
             row = (
-                f'{{"line":{number},"custom_id":{json.dumps(custom_id)},"job_id":"{job_id}",'
-                f'"model":{json.dumps(model)},"units_in":{units_in},"units_out":{units_out},'
+                f'{{"line":{number},"custom_id":{named},"job_id":"{job_id}",'
+                f'"model":{quoted(model)},"units_in":{units_in},"units_out":{units_out},'
                 f'"amount":{amount},"amount_usd":"{format_usd(amount, decimals)}",'
                 f'"part":{len(self._parts)}}}\n'
             )
-            self._drafts[self._manifest].write(row.encode())
+            self._write_manifest(row.encode())
 
     def set_aside(self, line: bytes) -> None:
         if self._set_aside:

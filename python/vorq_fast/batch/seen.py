@@ -3,13 +3,16 @@
 import sqlite3
 from typing import Self
 
-_CACHE_KIB = 48 << 10
+# About 12 MB of ids, which is more than one batch of the coordinator has.
+_IN_MEMORY = 1 << 16
+_CACHE_KIB = 32 << 10
 
 
 class Seen:
-    """Ids in a temporary database, which SQLite moves to disk once it outgrows its cache."""
+    """The first ids are in a dict, and the rest in a temporary database that can spill to disk."""
 
     def __enter__(self) -> Self:
+        self._first: dict[str, int | str] = {}
         self._database = sqlite3.connect("")
         self._cursor = self._database.executescript(
             f"PRAGMA cache_size = -{_CACHE_KIB}; PRAGMA journal_mode = OFF;"
@@ -22,6 +25,11 @@ class Seen:
 
     def earlier(self, id: str, place: int | str) -> int | str | None:
         """Where the id stood before. If nowhere, it is noted as standing at `place`."""
+        if id in self._first:
+            return self._first[id]
+        if len(self._first) < _IN_MEMORY:
+            self._first[id] = place
+            return None
         execute = self._cursor.execute
         try:
             if execute("INSERT OR IGNORE INTO seen VALUES (?, ?)", (id, place)).rowcount:

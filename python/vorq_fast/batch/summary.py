@@ -4,21 +4,25 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from .._core import format_usd, parse_usd
+from .._core import Fees, Network, format_usd, parse_usd
 from ..errors import Code, Error
+from ..market import Market
 
 _KEPT_ERRORS = 100
 
 
 class Totals(NamedTuple):
-    """Sums over orders. `amount` is their worst case with fees, in atomic units."""
+    """Sums over orders, in atomic units. `amount`, their worst case, is charge + fee + gas_fee."""
 
     orders: int
     units_in: int
     units_out: int
     amount: int
+    charge: int
+    fee: int
+    gas_fee: int
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,23 @@ class Summary:
 
     @property
     def amount_usd(self) -> str:
+        """The worst case, with fees and gas."""
         return format_usd(self.total.amount, self.decimals)
+
+    @property
+    def charge_usd(self) -> str:
+        """The most that the providers can charge."""
+        return format_usd(self.total.charge, self.decimals)
+
+    @property
+    def fee_usd(self) -> str:
+        """The exchange's share of the largest charge."""
+        return format_usd(self.total.fee, self.decimals)
+
+    @property
+    def gas_fee_usd(self) -> str:
+        """The flat fee for each job that is claimed, however small."""
+        return format_usd(self.total.gas_fee, self.decimals)
 
 
 class BadLines(Error):
@@ -48,17 +68,18 @@ class BadLines(Error):
     errors: list[Error]
 
 
-class Tally:
+class Sums:
     """Adds up good lines and counts bad ones."""
 
     def __init__(
         self,
-        decimals: int,
+        market: Market,
         max_amount: str | Decimal | None,
         on_error: Callable[[Error], object] | None,
     ) -> None:
         self.bad_lines = 0
-        self._decimals = decimals
+        self._decimals = decimals = market.network.decimals
+        self._gas_fee = parse_usd(market.fees.gas_fee, decimals)
         self._on_error = on_error
         self._errors: list[Error] = []
         self._sums: dict[str, list[int]] = {}
@@ -75,12 +96,13 @@ class Tally:
             Code.OVER_MAX_AMOUNT, f"the worst case is ${cost}, above the limit of ${limit}"
         )
 
-    def add(self, model: str, units_in: int, units_out: int, amount: int) -> None:
-        sums = self._sums.get(model) or self._sums.setdefault(model, [0, 0, 0, 0])
+    def add(self, model: str, units_in: int, units_out: int, amount: int, cap: int) -> None:
+        sums = self._sums.get(model) or self._sums.setdefault(model, [0, 0, 0, 0, 0])
         sums[0] += 1
         sums[1] += units_in
         sums[2] += units_out
         sums[3] += amount
+        sums[4] += cap
 
     def refuse(self, error: Error) -> None:
         self.bad_lines += 1
@@ -98,5 +120,19 @@ class Tally:
             raise refusal
         if not self._sums:
             raise Error(Code.EMPTY_FILE, "the file has no lines")
-        models = {model: Totals(*sums) for model, sums in sorted(self._sums.items())}
+        models = {model: self._totals(*sums) for model, sums in sorted(self._sums.items())}
         return Summary(models, self._decimals, self.bad_lines)
+
+    def _totals(self, orders: int, units_in: int, units_out: int, amount: int, cap: int) -> Totals:
+        gas_fee = orders * self._gas_fee
+        return Totals(orders, units_in, units_out, amount, cap, amount - cap - gas_fee, gas_fee)
+
+
+class Tally(Sums):
+    """The earlier form of `Sums`, which knows no fees."""
+
+    def __init__(self, decimals: int, *rest: Any) -> None:
+        super().__init__(Market(Network.private("-", None, decimals), Fees(0, "0"), {}), *rest)
+
+    def add(self, model: str, units_in: int, units_out: int, amount: int, cap: int = 0) -> None:
+        super().add(model, units_in, units_out, amount, cap)

@@ -21,6 +21,17 @@ _OPTIONS: dict[str | None, str] = {
     "now": "--now",
 }
 
+_MONEY = {"charge": "charge", "fee": "fee", "gas_fee": "gas", "amount": "worst case (USD)"}
+
+
+def add_respell_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--no-respell",
+        dest="respell",
+        action="store_false",
+        help="take each request's words as they are, though a provider may drop some",
+    )
+
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -57,6 +68,7 @@ def reporting(
 
     try:
         yield {
+            **({"respell": args.respell} if "respell" in args else {}),
             "max_amount": args.max_amount,
             "threads": args.threads,
             "on_error": on_error,
@@ -81,11 +93,11 @@ def show(
 ) -> None:
     """Prints the totals by model and the closing words, or else one JSON object with `more`."""
 
-    def usd(totals: Totals) -> str:
-        return format_usd(totals.amount, summary.decimals)
+    def usd(totals: Totals) -> dict[str, str]:
+        return {name: format_usd(getattr(totals, name), summary.decimals) for name in _MONEY}
 
     def as_object(totals: Totals) -> dict[str, object]:
-        return {**totals._asdict(), "amount_usd": usd(totals)}
+        return {**totals._asdict(), **{f"{name}_usd": text for name, text in usd(totals).items()}}
 
     file = file or sys.stdout
     if as_json:
@@ -93,8 +105,11 @@ def show(
         print(json.dumps({**as_object(summary.total), "models": models, **more}), file=file)
         return
     named = [*summary.models.items(), ("total", summary.total)]
-    rows = [(name, *totals[:3], _padded(usd(totals), summary.decimals)) for name, totals in named]
-    print_table(["model", "orders", "units in", "units out", "worst case (USD)"], rows, file)
+    rows = [
+        (name, *totals[:3], *(_padded(text, summary.decimals) for text in usd(totals).values()))
+        for name, totals in named
+    ]
+    print_table(["model", "orders", "units in", "units out", *_MONEY.values()], rows, file)
     print(closing, file=file)
 
 

@@ -3,12 +3,13 @@
 import argparse
 
 from ..batch import quote_file
-from .batches import add_options, load_market, reporting, show, source
+from .batches import add_options, add_respell_option, load_market, reporting, show, source
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="request lines, or - for standard input")
     add_options(parser)
+    add_respell_option(parser)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -107,12 +107,23 @@ def _read_scheme(body: dict[str, Any], network: Network) -> bytes | None:
 
 
 def _read_container(body: dict[str, Any], uploaded: bytes | None) -> bytes:
-    inline, named = body.get("container"), body.get("container_cid") is not None
-    if inline is not None and named:
-        raise invalid("container_cid", "absent where the container is inline")
-    if inline is None and uploaded is not None:
+    inline, cid = body.get("container"), body.get("container_cid")
+    if inline is not None:
+        if cid is not None:
+            raise Error(Code.CONTAINER_AMBIGUOUS, "stands beside container_cid", "container")
+        return read_base64(inline, "container")
+    if cid is not None:
+        read_cid(cid, "container_cid")
+    if uploaded is not None:
         return uploaded
-    if named:
-        reason = "names an upload: fetch it, and pass its bytes as container="
-        raise Error(Code.CONTAINER_REQUIRED, reason, "container_cid")
-    return read_base64(inline, "container")
+    if cid is None:
+        raise Error(Code.CONTAINER_REQUIRED, "is missing", "container")
+    reason = "names an upload: fetch it, and pass its bytes as container="
+    raise Error(Code.CONTAINER_REQUIRED, reason, "container_cid")
+
+
+def read_cid(value: object, path: str) -> str:
+    text = as_text(value)
+    if not text or len(text) > 64:
+        raise invalid(path, "a string of 1 to 64 characters")
+    return text

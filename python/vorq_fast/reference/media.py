@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ..errors import Code, Error
 from .fields import invalid, read_object
-from .values import as_count, as_integer, as_text, items
+from .values import as_count, as_integer, as_text, is_object, items
 
 SINGLE_ASSETS = {"image": "still", "end_image": "still", "video": "clip"}
 ASSET_LISTS = {
@@ -16,6 +16,7 @@ ASSET_LISTS = {
     "reference_audios": ("audio", 3),
 }
 DEFAULT_SIDE = 1024
+DEFAULT_SECONDS = 5
 
 _TIERS = ("480p", "720p", "1080p", "4k")
 _FRAMES = {
@@ -56,7 +57,7 @@ def pictures(request: dict[str, Any]) -> list[Picture]:
     """Checks every reference asset, and gives the stills and clips in counting order."""
     found = []
     for key, kind in SINGLE_ASSETS.items():
-        if isinstance(request.get(key), dict):
+        if is_object(request.get(key)):
             found += _asset(request[key], kind, key)
     for key, (kind, longest) in ASSET_LISTS.items():
         assets = items(request.get(key))
@@ -107,6 +108,13 @@ def _asset(value: object, kind: str, path: str) -> list[Picture]:
     return [Picture(width, height, seconds)]
 
 
+def is_frame(resolution: object, width: int, height: int) -> bool:
+    """Whether a frame is one of those in the tier `resolution`."""
+    tier = as_text(resolution)
+    frames = _FRAMES.values()
+    return tier in _TIERS and any(row[_TIERS.index(tier)] == (width, height) for row in frames)
+
+
 def _frame_pixels(request: dict[str, Any], references: list[Picture]) -> int:
     width, height = factor(request, "width"), factor(request, "height")
     if width or height or request.get("resolution") is None:
@@ -138,18 +146,21 @@ def _nearest_aspect(picture: Picture) -> str:
     return min(_FRAMES, key=distance)
 
 
+def seconds_of(value: object) -> int | None:
+    """The whole seconds that a length stands for. Zero stands for the default."""
+    text, seconds = as_text(value), as_integer(value)
+    if text in ("", "auto"):
+        return 15 if text else 0
+    if text and re.fullmatch("[0-9]{1,9}", text):
+        return int(text)
+    if isinstance(value, float) and math.isfinite(value):
+        seconds = float.__int__(value)
+    return None if seconds is None else min(max(seconds, 0), 2**128 - 1)
+
+
 def _seconds(request: dict[str, Any]) -> int:
     key = "duration" if request.get("duration_secs") is None else "duration_secs"
-    value = request.get(key)
-    text, seconds = as_text(value), as_integer(value)
-    if value is None or text == "":
-        seconds = 0
-    elif text == "auto":
-        seconds = 15
-    elif text and re.fullmatch("[0-9]{1,9}", text):
-        seconds = int(text)
-    elif isinstance(value, float) and math.isfinite(value):
-        seconds = float.__int__(value)
+    seconds = 0 if request.get(key) is None else seconds_of(request[key])
     if seconds is None:
         raise invalid(key, 'a number, a string of 1 to 9 digits, or "auto"')
-    return fit(seconds, key) if seconds >= 1 else 5
+    return fit(seconds, key) or DEFAULT_SECONDS

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..errors import Code, Error
+from .batch import read_instance
+from .canonical import write_in_order
 from .fields import (
     invalid,
     read_fixed,
@@ -21,10 +23,11 @@ from .money import Rates, price, read_decimals
 from .parsing import load
 from .primitives import checksummed, keccak
 from .twin import Twin
-from .units import read_rules
+from .units import Shape, read_rules, read_shape
 from .values import Json, as_integer, as_text
 
 DAY = 86_400
+WINDOWS = (3600, DAY)
 
 _CONTRACTS = ("job_registry", "provider_registry", "ask_registry", "usdc")
 _REGISTRIES = {
@@ -72,6 +75,25 @@ class Network:
     def job_registry(self) -> str | None:
         return self._contracts[0] if self._contracts else None
 
+    def to_wire(self) -> bytes:
+        """A chain as the JSON that `from_wire` reads."""
+        self._require_scheme(ed25519=False)
+        body = {
+            "chain_id": self.chain_id,
+            "decimals": self.decimals,
+            "token_domain": dict(zip(("name", "version"), self._token, strict=True)),
+            "contracts": dict(zip(_CONTRACTS, self._contracts, strict=True)),
+        }
+        return write_in_order(body)
+
+    def window(self, sla: str | int) -> int:
+        """The seconds of a window such as `"batch"` or `"1h"`, if this network offers it."""
+        seconds = _sla_seconds(sla)
+        if self.name is None and seconds not in WINDOWS:
+            reason = 'the exchange offers only the windows "1h" and "24h"'
+            raise Error(Code.WINDOW_NOT_OFFERED, reason, "sla")
+        return seconds
+
     @property
     def _pays_each_job(self) -> bool:
         return self.name is None and self.rules == "0.2.0"
@@ -114,6 +136,8 @@ def _rules_of(chain_id: int, registry: str, stated: str | None) -> str:
 
 
 def _sla_seconds(sla: object) -> int:
+    if sla is None:
+        return DAY
     text = as_text(sla) or ""
     name = text.lower() if text.isascii() else ""
     seconds = {"async": 3600, "batch": DAY}.get(name, as_integer(sla))
@@ -133,6 +157,7 @@ class Ask:
     box_key: str
     rates: Rates
     sla_secs: int
+    shape: Shape | None
 
     def __init__(
         self,
@@ -141,13 +166,16 @@ class Ask:
         box_key: Hex | BoxKey,
         rates: Rates,
         sla: str | int = "batch",
+        shape: Shape | None = None,
     ) -> None:
+        read_instance(rates, "rates", Rates)
         vars(self).update(
             model_id=read_uint(model_id, "model_id", 32),
             provider_id=read_uint(provider_id, "provider_id", 32),
             box_key=read_public_key(box_key, "box_key").hex(),
             rates=rates,
-            sla_secs=DAY if sla is None else _sla_seconds(sla),
+            sla_secs=_sla_seconds(sla),
+            shape=None if shape is None else read_shape(shape, "shape"),
         )
 
 

@@ -10,13 +10,13 @@ from .canonical import write
 from .fields import invalid, read_root, read_uint
 from .parsing import load_request
 from .twin import Twin
-from .values import Json, as_integer, as_text, items
+from .values import Json, as_integer, as_text, is_object, items
 
 Shape: TypeAlias = Literal["text", "image", "video"]
 
-_CEILINGS = ("max_output_tokens", "max_tokens", "max_completion_tokens")
+CEILINGS = ("max_output_tokens", "max_tokens", "max_completion_tokens")
 _SHAPE_KEYS: dict[Shape, tuple[str, ...]] = {
-    "text": _CEILINGS,
+    "text": CEILINGS,
     "video": ("duration", "duration_secs"),
     "image": ("num_images", "width", "resolution"),
 }
@@ -114,13 +114,18 @@ def recount(value: object, rules: str, shape: Shape) -> Recount:
     return Recount(units_in, units_in - _FLOAT_SLACK[rules] if is_text else units_in, units_out)
 
 
+def media_key(request: dict[str, Any]) -> tuple[Shape, str | None]:
+    """The first key that says image or video, whatever ceilings stand beside it."""
+    return _decide({k: v for k, v in request.items() if v is not None and k not in CEILINGS})
+
+
 def _decide(request: dict[str, Any]) -> tuple[Shape, str | None]:
     """The first shape with a key that the request has, and that key."""
     for shape, keys in _SHAPE_KEYS.items():
         for key in keys:
             if key in request:
                 return shape, key
-    assets = [key for key in media.SINGLE_ASSETS if isinstance(request.get(key), dict)]
+    assets = [key for key in media.SINGLE_ASSETS if is_object(request.get(key))]
     assets += [key for key in media.ASSET_LISTS if items(request.get(key))]
     return ("image", assets[0]) if assets else ("text", None)
 
@@ -143,7 +148,7 @@ def _shape(request: dict[str, Any], expect: Shape | None) -> Shape:
 
 def _ceiling(request: dict[str, Any]) -> int:
     first, agreed = None, None
-    for key in _CEILINGS:
+    for key in CEILINGS:
         tokens = media.factor(request, key)
         if agreed is None:
             first, agreed = key, tokens

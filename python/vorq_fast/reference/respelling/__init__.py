@@ -1,0 +1,61 @@
+"""Puts a request in the words that a provider reads, or refuses it, and then counts it."""
+
+from typing import Any
+
+from ...errors import Code, Error
+from ..canonical import canonical_json
+from ..fields import read_root
+from ..network import Network
+from ..units import Hints, Units, count
+from ..values import as_count
+from . import media, messages, options
+from .edits import Changes, changed, given, unsupported
+
+_MISPLACED = ("extra_body", "vorq", "max_rate_in", "max_rate_out", "units_out")
+_IDENTIFIERS = ("user", "metadata", "safety_identifier")
+
+
+def count_and_write(
+    value: object, network: Network, hints: Hints, respell: bool
+) -> tuple[Units, bytes]:
+    """A request's units and its canonical JSON, both as they are to be sealed."""
+
+    def counted(request: object) -> tuple[Units, bytes]:
+        return count(request, network.rules, hints), canonical_json(request)
+
+    if not respell:
+        return counted(value)
+    words, changes, on_exchange = read_root(value, "a request"), Changes(), network.name is None
+    for name in given(words, _MISPLACED):
+        raise unsupported("is not read inside a request", name)
+    shape = media.respell(words, hints.expect, changes)
+    if on_exchange:
+        changes.removed += given(words, _IDENTIFIERS)
+    if shape == "text":
+        # A flaw in the JSON is named by the caller's own path.
+        plain = counted(value)
+        if plain[0].shape == "text":
+            _respell_text(words, on_exchange, hints, changes)
+        if not changes:
+            return plain
+    return counted(changed(value, *changes.removed, **changes.added) if changes else value)
+
+
+def _respell_text(words: dict[str, Any], on_exchange: bool, hints: Hints, changes: Changes) -> None:
+    for name in ("n", "best_of"):
+        if (as_count(words.get(name)) or 0) > 1 and (on_exchange or hints.units_out is None):
+            raise unsupported("a job gives one answer: order each on its own", name)
+    if on_exchange:
+        options.require_no_state(words)
+        messages.respell(words, hints.units_out == 0, changes)
+        for step in options.STEPS:
+            step(words, changes)
+        return
+    # A private network's workers read words of their own, so only a contradiction is refused.
+    messages.require_agreement(words)
+    for step in options.STEPS:
+        try:
+            step(words, Changes())
+        except Error as error:
+            if error.code == Code.AMBIGUOUS_REQUEST:
+                raise

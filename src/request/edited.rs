@@ -1,0 +1,155 @@
+//! A request with some parts replaced. The parts that stay are not copied.
+
+use std::borrow::Cow;
+use std::rc::Rc;
+
+use crate::error::Result;
+use crate::json::{self, Node, View, room};
+
+#[derive(Clone)]
+pub enum Edited<N> {
+    Kept(N),
+    Null,
+    Text(Cow<'static, str>),
+    Int(u32),
+    List(Rc<Vec<Self>>),
+    Object(Rc<Vec<(Self, Self)>>),
+}
+
+impl<N: Node> Edited<N> {
+    pub fn kept(node: &N) -> Self {
+        Self::Kept(node.clone())
+    }
+
+    pub fn word(text: &'static str) -> Self {
+        Self::Text(text.into())
+    }
+
+    pub fn object(members: impl IntoIterator<Item = (&'static str, Self)>) -> Self {
+        Self::Null.changed(&[], members)
+    }
+
+    pub fn list(items: impl IntoIterator<Item = Self>) -> Self {
+        Self::List(Rc::new(room::collect(items)))
+    }
+
+    /// The chat form of a tagged value: `{"type": kind, kind: inner}`.
+    pub fn tagged(kind: &'static str, inner: Self) -> Self {
+        Self::object([("type", Self::word(kind)), (kind, inner)])
+    }
+
+    /// An object without the keys `removed`, and with the members `added`.
+    pub fn changed(
+        self,
+        removed: &[&str],
+        added: impl IntoIterator<Item = (&'static str, Self)>,
+    ) -> Self {
+        let stays =
+            |(key, _): &(Self, Self)| key.text().is_none_or(|key| !removed.contains(&&*key));
+        // Of equal keys the last one counts, so an added member replaces one of its name.
+        let added = added.into_iter().map(|(name, value)| (Self::word(name), value));
+        Self::Object(Rc::new(room::collect(self.entries().filter(stays).chain(added))))
+    }
+
+    fn original(&self) -> Option<&N> {
+        if let Self::Kept(node) = self { Some(node) } else { None }
+    }
+}
+
+impl<N: Node> Node for Edited<N> {
+    fn view(&self) -> View<'_> {
+        match self {
+            Self::Kept(node) => node.view(),
+            Self::Null => View::Null,
+            Self::Text(text) => View::Str(Cow::Borrowed(text)),
+            Self::Int(number) => View::Int((*number).into()),
+            Self::List(_) => View::Array,
+            Self::Object(_) => View::Object,
+        }
+    }
+
+    fn items(&self) -> impl Iterator<Item = Self> {
+        let made = if let Self::List(items) = self { &items[..] } else { &[] };
+        self.original().into_iter().flat_map(N::items).map(Self::Kept).chain(made.iter().cloned())
+    }
+
+    fn entries(&self) -> impl Iterator<Item = (Self, Self)> {
+        let made = if let Self::Object(members) = self { &members[..] } else { &[] };
+        let kept = self.original().into_iter().flat_map(N::entries);
+        kept.map(|(key, value)| (Self::Kept(key), Self::Kept(value))).chain(made.iter().cloned())
+    }
+
+    fn borrowed_text(&self) -> Option<&str> {
+        match self {
+            Self::Kept(node) => node.borrowed_text(),
+            Self::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    fn identity(&self) -> Option<usize> {
+        self.original()?.identity()
+    }
+
+    fn is_null(&self) -> bool {
+        self.original().map_or(matches!(self, Self::Null), N::is_null)
+    }
+}
+
+/// What is to change at the top level of a request. While it is empty, it allocates nothing.
+pub struct Changes<N> {
+    removed: Vec<&'static str>,
+    added: Vec<(&'static str, Edited<N>)>,
+}
+
+impl<N> Default for Changes<N> {
+    fn default() -> Self {
+        Self { removed: Vec::new(), added: Vec::new() }
+    }
+}
+
+impl<N: Node> Changes<N> {
+    pub fn is_empty(&self) -> bool {
+        self.removed.is_empty() && self.added.is_empty()
+    }
+
+    pub fn remove(&mut self, name: &'static str) {
+        self.removed.push(name);
+    }
+
+    pub fn set(&mut self, name: &'static str, value: Edited<N>) {
+        self.added.push((name, value));
+    }
+
+    pub fn sets(&self, name: &str) -> bool {
+        self.added.iter().any(|(added, _)| *added == name)
+    }
+
+    pub fn applied_to(self, request: &N) -> Edited<N> {
+        Edited::kept(request).changed(&self.removed, self.added)
+    }
+}
+
+/// Respells each item of a list, and allocates only if one of them changes.
+pub fn each<N: Node>(
+    list: &N,
+    respell: impl Fn(&N) -> Result<Option<Edited<N>>>,
+) -> Result<Option<Edited<N>>> {
+    let mut done = None;
+    for (index, item) in list.items().enumerate() {
+        let new = respell(&item).map_err(|error| error.at_index(index))?;
+        if new.is_some() || done.is_some() {
+            let earlier = || room::collect(list.items().take(index).map(Edited::Kept));
+            room::push(done.get_or_insert_with(earlier), new.unwrap_or(Edited::Kept(item)));
+        }
+    }
+    Ok(done.map(Edited::list))
+}
+
+/// Whether two values have the same canonical JSON.
+pub fn same<N: Node>(one: &Edited<N>, other: &Edited<N>) -> Result<bool> {
+    let (mut first, mut second) = (Vec::new(), Vec::new());
+    json::write(&mut first, one)?;
+    json::write(&mut second, other)?;
+    Ok(first == second)
+}

@@ -1,0 +1,142 @@
+//! Respelling: puts a request in the words that a provider reads, or refuses it, and then counts it.
+//!
+//! A provider drops the keys that it does not know, runs the job and is paid. Every way of quoting
+//! and signing comes through `count_and_write`.
+
+mod edited;
+mod media;
+mod messages;
+mod options;
+mod parts;
+mod top_level;
+
+use crate::error::{Code, Error, Result};
+use crate::json::{Length, Node, Sink};
+use crate::network::{Network, Venue};
+use crate::units::{self, Hints, Shape, Units};
+use edited::Changes;
+use top_level::TopLevel;
+
+/// Keys that look as if they steered the order, each with the place where that is done.
+const MISPLACED: [(&str, &str); 5] = [
+    ("extra_body", "move its members up one level, as OpenAI's client does"),
+    ("vorq", "max_rate_in, max_rate_out, provider and units_out go directly in a line's body"),
+    ("max_rate_in", "an order takes the rates of its ask"),
+    ("max_rate_out", "an order takes the rates of its ask"),
+    ("units_out", "pass it as the keyword units_out="),
+];
+
+/// These name the end user, and reach no model.
+const IDENTIFIERS: [&str; 3] = ["user", "metadata", "safety_identifier"];
+
+/// What the caller may say about how a request is read.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Reading {
+    pub hints: Hints,
+    /// Takes the request's words as they are.
+    pub verbatim: bool,
+}
+
+/// A sink that can go back to an earlier length.
+pub trait Rewind: Sink {
+    fn rewind(&mut self, written: usize);
+}
+
+impl Rewind for Vec<u8> {
+    fn rewind(&mut self, written: usize) {
+        self.truncate(written);
+    }
+}
+
+impl Rewind for Length {
+    fn rewind(&mut self, written: usize) {
+        debug_assert_eq!(written, 0, "a length is taken of one request alone");
+        *self = Self::default();
+    }
+}
+
+/// The units that an order for the request declares.
+pub fn measure(request: &impl Node, network: &Network, reading: Reading) -> Result<Units> {
+    count_and_write(&mut Length::default(), request, network, reading)
+}
+
+/// The canonical JSON that an order for the request seals.
+pub fn respell(request: &impl Node, network: &Network, reading: Reading) -> Result<Vec<u8>> {
+    let mut written = Vec::new();
+    count_and_write(&mut written, request, network, reading).map(|_| written)
+}
+
+/// Respells a request, counts it, and appends its canonical JSON.
+pub fn count_and_write<N: Node>(
+    sink: &mut impl Rewind,
+    request: &N,
+    network: &Network,
+    Reading { hints, verbatim }: Reading,
+) -> Result<Units> {
+    let (rules, start) = (network.rules, sink.written());
+    if verbatim {
+        return units::count_and_write(sink, request, rules, hints);
+    }
+    request.require_object("a request")?;
+    let words = TopLevel::of(request);
+    if let Some((name, place)) = MISPLACED.iter().find(|(name, _)| words.get(name).is_some()) {
+        return Err(unsupported(format!("is not read inside a request: {place}")).at(name));
+    }
+    let on_exchange = matches!(network.venue, Venue::Chain(_));
+    let mut changes = Changes::default();
+    let shape = media::respell(&words, hints.expect, &mut changes)?;
+    if on_exchange {
+        words.given(&IDENTIFIERS).for_each(|(name, _)| changes.remove(name));
+    }
+    let mut plain = None;
+    if shape == Shape::Text || changes.is_empty() {
+        // The request is written as it stands before its messages are walked. That bounds the walk,
+        // and a flaw in its JSON is named by the caller's own path.
+        plain = Some(units::count_and_write(sink, request, rules, hints)?);
+    }
+    if plain.is_some_and(|units| units.shape == Shape::Text) {
+        options::require_one_answer(&words, !on_exchange && hints.units_out.is_some())?;
+        respell_text(&words, on_exchange, hints, &mut changes)?;
+    }
+    match plain {
+        Some(units) if changes.is_empty() => Ok(units),
+        _ => {
+            sink.rewind(start);
+            units::count_and_write(sink, &changes.applied_to(request), rules, hints)
+        }
+    }
+}
+
+fn respell_text<N: Node>(
+    words: &TopLevel<N>,
+    on_exchange: bool,
+    hints: Hints,
+    changes: &mut Changes<N>,
+) -> Result<()> {
+    if on_exchange {
+        options::require_no_state(words)?;
+        messages::respell(words, hints.units_out == Some(0), changes)?;
+        return options::steps().iter().try_for_each(|step| step(words, changes));
+    }
+    // A private network's workers read words of their own, so only a contradiction is refused.
+    messages::require_agreement(words)?;
+    let refusals = options::steps().map(|step| step(words, &mut Changes::default()).err());
+    let contradiction = |error: &Error| error.code() == Code::AmbiguousRequest;
+    refusals.into_iter().flatten().find(contradiction).map_or(Ok(()), Err)
+}
+
+#[cold]
+fn unsupported(reason: impl Into<String>) -> Error {
+    Error::new(Code::UnsupportedRequest, reason)
+}
+
+#[cold]
+fn needs_state(remedy: &str) -> Error {
+    unsupported(format!("needs state or a service that no provider has: {remedy}"))
+}
+
+#[cold]
+fn disagrees(name: &str, other: &str) -> Error {
+    Error::new(Code::AmbiguousRequest, format!("disagrees with {other}: give one of the two"))
+        .at(name)
+}
