@@ -27,7 +27,7 @@ fn main() -> Outcome {
     let calls = std::env::args().nth(1).map_or(Ok(200_000), |calls| calls.parse())?;
     let backend = select_backend()?;
     println!("backend {}, {calls} calls", backend.name());
-    let curves = curve::kernels(backend).map(|kernels| time_curves(&*kernels, calls));
+    let curves = curve::curves(backend).map(|kernels| time_curves(&*kernels, calls));
     let ciphers = symmetric::kernels().map(|kernels| time_symmetric(kernels, calls));
     if curves.is_none() && ciphers.is_none() {
         return Err("this backend has no kernels: try VORQ_FAST_BACKEND=lane-model".into());
@@ -35,7 +35,7 @@ fn main() -> Outcome {
     curves.into_iter().chain(ciphers).collect()
 }
 
-fn time_curves(kernels: &dyn curve::Kernels, calls: usize) -> Outcome {
+fn time_curves(kernels: &dyn curve::Curves, calls: usize) -> Outcome {
     let (blind, digests) = (U256::ZERO, [[7; 32]; BATCH]);
     let table = kernels.recipient_table(&EdwardsPoint::mul_base_clamped([9; 32]));
     let scalars = |secret| Ok([U256::from_le_slice(&secret as &[u8; 32]) >> 4u32; BATCH]);

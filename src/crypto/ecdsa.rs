@@ -2,8 +2,8 @@
 
 use crypto_bigint::U256;
 
-use super::guard::Guard;
-use super::keccak::Hash;
+use super::guarded::Guard;
+use super::keccak::{self, Hash};
 use super::rfc6979::ORDER;
 use super::{Secret, libsecp};
 use crate::error::Result;
@@ -39,11 +39,14 @@ impl SigningKey {
 
 /// The key that signed `digest`, or `None` for a signature that is invalid or in another form.
 pub fn recover(digest: &Hash, signature: &Signature) -> Option<PublicKey> {
-    let [compact @ .., v] = signature;
-    if !matches!(v, 27 | 28) || U256::from_be_slice(&compact[32..]) > HIGHEST_S {
-        return None;
-    }
-    libsecp::recover(digest, compact, *v == 28)
+    let (compact, odd) = parts(signature)?;
+    libsecp::recover(digest, compact, odd)
+}
+
+/// r ‖ s and whether R's y is odd, or `None` unless s is low and v is 27 or 28.
+pub(super) fn parts([compact @ .., v]: &Signature) -> Option<(&[u8; 64], bool)> {
+    let low = U256::from_be_slice(&compact[32..]) <= HIGHEST_S;
+    (low && matches!(v, 27 | 28)).then_some((compact, *v == 28))
 }
 
 /// That the owner of an address signed a digest.
@@ -54,11 +57,17 @@ pub struct Claim<'a> {
     pub signature: &'a Signature,
 }
 
+impl Claim<'_> {
+    /// The key that recovery gives, if it is the owner's.
+    pub(super) fn owners_key(&self) -> Option<PublicKey> {
+        recover(self.digest, self.signature).filter(|key| keccak::address(key) == *self.owner)
+    }
+}
+
 /// For each claim, whether recovery gives the owner's key. An error is no fault of any one claim.
 pub fn verify_many(claims: &[Claim<'_>]) -> Result<Vec<bool>> {
-    let holds = |claim: &Claim<'_>| {
-        let key = recover(claim.digest, claim.signature);
-        key.is_some_and(|key| super::keccak::address(&key) == *claim.owner)
-    };
-    Ok(claims.iter().map(holds).collect())
+    match Guard::selected() {
+        Some(guard) => guard.verify_ecdsa(claims),
+        None => Ok(claims.iter().map(|claim| claim.owners_key().is_some()).collect()),
+    }
 }

@@ -1,8 +1,8 @@
-//! Ed25519 (RFC 8032): signing in batches, and strict verification one signature at a time.
+//! Ed25519 (RFC 8032): signing, and strict verification.
 
 use ed25519_dalek::{Signer, VerifyingKey};
 
-use super::guard::Guard;
+use super::guarded::Guard;
 use super::{Secret, stack};
 use crate::error::Result;
 
@@ -49,5 +49,8 @@ pub struct Claim<'a> {
 
 /// The verdict of `verify` on each claim. An error is no fault of any one claim.
 pub fn verify_many(claims: &[Claim<'_>]) -> Result<Vec<bool>> {
-    Ok(claims.iter().map(|claim| verify(claim.key, claim.message, claim.signature)).collect())
+    match Guard::selected() {
+        Some(guard) => guard.verify_ed25519(claims),
+        None => Ok(claims.iter().map(|one| verify(one.key, one.message, one.signature)).collect()),
+    }
 }

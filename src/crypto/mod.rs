@@ -1,23 +1,17 @@
 //! The cryptographic stages. Each takes a batch, and a single call is a batch of one.
 
 pub mod ecdsa;
-mod ecdsa_lanes;
 pub mod ed25519;
-mod ed25519_lanes;
-#[cfg(test)]
-mod faults;
-mod guard;
+mod guarded;
 pub mod kdf;
 pub mod keccak;
-#[cfg(test)]
-mod lane_tests;
 mod libsecp;
 pub mod rfc6979;
 pub mod sealed_box;
 pub mod secretbox;
+mod shelf;
 pub mod stack;
 pub mod x25519;
-mod x25519_lanes;
 
 use zeroize::Zeroizing;
 

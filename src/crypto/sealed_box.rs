@@ -1,11 +1,12 @@
 //! libsodium's sealed box, in place: a one-time public key, a 16-byte tag, then the data.
 
 #[cfg(test)]
-use super::faults::{Site, strike};
-use super::guard::{Fuse, SPOT_CHECKED};
+use super::guarded::faults::{Site, strike};
+use super::guarded::{Fuse, Guard, SPOT_CHECKED};
 use super::secretbox::{self, Boxing, NONCE, TAG};
-use super::x25519::{self, PublicKey, Recipient, SecretKey};
+use super::x25519::{self, PublicKey, Recipient, SecretKey, Shared};
 use crate::error::Result;
+use crate::json::room;
 
 /// How much longer a box is than its message.
 pub const OVERHEAD: usize = 32 + TAG;
@@ -17,8 +18,12 @@ pub struct Sealing<'a> {
 }
 
 pub fn seal_many(recipient: &Recipient, batch: &mut [Sealing<'_>]) -> Result<()> {
-    static FUSE: Fuse = Fuse::new();
-    seal_under(&FUSE, recipient, batch)
+    let parcels = batch.iter_mut().map(|one| Parcel {
+        to: recipient.key(),
+        one_time_secret: one.one_time_secret,
+        boxed: one.boxed,
+    });
+    seal_all(&mut Vec::from_iter(parcels))
 }
 
 /// One message for any recipient. `boxed` starts with `OVERHEAD` bytes of room, then the plaintext.
@@ -30,44 +35,31 @@ pub struct Parcel<'a> {
 
 /// Seals each parcel in place. The recipients may be mixed, in any order.
 pub fn seal_all(batch: &mut [Parcel<'_>]) -> Result<()> {
-    let mut sorted: Vec<_> = batch.iter_mut().collect();
-    sorted.sort_by_key(|parcel| *parcel.to.bytes());
-    for group in sorted.chunk_by_mut(|a, b| a.to == b.to) {
-        let recipient = Recipient::new(*group[0].to);
-        let sealings = group
-            .iter_mut()
-            .map(|one| Sealing { one_time_secret: one.one_time_secret, boxed: one.boxed });
-        seal_many(&recipient, &mut sealings.collect::<Vec<_>>())?;
-    }
-    Ok(())
+    static FUSE: Fuse = Fuse::new();
+    seal_under(&FUSE, batch)
 }
 
-/// Decrypts each box in place, and says which were for `key`. The plaintext of such a box starts at
-/// `OVERHEAD`, and any other box is left as it was. An error is no fault of any one box.
-pub fn open_many(key: &SecretKey, boxes: &mut [&mut [u8]]) -> Result<Vec<bool>> {
-    Ok(boxes.iter_mut().map(|boxed| open(key, boxed).is_some()).collect())
-}
-
-fn seal_under(fuse: &Fuse, recipient: &Recipient, batch: &mut [Sealing<'_>]) -> Result<()> {
+fn seal_under(fuse: &Fuse, batch: &mut [Parcel<'_>]) -> Result<()> {
     fuse.require(true)?;
-    let secrets: Vec<_> = batch.iter().map(|sealing| sealing.one_time_secret).collect();
-    let agreements = x25519::agree_many(recipient, &secrets)?;
-    let nonces: Vec<_> = agreements.iter().map(|one| nonce(&one.public, recipient.key())).collect();
+    let meetings = Vec::from_iter(batch.iter().map(|parcel| (parcel.to, parcel.one_time_secret)));
+    let agreements = x25519::agree_many(&meetings)?;
+    let pairs = agreements.iter().zip(&meetings);
+    let nonces = Vec::from_iter(pairs.map(|(one, (to, _))| nonce(&one.public, to)));
     // The libraries encrypt one box of each run too. A nonce is random and public, so it can pick.
     let spots = (0..batch.len()).step_by(SPOT_CHECKED).map(|run| run + usize::from(nonces[run][0]));
     let by_library = |i: usize| {
-        let mut tagged = batch.get(i)?.boxed[32..].to_vec();
-        secretbox::box_by_library(&agreements[i].shared, &nonces[i], &mut tagged);
+        let mut tagged = room::copy(&batch.get(i)?.boxed[32..]);
+        secretbox::box_by_library(&agreements[i].shared.0, &nonces[i], &mut tagged);
         Some((i, tagged))
     };
     let expected: Vec<_> = spots.filter_map(by_library).collect();
     #[cfg(test)]
     let nonces = strike(Site::Boxes, nonces);
-    let shared: Vec<_> = agreements.iter().map(|one| one.shared.clone()).collect();
+    let shared: Vec<_> = agreements.iter().map(|one| &one.shared.0).collect();
     let keys = secretbox::box_keys(&shared);
     let mut boxings = Vec::with_capacity(batch.len());
-    for (i, sealing) in batch.iter_mut().enumerate() {
-        let (public, tagged) = sealing.boxed.split_at_mut(32);
+    for (i, parcel) in batch.iter_mut().enumerate() {
+        let (public, tagged) = parcel.boxed.split_at_mut(32);
         public.copy_from_slice(&agreements[i].public);
         boxings.push(Boxing { key: &keys[i], nonce: &nonces[i], tagged });
     }
@@ -75,11 +67,48 @@ fn seal_under(fuse: &Fuse, recipient: &Recipient, batch: &mut [Sealing<'_>]) -> 
     fuse.require(expected.iter().all(|(i, tagged)| batch[*i].boxed[32..] == tagged[..]))
 }
 
-/// Decrypts in place and returns the plaintext, or `None` if the box is not for `key`.
+/// Decrypts each box in place, and says which were for `key`. The plaintext of such a box starts at
+/// `OVERHEAD`, and any other box is left as it was. An error is no fault of any one box.
+pub fn open_many(key: &SecretKey, boxes: &mut [&mut [u8]]) -> Result<Vec<bool>> {
+    match Guard::selected() {
+        Some(guard) => open_under(guard, key, boxes),
+        None => Ok(boxes.iter_mut().map(|boxed| open(key, boxed).is_some()).collect()),
+    }
+}
+
+pub(super) fn open_under(
+    guard: &Guard,
+    key: &SecretKey,
+    boxes: &mut [&mut [u8]],
+) -> Result<Vec<bool>> {
+    let senders = Vec::from_iter(boxes.iter().map(|boxed| boxed.first_chunk().unwrap_or(&[0; 32])));
+    let shared = guard.run(key, &senders)?;
+    let opened = unbox(key, &shared, boxes);
+    // A tag that fits proves its secret right. One that does not may be our fault, not the box's.
+    for i in (0..boxes.len()).filter(|&i| !opened[i]) {
+        if let Some(sender) = boxes[i].first_chunk() {
+            guard.fuse.require(key.agree(sender) == shared[i])?;
+        }
+    }
+    Ok(opened)
+}
+
+/// Decrypts in place and returns the plaintext, or `None` if the box is not for `key`. The library
+/// makes the shared secret on any path.
 pub fn open<'a>(key: &SecretKey, boxed: &'a mut [u8]) -> Option<&'a [u8]> {
-    let (sender, tagged) = boxed.split_first_chunk_mut()?;
-    let keys = secretbox::box_keys(&[key.agree(sender)?]);
-    secretbox::open(&keys[0], &nonce(sender, key.public()), tagged)
+    let shared = [key.agree(boxed.first_chunk()?)];
+    unbox(key, &shared, &mut [&mut *boxed])[0].then(|| &boxed[OVERHEAD..])
+}
+
+/// Opens each box under its shared secret, unless that is zero.
+fn unbox(key: &SecretKey, shared: &[Shared], boxes: &mut [&mut [u8]]) -> Vec<bool> {
+    let keys = secretbox::box_keys(&Vec::from_iter(shared.iter().map(|shared| &shared.0)));
+    let open = |(i, boxed): (usize, &mut &mut [u8])| {
+        let Some((sender, tagged)) = boxed.split_first_chunk_mut() else { return false };
+        let nonce = nonce(sender, key.public());
+        !shared[i].is_zero() && secretbox::open(&keys[i], &nonce, tagged).is_some()
+    };
+    boxes.iter_mut().enumerate().map(open).collect()
 }
 
 /// The recipient's key is hashed as it was given, whether or not that form is canonical.
@@ -91,21 +120,27 @@ fn nonce(sender: &[u8; 32], recipient: &PublicKey) -> [u8; NONCE] {
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use super::super::Secret;
-    use super::super::faults::{Fault, PLAN};
+    use super::super::guarded::faults::{Fault, PLAN};
     use super::*;
     use crate::error::Code;
+
+    /// A box whose tag is right for the zero secret that its sender's key gives.
+    pub fn from_small_order(to: &PublicKey) -> Vec<u8> {
+        let mut boxed = vec![0; OVERHEAD + 5];
+        secretbox::box_by_library(&Secret::default(), &nonce(&[0; 32], to), &mut boxed[32..]);
+        boxed
+    }
 
     #[test]
     fn a_wrongly_encrypted_run_of_boxes_is_withheld_and_so_is_every_later_box() {
         let (key, fuse) = (SecretKey::new(Secret::new([3; 32])), Fuse::new());
-        let recipient = Recipient::new(*key.public());
+        let (to, one_time_secret) = (key.public(), &[9; 32]);
         let seal = |count: usize| {
             let mut boxes = vec![[7; OVERHEAD + 32]; count];
-            let sealings =
-                boxes.iter_mut().map(|boxed| Sealing { one_time_secret: &[9; 32], boxed });
-            seal_under(&fuse, &recipient, &mut sealings.collect::<Vec<_>>()).map(|()| boxes)
+            let parcels = boxes.iter_mut().map(|boxed| Parcel { to, one_time_secret, boxed });
+            seal_under(&fuse, &mut Vec::from_iter(parcels)).map(|()| boxes)
         };
         assert_eq!(open(&key, &mut seal(SPOT_CHECKED).unwrap()[0]), Some(&[7; 32][..]));
         PLAN.set(Some((Site::Boxes, Fault::FlipAll)));

@@ -33,10 +33,10 @@ pub fn open<'a>(key: &[u8; 32], nonce: &[u8; NONCE], tagged: &'a mut [u8]) -> Op
 }
 
 /// The secretbox keys that libsodium's boxes derive from X25519 shared secrets.
-pub fn box_keys(shared: &[Secret]) -> Vec<Secret> {
+pub fn box_keys(shared: &[&Secret]) -> Vec<Secret> {
     match kernels() {
         Some(kernels) => vector::box_keys(kernels, shared),
-        None => shared.iter().map(portable::box_key).collect(),
+        None => shared.iter().copied().map(portable::box_key).collect(),
     }
 }
 
@@ -164,7 +164,7 @@ mod vector {
         genuine
     }
 
-    pub fn box_keys(kernels: Kernels, shared: &[Secret]) -> Vec<Secret> {
+    pub fn box_keys(kernels: Kernels, shared: &[&Secret]) -> Vec<Secret> {
         let mut keys = vec![Secret::default(); shared.len()];
         let pairs = shared.iter().zip(&mut keys);
         kernels.derive_keys(pairs.map(|(key, derived)| Deriving { key, input: &[0; 16], derived }));
@@ -232,6 +232,6 @@ mod tests {
         let mut random = Random(3);
         let shared: Vec<_> = (0..19).map(|_| Secret::new(random.array())).collect();
         let expected: Vec<_> = shared.iter().map(portable::box_key).collect();
-        assert!(paths().all(|(_, kernels)| vector::box_keys(kernels, &shared) == expected));
+        assert!(paths().all(|(_, kernels)| vector::box_keys(kernels, &Vec::from_iter(&shared)) == expected));
     }
 }

@@ -6,14 +6,22 @@ pub const HASH: usize = 4 << 10;
 /// More than the curve libraries use.
 pub const LIBRARY: usize = 16 << 10;
 
-/// More than the IFMA kernels use, which is about 20 KB in a release build.
+/// More than the curve kernels use.
 pub const LANES: usize = 32 << 10;
 
-/// Runs `work`, which uses under `BYTES` of stack, and zeroes those bytes.
+/// Runs `work`, which uses under `BYTES` of stack, and zeroes those bytes, even if it panics.
 pub fn wiped<const BYTES: usize, T>(work: impl FnOnce() -> T) -> T {
-    let made = in_its_own_frame(work);
-    zeroize::zeroize_stack::<BYTES>();
-    made
+    let _wipe = WipeOnDrop::<BYTES>;
+    in_its_own_frame(work)
+}
+
+struct WipeOnDrop<const BYTES: usize>;
+
+impl<const BYTES: usize> Drop for WipeOnDrop<BYTES> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        zeroize::zeroize_stack::<BYTES>();
+    }
 }
 
 #[inline(never)]
@@ -22,7 +30,7 @@ fn in_its_own_frame<T>(work: impl FnOnce() -> T) -> T {
 }
 
 #[cfg(all(test, target_os = "linux"))]
-mod tests {
+pub(super) mod tests {
     use std::fs::File;
     use std::hint::black_box;
     use std::os::unix::fs::FileExt;
@@ -30,9 +38,11 @@ mod tests {
     use ed25519_dalek::hazmat::ExpandedSecretKey;
     use sha2::{Digest, Sha256};
 
+    use super::super::guarded::Guard;
+    use super::super::guarded::faults::{Fault, PLAN, Site};
     use super::super::{Secret, ecdsa, ed25519, kdf, keccak, rfc6979};
     use super::in_its_own_frame;
-    use crate::kernels::{Backend, backend};
+    use crate::kernels::curve::tests::real;
 
     const SEARCHED: usize = 128 << 10;
 
@@ -40,8 +50,8 @@ mod tests {
         Secret::new(Sha256::digest("a secret").into())
     }
 
-    /// Whether `work` leaves the middle of any of `secrets` on the stack, in either byte order.
-    fn leaves<T>(secrets: &[[u8; 32]], work: impl Fn() -> T) -> bool {
+    /// The stack as `work` leaves it, deepest first.
+    fn left_by<T>(work: impl Fn() -> T) -> Vec<u8> {
         let (memory, mut stack) = (File::open("/proc/self/mem").unwrap(), vec![0; SEARCHED]);
         zeroize::zeroize_stack::<SEARCHED>();
         in_its_own_frame(|| {
@@ -53,6 +63,17 @@ mod tests {
         });
         let here = (&raw const memory).addr();
         memory.read_exact_at(&mut stack, (here - SEARCHED) as u64).unwrap();
+        stack
+    }
+
+    /// How many bytes of stack `work` writes to, and up to 3 KB more.
+    pub fn depth_of<T>(work: impl Fn() -> T) -> usize {
+        SEARCHED - left_by(work).iter().position(|&byte| byte != 0).unwrap()
+    }
+
+    /// Whether `work` leaves the middle of any of `secrets` on the stack, in either byte order.
+    fn leaves<T>(secrets: &[[u8; 32]], work: impl Fn() -> T) -> bool {
+        let stack = left_by(work);
         let holds = |middle: &[u8]| {
             stack.windows(16).any(|bytes| bytes == middle || bytes.iter().rev().eq(middle))
         };
@@ -81,10 +102,6 @@ mod tests {
 
     #[test]
     fn signing_leaves_no_key_or_nonce() {
-        // The model is for tests, and its frames are larger than what is wiped.
-        if backend() == Backend::Model {
-            return;
-        }
         let (wallet, digests) = (ecdsa::SigningKey::new(secret()).unwrap(), [[7; 32]; 9]);
         let (signer, expanded) =
             (ed25519::SigningKey::new(&secret()), ExpandedSecretKey::from(&*secret()));
@@ -93,6 +110,19 @@ mod tests {
         for digests in [&digests[..1], &digests] {
             apart(|| assert!(!leaves(&secrets, || wallet.sign_many(digests).unwrap())));
             apart(|| assert!(!leaves(&secrets, || signer.sign_many(digests).unwrap())));
+        }
+    }
+
+    #[test]
+    fn a_panic_in_a_signing_kernel_leaves_no_key_or_nonce() {
+        let (wallet, digests) = (ecdsa::SigningKey::new(secret()).unwrap(), [[7; 32]; 9]);
+        let secrets = [*secret(), *rfc6979::nonce(&secret(), &digests[8], 0)];
+        for guard in real().map(Guard::new) {
+            guard.run(&wallet, &digests).unwrap();
+            apart(|| {
+                PLAN.set(Some((Site::Signatures, Fault::Panic)));
+                assert!(!leaves(&secrets, || guard.run(&wallet, &digests).unwrap_err()));
+            });
         }
     }
 }

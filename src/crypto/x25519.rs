@@ -1,22 +1,17 @@
-//! X25519 keys and agreements, equal to libsodium's on every 32-byte string.
+//! X25519 (RFC 7748) keys and agreements, equal to libsodium's on every 32-byte string.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use curve25519_dalek::edwards::EdwardsBasepointTable;
 use curve25519_dalek::traits::{BasepointTable, IsIdentity};
 use curve25519_dalek::{EdwardsPoint, MontgomeryPoint};
-use once_cell::race::OnceBox;
 use subtle::ConstantTimeEq;
 use zeroize::Zeroizing;
 
-use super::guard::Guard;
-use super::x25519_lanes::Tabled;
+use super::guarded::Guard;
+use super::shelf::{Shelf, places_by_key};
 use super::{Secret, stack};
 use crate::error::{Code, Error, Result};
-
-/// A table costs about as much as it saves over this many agreements.
-const USES_BEFORE_A_TABLE: usize = 32;
 
 /// A public key that is not of small order, so no secret shared with it is zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,10 +33,15 @@ impl PublicKey {
     pub fn bytes(&self) -> &[u8; 32] {
         &self.0
     }
+
+    /// `None` for a key on the twist.
+    pub(super) fn edwards(&self) -> Option<EdwardsPoint> {
+        MontgomeryPoint(self.0).to_edwards(0)
+    }
 }
 
 pub struct SecretKey {
-    secret: Secret,
+    pub(super) secret: Secret,
     public: PublicKey,
 }
 
@@ -55,83 +55,61 @@ impl SecretKey {
         &self.public
     }
 
-    /// The secret shared with a sender, or `None` if the sender's key is of small order.
-    pub fn agree(&self, sender: &[u8; 32]) -> Option<Secret> {
-        let shared = stack::wiped::<{ stack::LIBRARY }, _>(|| multiply(sender, &self.secret));
-        (!MontgomeryPoint(*shared).is_identity()).then_some(shared)
+    /// The secret shared with a sender, by the library on any path.
+    pub(super) fn agree(&self, sender: &[u8; 32]) -> Shared {
+        stack::wiped::<{ stack::LIBRARY }, _>(|| multiply(sender, &self.secret))
     }
 }
 
-/// A key that many boxes go to. It gains a fixed-base table once it has been used enough.
-pub struct Recipient {
-    key: PublicKey,
-    uses: AtomicUsize,
-    /// Holds `None` for a key on the twist, which has no Edwards form. No lock guards it, so a
-    /// fork cannot leave it half made.
-    table: OnceBox<Option<Box<EdwardsBasepointTable>>>,
-    /// The same for the lane kernels. A process fills only one of the two.
-    lane_table: OnceBox<Option<Tabled>>,
-}
+/// A shared secret. It is compared in constant time.
+#[derive(Clone, Default)]
+pub struct Shared(pub Secret);
 
-impl Recipient {
-    pub fn new(key: PublicKey) -> Self {
-        Self { key, uses: AtomicUsize::new(0), table: OnceBox::new(), lane_table: OnceBox::new() }
-    }
-
-    pub fn key(&self) -> &PublicKey {
-        &self.key
-    }
-
-    /// `table`, which `make` fills once `uses` more bring this key to enough.
-    fn after<'a, T>(
-        &self,
-        uses: usize,
-        table: &'a OnceBox<Option<T>>,
-        make: impl FnOnce(EdwardsPoint) -> Option<T>,
-    ) -> Option<&'a T> {
-        let young = table.get().is_none()
-            && self.uses.fetch_add(uses, Ordering::Relaxed) + uses < USES_BEFORE_A_TABLE;
-        if young {
-            return None;
-        }
-        let point = || MontgomeryPoint(self.key.0).to_edwards(0);
-        table.get_or_init(|| Box::new(point().and_then(make))).as_ref()
+impl Shared {
+    /// Whether the other side's key was of small order, so that anyone knows this secret.
+    pub fn is_zero(&self) -> bool {
+        *self == Self::default()
     }
 }
+
+impl PartialEq for Shared {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.ct_eq(&*other.0).into()
+    }
+}
+
+/// A recipient, and the sender's one-time secret.
+pub type Meeting<'a> = (&'a PublicKey, &'a [u8; 32]);
 
 /// The sender's half of one sealed box.
-#[derive(Clone)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Agreement {
     pub public: [u8; 32],
-    pub shared: Secret,
+    pub shared: Shared,
 }
 
-impl PartialEq for Agreement {
-    fn eq(&self, other: &Self) -> bool {
-        (self.public.ct_eq(&other.public) & self.shared.ct_eq(&*other.shared)).into()
+impl Agreement {
+    /// Copies each of `some` to its place in `all`.
+    pub(super) fn scatter(some: &[Self], places: &[usize], all: &mut [Self]) {
+        some.iter().zip(places).for_each(|(one, &place)| all[place].clone_from(one));
     }
 }
 
-/// For each one-time secret, its public key and the secret that it shares with `recipient`.
-pub fn agree_many(recipient: &Recipient, secrets: &[&[u8; 32]]) -> Result<Vec<Agreement>> {
-    agree_under(Guard::selected(), recipient, secrets)
-}
-
-pub(super) fn agree_under(
-    guard: Option<&Guard>,
-    recipient: &Recipient,
-    secrets: &[&[u8; 32]],
-) -> Result<Vec<Agreement>> {
-    let uses = secrets.len();
-    let Some(guard) = guard else {
-        let table = recipient.after(uses, &recipient.table, dalek_table);
-        return Ok(by_dalek(recipient, table.map(Box::as_ref), secrets));
-    };
-    let make = |key| Some(Tabled::new(guard.kernels(), key));
-    match recipient.after(uses, &recipient.lane_table, make) {
-        Some(tabled) => guard.run(tabled, secrets),
-        None => Ok(by_dalek(recipient, None, secrets)),
+/// For each one-time secret, its public key and the secret that it shares with its recipient.
+pub fn agree_many(meetings: &[Meeting<'_>]) -> Result<Vec<Agreement>> {
+    static TABLES: Shelf<[u8; 32], Box<EdwardsBasepointTable>> = Shelf::new();
+    let mut made = vec![Agreement::default(); meetings.len()];
+    if let Some(guard) = Guard::selected() {
+        return guard.agree(meetings, &mut made).map(|()| made);
     }
+    for places in places_by_key(meetings, |(to, _)| to.bytes()) {
+        let to = meetings[places[0]].0;
+        let table = TABLES.table(to.bytes(), places.len(), || dalek_table(to.edwards()?));
+        let secrets = Vec::from_iter(places.iter().map(|&place| meetings[place].1));
+        let group = by_dalek(to, table.as_deref().map(Box::as_ref), &secrets);
+        Agreement::scatter(&group, &places, &mut made);
+    }
+    Ok(made)
 }
 
 /// dalek builds its 30 KB table on the stack and copies it there, which overflows a small thread's.
@@ -142,7 +120,7 @@ fn dalek_table(point: EdwardsPoint) -> Option<Box<EdwardsBasepointTable>> {
 }
 
 fn by_dalek(
-    recipient: &Recipient,
+    recipient: &PublicKey,
     table: Option<&EdwardsBasepointTable>,
     secrets: &[&[u8; 32]],
 ) -> Vec<Agreement> {
@@ -158,8 +136,8 @@ fn by_dalek(
         let agreement = |(i, secret): (usize, &&[u8; 32])| Agreement {
             public: publics[i].0,
             shared: match tabled.get(i) {
-                Some(shared) => Secret::new(shared.0),
-                None => multiply(&recipient.key.0, secret),
+                Some(shared) => Shared(Secret::new(shared.0)),
+                None => multiply(&recipient.0, secret),
             },
         };
         secrets.iter().enumerate().map(agreement).collect()
@@ -167,10 +145,22 @@ fn by_dalek(
 }
 
 /// X25519. dalek's Edwards multiplication is vectorised, so the ladder serves only the twist.
-fn multiply(public: &[u8; 32], secret: &[u8; 32]) -> Secret {
+pub(super) fn multiply(public: &[u8; 32], secret: &[u8; 32]) -> Shared {
     let point = MontgomeryPoint(*public);
-    Secret::new(match point.to_edwards(0) {
+    Shared(Secret::new(match point.to_edwards(0) {
         Some(edwards) => edwards.mul_clamped(*secret).to_montgomery().0,
         None => point.mul_clamped(*secret).0,
-    })
+    }))
+}
+
+pub struct Recipient(pub PublicKey);
+
+impl Recipient {
+    pub fn new(key: PublicKey) -> Self {
+        Self(key)
+    }
+
+    pub fn key(&self) -> &PublicKey {
+        &self.0
+    }
 }

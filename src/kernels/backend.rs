@@ -13,19 +13,17 @@ const VARIABLE: &str = "VORQ_FAST_BACKEND";
 pub enum Backend {
     /// Third-party libraries do all of the cryptography.
     Portable,
-    /// Our Keccak, Salsa20 and Poly1305, in AVX2 lanes.
+    /// Our Keccak, Salsa20, Poly1305 and curve arithmetic, in AVX2 lanes.
     Avx2,
-    /// Our Keccak, Salsa20 and Poly1305, in AVX-512 lanes.
+    /// As `Avx2`, with Keccak, Salsa20 and Poly1305 in AVX-512 lanes.
     Avx512,
-    /// As `Avx512`, and our curve arithmetic in eight IFMA lanes.
+    /// As `Avx512`, with the curve arithmetic in eight IFMA lanes.
     Ifma,
-    /// Our curve arithmetic on the scalar model of the lanes: slow, for tests on any CPU.
-    Model,
 }
 
 impl Backend {
-    /// In order of preference. The model stands after `Portable`, so it is never the default.
-    pub const ALL: [Self; 5] = [Self::Ifma, Self::Avx512, Self::Avx2, Self::Portable, Self::Model];
+    /// In order of preference.
+    pub const ALL: [Self; 4] = [Self::Ifma, Self::Avx512, Self::Avx2, Self::Portable];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -33,7 +31,6 @@ impl Backend {
             Self::Avx2 => "avx2",
             Self::Avx512 => "avx512",
             Self::Ifma => "avx512-ifma",
-            Self::Model => "lane-model",
         }
     }
 
@@ -64,7 +61,7 @@ impl Backend {
             };
         }
         match self {
-            Self::Portable | Self::Model => true,
+            Self::Portable => true,
             Self::Avx2 => has!("avx2", "bmi1", "bmi2"),
             Self::Avx512 => {
                 Self::Avx2.runs_here() && has!("avx512f", "avx512vl", "avx512bw", "avx512dq")
@@ -130,7 +127,7 @@ mod tests {
             assert_eq!(choose(path.name().as_ref(), passes_self_test, &mut log), Ok(path));
         }
         let default = choose("".as_ref(), passes_self_test, &mut log).ok();
-        assert!(default == Backend::available().next() && default != Some(Backend::Model));
+        assert_eq!(default, Backend::available().next());
         let refusal = choose("fastest".as_ref(), passes_self_test, &mut log).unwrap_err();
         assert_eq!(refusal.path(), Some(VARIABLE));
         assert!(log.is_empty());
@@ -149,6 +146,6 @@ mod tests {
     #[test]
     fn the_portable_path_has_none_of_our_kernels() {
         assert!(!Backend::Portable.has_avx2() && !Backend::Portable.has_avx512());
-        assert!(crate::kernels::curve::kernels(Backend::Portable).is_none());
+        assert!(crate::kernels::curve::curves(Backend::Portable).is_none());
     }
 }

@@ -7,3 +7,14 @@ pub mod escape;
 pub mod symmetric;
 
 pub use backend::{Backend, backend, select_backend};
+
+/// Repeats `body` with `name` as each of the constants, where a loop might not be unrolled.
+macro_rules! unrolled {
+    ($name:ident in [$($value:literal),+] $body:block) => {
+        $({
+            const $name: usize = $value;
+            $body
+        })+
+    };
+}
+use unrolled;

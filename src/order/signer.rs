@@ -100,10 +100,12 @@ impl Wallet {
         self.sign(network.chain()?.jobs.cancel(job_id, issued_at))
     }
 
+    pub fn login_message(owner: &Address, nonce: &str, chain_id: u64) -> Message {
+        Domain::new("VORQ Session", "1", chain_id, None).session(owner, nonce)
+    }
+
     pub fn sign_login(&self, nonce: &str, chain_id: u64) -> Result<ecdsa::Signature> {
-        self.sign(
-            Domain::new("VORQ Session", "1", chain_id, None).session(&self.account.address, nonce),
-        )
+        self.sign(Self::login_message(&self.account.address, nonce, chain_id))
     }
 }
 

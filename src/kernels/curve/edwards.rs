@@ -3,15 +3,15 @@
 use crypto_bigint::modular::{FixedMontyForm, FixedMontyParams};
 use crypto_bigint::{NonZero, U256};
 
-use super::field::{Element, Field, Loose};
+use super::field::{Element, Field, Loose, Prime};
 use super::lanes::Lanes;
 use super::point::{Curve, Entry, Point};
 
 #[derive(Clone, Copy)]
 pub struct Edwards;
 
-impl Field for Edwards {
-    const TOP_BITS: u32 = 47;
+impl Prime for Edwards {
+    const BITS: u32 = 255;
     const GAP: u64 = 19;
 }
 
@@ -25,9 +25,10 @@ const ROOT_OF_MINUS_ONE: U256 =
 pub const HALF_BASE: U256 =
     U256::from_be_hex("f0bc44e7a355558547bffef8b575aa3b8b9aa81ae3c89c30c6b22103079919ac");
 
-type Extended<L> = Point<L, Edwards, 3>;
+type Extended<F> = Point<F, Edwards, 3>;
 
-/// The x, y and t of a valid compressed point. It is public, so this may branch.
+/// The x, y and t of a valid compressed point (RFC 8032, section 5.1.3). It is public, so this
+/// may branch.
 pub fn decompress(compressed: &U256) -> [U256; 3] {
     let field = FixedMontyParams::new_vartime(Edwards::PRIME);
     let element = |number: &U256| FixedMontyForm::new(number, &field);
@@ -45,15 +46,16 @@ pub fn decompress(compressed: &U256) -> [U256; 3] {
     [x, y, x * y].map(|coordinate| coordinate.retrieve())
 }
 
-/// The u of the same points in Montgomery form, (1 + y) / (1 - y), or zero for a point that is not
-/// on the curve. A damaged table gives such points, and a zeroed one would make every u 1.
-pub fn montgomery<L: Lanes>(point: &Extended<L>) -> Point<L, Edwards, 1> {
-    L::enter(
+/// The u of the same points in Montgomery form, (1 + y) / (1 - y) by RFC 7748, section 4.1, or zero
+/// for a point that is not on the curve. A damaged table gives such points, and a zeroed one would
+/// make every u 1.
+pub fn montgomery<F: Field>(point: &Extended<F>) -> Point<F, Edwards, 1> {
+    F::Lanes::enter(
         #[inline(always)]
         || {
-            let ([x, y, t], z) = (point.over_z, point.z);
-            let right = (x * x).plus(z, z).fold() + (t.times(Element::splat(&D)) * t).fold();
-            let astray = ((y * y).fold() - right).carry().nonzero();
+            let ([x, y, t], z) = (&point.over_z, &point.z);
+            let right = Element::products([x, x], [z, z]) + &t.times(&Element::splat(&D)) * t;
+            let astray = (y.square() - right).carry().nonzero();
             let (above, below) = ((z.loose() + y.loose()).carry(), (z.loose() - y.loose()).carry());
             let above = Element::choose(astray, u64::MAX, above, Element::splat(&U256::ZERO));
             Point { over_z: [above], z: below }
@@ -68,45 +70,46 @@ impl Curve<3> for Edwards {
     const ORDER_BITS: u32 = 252;
 
     #[inline(always)]
-    fn identity<L: Lanes>() -> Extended<L> {
+    fn identity<F: Field>() -> Extended<F> {
         let (zero, one) = (Element::splat(&U256::ZERO), Element::splat(&U256::ONE));
         Point { over_z: [zero, one, zero], z: one }
     }
 
     #[inline(always)]
-    fn add<L: Lanes>(p: &Extended<L>, q: &Extended<L>) -> Extended<L> {
-        finish(p, &Self::entry(q.over_z), (p.z * q.z).fold())
+    fn add<F: Field>(p: &Extended<F>, q: &Extended<F>) -> Extended<F> {
+        finish(p, &Self::entry(q.over_z), &p.z * &q.z)
     }
 
     #[inline(always)]
-    fn add_entry<L: Lanes>(p: &Extended<L>, q: &Entry<L, Self, 3>) -> Extended<L> {
+    fn add_entry<F: Field>(p: &Extended<F>, q: &Entry<F, Self, 3>) -> Extended<F> {
         finish(p, q, p.z.loose())
     }
 
     /// y + x, y - x and 2dt.
     #[inline(always)]
-    fn entry<L: Lanes>([x, y, t]: [Element<L, Self>; 3]) -> Entry<L, Self, 3> {
+    fn entry<F: Field>([x, y, t]: [Element<F, Self>; 3]) -> Entry<F, Self, 3> {
         let (x, y) = (x.loose(), y.loose());
-        [(y + x).carry(), (y - x).carry(), t.times(Element::splat(&TWICE_D))]
+        [(y + x).carry(), (y - x).carry(), t.times(&Element::splat(&TWICE_D))]
     }
 
     #[inline(always)]
-    fn negated<L: Lanes>(&[sum, difference, t]: &Entry<L, Self, 3>) -> Entry<L, Self, 3> {
+    fn negated<F: Field>(&[sum, difference, t]: &Entry<F, Self, 3>) -> Entry<F, Self, 3> {
         [difference, sum, (-t.loose()).carry()]
     }
 }
 
-/// The addition law of Hisil, Wong, Carter and Dawson, given `zz`, which is z₁z₂.
+/// The addition law of RFC 8032, section 5.1.4, given `zz`, which is z₁z₂. It is from Hisil, Wong,
+/// Carter and Dawson, "Twisted Edwards curves revisited" (2008).
 #[inline(always)]
-fn finish<L: Lanes>(
-    p: &Extended<L>,
-    &[sum, difference, t2]: &Entry<L, Edwards, 3>,
-    zz: Loose<L, Edwards>,
-) -> Extended<L> {
-    let [x, y, t] = p.over_z;
-    let a = ((y.loose() - x.loose()).carry() * difference).fold();
-    let b = ((y.loose() + x.loose()).carry() * sum).fold();
-    let (c, d) = ((t * t2).fold(), zz + zz);
+fn finish<F: Field>(
+    p: &Extended<F>,
+    [sum, difference, t2]: &Entry<F, Edwards, 3>,
+    zz: Loose<F, Edwards>,
+) -> Extended<F> {
+    let [x, y, t] = &p.over_z;
+    let (below, above) = ((y.loose() - x.loose()).carry(), (y.loose() + x.loose()).carry());
+    let (a, b, c, d) = (&below * difference, &above * sum, t * t2, zz + zz);
     let (e, h, f, g) = ((b - a).carry(), (b + a).carry(), (d - c).carry(), (d + c).carry());
-    Point { over_z: [e.times(f), g.times(h), e.times(h)], z: f.times(g) }
+    let (x, y, t, z) = (&e * &f, &g * &h, &e * &h, &f * &g);
+    Point { over_z: [x.carry(), y.carry(), t.carry()], z: z.carry() }
 }

@@ -1,64 +1,41 @@
 //! The lanes as AVX-512 registers, multiplied by the IFMA instructions.
 
 use std::arch::x86_64::*;
-use std::ops::{Add, BitAnd, BitOr, BitXor, Shl, Shr, Sub};
 
-use super::lanes::{Lanes, Words};
-use super::{Backend, Kernels, On};
+use super::lanes::{Lanes, Line, operator};
+use super::radix52::{Lanes52, Radix52};
+use super::{Backend, Curves, On};
 
-/// Private to this file, so `kernels` is the only way to any code that uses it.
+/// Private to this file, so `curves` is the only way to any code that uses it.
 #[derive(Clone, Copy)]
 struct Ifma(__m512i);
 
-pub fn kernels() -> Option<Box<dyn Kernels>> {
-    Backend::Ifma.runs_here().then(On::<Ifma>::boxed)
+pub fn curves() -> Option<Box<dyn Curves>> {
+    Backend::Ifma.runs_here().then(On::<Radix52<Ifma>>::boxed)
 }
 
 #[cfg(test)]
-pub fn test_on_this_cpu(test: impl super::tests::OnLanes) {
+pub fn test_on_this_cpu(test: impl super::tests::OnField) {
     if Backend::Ifma.runs_here() {
-        test.run::<Ifma>();
+        test.run::<Radix52<Ifma>>();
     }
 }
 
 macro_rules! on_this_cpu {
     ($instructions:expr) => {
-        // SAFETY: `kernels` has found AVX-512 F, VL, BW, DQ and IFMA on this CPU. A pointer comes
-        // from a `Words`, which has the size and alignment of a register.
+        // SAFETY: `curves` has found AVX-512 F, VL, BW, DQ and IFMA on this CPU. A pointer comes
+        // from a `Line`, which has the size and alignment of a register.
         unsafe { $instructions }
     };
 }
 
-macro_rules! operator {
-    ($name:ident, $method:ident, $intrinsic:ident) => {
-        impl $name for Ifma {
-            type Output = Self;
-
-            #[inline(always)]
-            fn $method(self, other: Self) -> Self {
-                Self(on_this_cpu!($intrinsic(self.0, other.0)))
-            }
-        }
-    };
-    ($name:ident by count, $method:ident, $intrinsic:ident) => {
-        impl $name<u32> for Ifma {
-            type Output = Self;
-
-            #[inline(always)]
-            fn $method(self, count: u32) -> Self {
-                Self(on_this_cpu!($intrinsic(self.0, _mm512_set1_epi64(count.into()))))
-            }
-        }
-    };
-}
-
-operator!(Add, add, _mm512_add_epi64);
-operator!(Sub, sub, _mm512_sub_epi64);
-operator!(BitAnd, bitand, _mm512_and_si512);
-operator!(BitOr, bitor, _mm512_or_si512);
-operator!(BitXor, bitxor, _mm512_xor_si512);
-operator!(Shl by count, shl, _mm512_sllv_epi64);
-operator!(Shr by count, shr, _mm512_srlv_epi64);
+operator!(Ifma: Add<Self>, add, |a, b| _mm512_add_epi64(a.0, b.0));
+operator!(Ifma: Sub<Self>, sub, |a, b| _mm512_sub_epi64(a.0, b.0));
+operator!(Ifma: BitAnd<Self>, bitand, |a, b| _mm512_and_si512(a.0, b.0));
+operator!(Ifma: BitOr<Self>, bitor, |a, b| _mm512_or_si512(a.0, b.0));
+operator!(Ifma: BitXor<Self>, bitxor, |a, b| _mm512_xor_si512(a.0, b.0));
+operator!(Ifma: Shl<u32>, shl, |a, count| _mm512_sllv_epi64(a.0, Self::splat(count.into()).0));
+operator!(Ifma: Shr<u32>, shr, |a, count| _mm512_srlv_epi64(a.0, Self::splat(count.into()).0));
 
 #[target_feature(enable = "avx512f,avx512vl,avx512bw,avx512dq,avx512ifma")]
 fn with_ifma<R>(work: impl FnOnce() -> R) -> R {
@@ -86,6 +63,8 @@ fn blend(mask: __mmask8, clear: __m512i, set: __m512i) -> __m512i {
 }
 
 impl Lanes for Ifma {
+    const COUNT: usize = 8;
+
     #[inline(always)]
     fn enter<R>(work: impl FnOnce() -> R) -> R {
         on_this_cpu!(with_ifma(work))
@@ -97,17 +76,40 @@ impl Lanes for Ifma {
     }
 
     #[inline(always)]
-    fn load(words: &Words, _bits: u32) -> Self {
-        Self(on_this_cpu!(_mm512_load_si512(std::ptr::from_ref(words).cast())))
+    fn load(line: &Line, _bits: u32) -> Self {
+        Self(on_this_cpu!(_mm512_load_si512(std::ptr::from_ref(line).cast())))
     }
 
     #[inline(always)]
-    fn store(self) -> Words {
-        let mut words = Words::default();
-        on_this_cpu!(_mm512_store_si512((&raw mut words).cast(), self.0));
-        words
+    fn store(self) -> Line {
+        let mut line = Line::default();
+        on_this_cpu!(_mm512_store_si512((&raw mut line).cast(), self.0));
+        line
     }
 
+    #[inline(always)]
+    fn choose(self, bits: u64, clear: Self, set: Self) -> Self {
+        let mask = on_this_cpu!(_mm512_test_epi64_mask(self.0, Self::splat(bits).0));
+        Self(on_this_cpu!(blend(mask, clear.0, set.0)))
+    }
+
+    #[inline(always)]
+    fn shuffled(self, from: Self) -> Self {
+        from.look_up(self, self)
+    }
+
+    #[inline(always)]
+    fn add_halves(self, other: Self) -> Self {
+        Self(on_this_cpu!(_mm512_add_epi32(self.0, other.0)))
+    }
+
+    #[inline(always)]
+    fn rotate_halves(self, count: u32) -> Self {
+        Self(on_this_cpu!(_mm512_rorv_epi32(self.0, _mm512_set1_epi32(count.cast_signed()))))
+    }
+}
+
+impl Lanes52 for Ifma {
     #[inline(always)]
     fn add_low(self, a: Self, b: Self) -> Self {
         Self(on_this_cpu!(_mm512_madd52lo_epu64(self.0, a.0, b.0)))
@@ -119,23 +121,7 @@ impl Lanes for Ifma {
     }
 
     #[inline(always)]
-    fn choose(self, bits: u64, clear: Self, set: Self) -> Self {
-        let mask = on_this_cpu!(_mm512_test_epi64_mask(self.0, Self::splat(bits).0));
-        Self(on_this_cpu!(blend(mask, clear.0, set.0)))
-    }
-
-    #[inline(always)]
     fn look_up(self, first: Self, second: Self) -> Self {
         Self(on_this_cpu!(_mm512_permutex2var_epi64(first.0, self.0, second.0)))
-    }
-
-    #[inline(always)]
-    fn add_halves(self, other: Self) -> Self {
-        Self(on_this_cpu!(_mm512_add_epi32(self.0, other.0)))
-    }
-
-    #[inline(always)]
-    fn rotate_halves(self, count: u32) -> Self {
-        Self(on_this_cpu!(_mm512_rorv_epi32(self.0, _mm512_set1_epi32(count.cast_signed()))))
     }
 }

@@ -1,12 +1,15 @@
-//! One modular inversion in constant time, by Bernstein and Yang's division steps.
+//! One modular inversion in constant time, by the division steps of Bernstein and Yang, "Fast
+//! constant-time gcd computation and modular inversion" (2019).
 //!
-//! A single order needs four of these, and `crypto-bigint`'s general one would be half of its time.
+//! A single order needs three of these, and `crypto-bigint`'s general one is several times slower.
 
 use std::num::Wrapping;
 
 use crypto_bigint::{Odd, U256};
 
-use super::field::{LIMBS, split};
+use super::field::split;
+
+const LIMBS: usize = 5;
 
 /// The width of a limb, and the number of steps in a round.
 const BITS: u32 = 60;

@@ -1,16 +1,14 @@
-//! The vector type that all of the arithmetic is written over: eight 64-bit lanes.
+//! What every field asks of a vector register: 64-bit lanes, without their multiplier.
 
 use std::ops::{Add, BitAnd, BitOr, BitXor, Shl, Shr, Sub};
 
-pub const LANES: usize = 8;
+/// The lanes of the widest register.
+pub const MOST_LANES: usize = 8;
 
-/// The multiplier reads this many bits of each input, and silently drops the rest.
-pub const LIMB_BITS: u32 = 52;
-
-/// A vector in memory: one cache line.
+/// One cache line. A register in memory takes as many of its first words as it has lanes.
 #[derive(Clone, Copy, Default)]
 #[repr(align(64))]
-pub struct Words(pub [u64; LANES]);
+pub struct Line(pub [u64; MOST_LANES]);
 
 /// Operators act on each lane. `+`, `-` and `<<` must not wrap, and shift counts are public.
 ///
@@ -27,33 +25,24 @@ pub trait Lanes:
     + Shl<u32, Output = Self>
     + Shr<u32, Output = Self>
 {
+    /// How many lanes there are: a power of two, from 2 to `MOST_LANES`.
+    const COUNT: usize;
+
     /// Compiles `work`, which is marked `#[inline(always)]`, for the instructions of this type.
     fn enter<R>(work: impl FnOnce() -> R) -> R;
 
     fn splat(word: u64) -> Self;
 
     /// Each word is below 2^`bits`.
-    fn load(words: &Words, bits: u32) -> Self;
+    fn load(line: &Line, bits: u32) -> Self;
 
-    fn store(self) -> Words;
-
-    /// Adds the low 52 bits of `a * b`.
-    fn add_low(self, a: Self, b: Self) -> Self;
-
-    /// Adds the bits of `a * b` above the low 52.
-    fn add_high(self, a: Self, b: Self) -> Self;
-
-    /// Adds `a * b`, which is below 2^52.
-    #[inline(always)]
-    fn add_product(self, a: Self, b: Self) -> Self {
-        self.add_low(a, b)
-    }
+    fn store(self) -> Line;
 
     /// `set` in the lanes that have any of `bits`, and `clear` in the others.
     fn choose(self, bits: u64, clear: Self, set: Self) -> Self;
 
-    /// For each lane, the one of sixteen words that its low four bits name.
-    fn look_up(self, first: Self, second: Self) -> Self;
+    /// Gives each lane the word of the lane that `from` names.
+    fn shuffled(self, from: Self) -> Self;
 
     /// Adds the 32-bit halves of each lane separately, wrapping.
     fn add_halves(self, other: Self) -> Self;
@@ -64,6 +53,25 @@ pub trait Lanes:
     /// Each lane's number, with the bits of `flipped` flipped.
     #[inline(always)]
     fn numbers(flipped: usize) -> Self {
-        Self::load(&Words([0, 1, 2, 3, 4, 5, 6, 7]), 3) ^ Self::splat(flipped as u64)
+        let numbers = Self::load(&Line([0, 1, 2, 3, 4, 5, 6, 7]), Self::COUNT.ilog2());
+        numbers ^ Self::splat(flipped as u64)
     }
 }
+
+/// Gives a register type one of the operators of `Lanes`, from the instructions in `$body`.
+#[cfg(target_arch = "x86_64")]
+macro_rules! operator {
+    ($register:ty: $name:ident<$right:ty>, $method:ident, |$a:ident, $b:ident| $body:expr) => {
+        impl std::ops::$name<$right> for $register {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(self, $b: $right) -> Self {
+                let $a = self;
+                Self(on_this_cpu!($body))
+            }
+        }
+    };
+}
+#[cfg(target_arch = "x86_64")]
+pub(super) use operator;

@@ -1,33 +1,39 @@
-//! Fixed-base multiplication on secp256k1 and Curve25519, eight scalars at a time.
+//! Multiplication on secp256k1 and Curve25519, with a scalar in each lane.
 //!
 //! Nothing here checks its results: `crypto` does, before any of them leaves.
+// Only x86-64 has lane types. Elsewhere the tests alone use the generic code.
+#![cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 
+#[cfg(target_arch = "x86_64")]
+mod avx2;
 mod edwards;
 mod field;
 #[cfg(target_arch = "x86_64")]
 mod ifma;
 mod inverse;
+mod ladder;
 mod lanes;
+#[cfg(test)]
 mod model;
 mod nonces;
+mod on;
 mod point;
+mod radix29;
+mod radix52;
 mod secp256k1;
 mod table;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod wiped;
-
-use std::marker::PhantomData;
 
 use crypto_bigint::U256;
 use crypto_bigint::modular::ConstMontyForm;
 use curve25519_dalek::EdwardsPoint;
-use once_cell::race::OnceBox;
 
 use self::edwards::Edwards;
 pub use self::inverse::invert;
-use self::lanes::{LANES, Lanes};
-use self::point::{Curve, Point, affine};
+#[cfg(any(test, target_arch = "x86_64"))]
+use self::on::On;
 use self::secp256k1::{GroupOrder, Secp256k1};
 use self::table::Table;
 pub use self::wiped::Wiped;
@@ -36,17 +42,36 @@ use super::Backend;
 /// A number modulo the order of secp256k1's group.
 pub type Residue = ConstMontyForm<GroupOrder, { U256::LIMBS }>;
 
-/// The multiples of one X25519 public key: 165 KB.
+/// A point's x and y.
+pub type Affine = [U256; 2];
+
+/// The multiples of an X25519 public key. Like the next two, it suits only the kernels that made it.
 pub struct RecipientTable(Table<Edwards, 3>);
 
-/// The arithmetic on one type of lanes. A blind is 256 random bits. The coordinates of a result
-/// that has none, such as secp256k1's identity, are zero.
-pub trait Kernels: Send + Sync {
-    /// The x and y of each scalar times secp256k1's generator. Scalars are below its order.
-    fn secp256k1(&self, scalars: &[U256], blind: &U256) -> Wiped<[U256; 2]>;
+/// The multiples of a secp256k1 public key.
+pub struct WalletTable(Table<Secp256k1, 2>);
 
-    /// The x and y of each scalar times Ed25519's base point. Scalars are below its order.
-    fn edwards(&self, scalars: &[U256], blind: &U256) -> Wiped<[U256; 2]>;
+/// The multiples of an Ed25519 public key.
+pub struct SignerTable(Table<Edwards, 3>);
+
+/// The curve kernels on one type of lanes. A blind is 256 random bits. Scalars are below the order
+/// of their group, unless they are clamped. The coordinates of a result that has none, such as
+/// secp256k1's identity, are zero.
+pub trait Curves: Send + Sync {
+    /// Fewer signatures than this are made sooner by the libraries.
+    fn fewest_signatures(&self) -> usize;
+
+    /// The first RFC 6979 candidate for each digest, which is below secp256k1's order.
+    fn nonces(&self, key: &U256, digests: &[U256]) -> Wiped<U256>;
+
+    /// Each scalar times secp256k1's generator.
+    fn secp256k1(&self, scalars: &[U256], blind: &U256) -> Wiped<Affine>;
+
+    /// Whether `secp256k1` gives exactly `points`, none of them the identity. It needs no inversion.
+    fn secp256k1_gives(&self, scalars: &[U256], blind: &U256, points: &[Affine]) -> bool;
+
+    /// Each scalar times Ed25519's base point.
+    fn edwards(&self, scalars: &[U256], blind: &U256) -> Wiped<Affine>;
 
     /// `key` is not of small order, but it may have a part that is.
     fn recipient_table(&self, key: &EdwardsPoint) -> RecipientTable;
@@ -56,83 +81,33 @@ pub trait Kernels: Send + Sync {
     fn x25519(&self, to: &RecipientTable, clamped: &[U256], blinds: &[U256; 2])
     -> Wiped<[U256; 2]>;
 
-    /// The first RFC 6979 candidate for each digest, which is below secp256k1's order.
-    fn nonces(&self, key: &U256, digests: &[U256]) -> Wiped<U256>;
+    /// The public keys of `x25519` alone.
+    fn x25519_publics(&self, clamped: &[U256], blind: &U256) -> Wiped<[U256; 1]>;
+
+    /// X25519 of each clamped scalar and the `u` in the same place, which is any 256 bits.
+    fn ladder(&self, us: &[U256], clamped: &[U256], blind: &U256) -> Wiped<[U256; 1]>;
+
+    /// `key` is on the curve.
+    fn wallet_table(&self, key: &Affine) -> WalletTable;
+
+    /// a times the generator plus b times the key, for each pair of public scalars [a, b].
+    fn secp256k1_sums(&self, key: &WalletTable, pairs: &[[U256; 2]]) -> Wiped<Affine>;
+
+    /// `key` has prime order.
+    fn signer_table(&self, key: &EdwardsPoint) -> SignerTable;
+
+    /// a times the base point plus b times the key, for each pair of public scalars [a, b].
+    fn edwards_sums(&self, key: &SignerTable, pairs: &[[U256; 2]]) -> Wiped<Affine>;
 }
 
-/// The kernels of `backend`, if it has any and this CPU can run them. They hold their own tables.
-pub fn kernels(backend: Backend) -> Option<Box<dyn Kernels>> {
+/// The best curve kernels that `backend` allows, if this CPU can run them. They hold their own
+/// tables. The symmetric kernels make their own choice.
+pub fn curves(backend: Backend) -> Option<Box<dyn Curves>> {
     match backend {
         #[cfg(target_arch = "x86_64")]
-        Backend::Ifma => ifma::kernels(),
-        Backend::Model => Some(On::<model::Model>::boxed()),
+        Backend::Ifma => ifma::curves(),
+        #[cfg(target_arch = "x86_64")]
+        _ if backend.has_avx2() => avx2::curves(),
         _ => None,
-    }
-}
-
-/// The tables are built on first use. No lock guards them, so a fork cannot leave one half made.
-struct On<L> {
-    generator: OnceBox<Table<Secp256k1, 2>>,
-    base: OnceBox<Table<Edwards, 3>>,
-    lanes: PhantomData<fn() -> L>,
-}
-
-impl<L: Lanes> On<L> {
-    fn boxed() -> Box<dyn Kernels> {
-        Box::new(Self { generator: OnceBox::new(), base: OnceBox::new(), lanes: PhantomData })
-    }
-
-    fn base(&self) -> &Table<Edwards, 3> {
-        let half = || edwards::decompress(&edwards::HALF_BASE);
-        self.base.get_or_init(|| Box::new(Table::new::<L>(&half())))
-    }
-}
-
-impl<L: Lanes> Kernels for On<L> {
-    fn secp256k1(&self, scalars: &[U256], blind: &U256) -> Wiped<[U256; 2]> {
-        let build = || Box::new(Table::new::<L>(&secp256k1::HALF_GENERATOR));
-        let mut points =
-            affine(&mut self.generator.get_or_init(build).multiply::<L>(scalars, blind));
-        points.truncate(scalars.len());
-        points
-    }
-
-    fn edwards(&self, scalars: &[U256], blind: &U256) -> Wiped<[U256; 2]> {
-        let without_t = |&Point { over_z: [x, y, _], z }| Point { over_z: [x, y], z };
-        let extended = self.base().multiply::<L>(scalars, blind);
-        let mut points = affine(&mut extended.iter().map(without_t).collect::<Wiped<_>>());
-        points.truncate(scalars.len());
-        points
-    }
-
-    fn recipient_table(&self, key: &EdwardsPoint) -> RecipientTable {
-        let double = key + key;
-        let half = U256::from_le_slice((double + double).compress().as_bytes());
-        RecipientTable(Table::new::<L>(&edwards::decompress(&half)))
-    }
-
-    /// A clamped scalar k is a multiple of 8, so kP is (k / 8)(8P). The table is for 8P, which has
-    /// prime order whatever torsion P has, so the blind can be added modulo that order.
-    fn x25519(
-        &self,
-        to: &RecipientTable,
-        clamped: &[U256],
-        blinds: &[U256; 2],
-    ) -> Wiped<[U256; 2]> {
-        let eighths: Wiped<_> = clamped.iter().map(|scalar| scalar.shr_vartime(3)).collect();
-        let times_eight =
-            |eighth: &U256| (0..3).fold(*eighth, |k, _| k.double_mod(&Edwards::ORDER));
-        let for_base: Wiped<_> = eighths.iter().map(times_eight).collect();
-        let publics = self.base().multiply::<L>(&for_base, &blinds[0]);
-        let shared = to.0.multiply::<L>(&eighths, &blinds[1]);
-        let both = publics.iter().chain(shared.iter());
-        let all = affine(&mut both.map(edwards::montgomery).collect::<Wiped<_>>());
-        let (publics, shared) = all.split_at(LANES * publics.len());
-        let pairs = publics.iter().zip(shared).take(clamped.len());
-        pairs.map(|(&[public], &[shared])| [public, shared]).collect()
-    }
-
-    fn nonces(&self, key: &U256, digests: &[U256]) -> Wiped<U256> {
-        nonces::derive::<L>(key, digests)
     }
 }

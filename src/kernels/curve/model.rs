@@ -6,15 +6,15 @@
 
 use std::ops::{Add, BitAnd, BitOr, BitXor, Shl, Shr, Sub};
 
-use crypto_bigint::{Choice, CtSelect};
-
-use super::lanes::{LANES, LIMB_BITS, Lanes, Words};
+use super::lanes::{Lanes, Line, MOST_LANES};
+use super::radix29::Lanes29;
+use super::radix52::{LIMB_BITS, Lanes52};
 
 const LIMB_MAX: u64 = (1 << LIMB_BITS) - 1;
 
 #[derive(Clone, Copy)]
-pub struct Model {
-    words: [u64; LANES],
+pub struct Model<const N: usize> {
+    words: [u64; N],
     least: u64,
     most: u64,
 }
@@ -24,12 +24,14 @@ macro_rules! each_lane {
     (|$lane:ident| $word:expr) => {
         each_lane!($lane, $word, 0 1 2 3 4 5 6 7)
     };
-    ($lane:ident, $word:expr, $($number:literal)+) => {
-        [$({
-            let $lane: usize = $number;
-            $word
-        }),+]
-    };
+    ($lane:ident, $word:expr, $($number:literal)+) => {{
+        let mut words = [0; N];
+        $(if let Some(word) = words.get_mut($number) {
+            let $lane = $number % N;
+            *word = $word;
+        })+
+        words
+    }};
 }
 
 fn product(a: u64, b: u64) -> u128 {
@@ -45,13 +47,13 @@ fn halves(word: u64, change: impl Fn(u32, u32) -> u32) -> u64 {
     u64::from(change(word as u32, 0)) | u64::from(change((word >> 32) as u32, 32)) << 32
 }
 
-impl Model {
-    fn up_to(most: u64, words: [u64; LANES]) -> Self {
+impl<const N: usize> Model<N> {
+    fn up_to(most: u64, words: [u64; N]) -> Self {
         Self { words, least: 0, most }
     }
 
     /// Words that each come from `a` or from `b`.
-    fn either(a: &Self, b: &Self, words: [u64; LANES]) -> Self {
+    fn either(a: &Self, b: &Self, words: [u64; N]) -> Self {
         Self { words, least: a.least.min(b.least), most: a.most.max(b.most) }
     }
 
@@ -68,7 +70,7 @@ impl Model {
     }
 }
 
-impl Add for Model {
+impl<const N: usize> Add for Model<N> {
     type Output = Self;
 
     #[inline(never)]
@@ -77,7 +79,7 @@ impl Add for Model {
     }
 }
 
-impl Sub for Model {
+impl<const N: usize> Sub for Model<N> {
     type Output = Self;
 
     #[inline(never)]
@@ -88,7 +90,7 @@ impl Sub for Model {
     }
 }
 
-impl BitAnd for Model {
+impl<const N: usize> BitAnd for Model<N> {
     type Output = Self;
 
     #[inline(never)]
@@ -97,7 +99,7 @@ impl BitAnd for Model {
     }
 }
 
-impl BitOr for Model {
+impl<const N: usize> BitOr for Model<N> {
     type Output = Self;
 
     #[inline(never)]
@@ -106,7 +108,7 @@ impl BitOr for Model {
     }
 }
 
-impl BitXor for Model {
+impl<const N: usize> BitXor for Model<N> {
     type Output = Self;
 
     #[inline(never)]
@@ -115,7 +117,7 @@ impl BitXor for Model {
     }
 }
 
-impl Shl<u32> for Model {
+impl<const N: usize> Shl<u32> for Model<N> {
     type Output = Self;
 
     #[inline(never)]
@@ -126,7 +128,7 @@ impl Shl<u32> for Model {
     }
 }
 
-impl Shr<u32> for Model {
+impl<const N: usize> Shr<u32> for Model<N> {
     type Output = Self;
 
     #[inline(never)]
@@ -136,28 +138,56 @@ impl Shr<u32> for Model {
     }
 }
 
-impl Lanes for Model {
+impl<const N: usize> Lanes for Model<N> {
+    const COUNT: usize = N;
+
     #[inline(never)]
     fn enter<R>(work: impl FnOnce() -> R) -> R {
         work()
     }
 
     fn splat(word: u64) -> Self {
-        Self { words: [word; LANES], least: word, most: word }
+        Self { words: [word; N], least: word, most: word }
     }
 
     #[inline(never)]
-    fn load(words: &Words, bits: u32) -> Self {
-        let most = u64::MAX >> (64 - bits);
-        let all = words.0.iter().fold(0, |all, word| all | word);
-        assert!(all <= most, "a word is wider than it was said to be");
-        Self::up_to(most, words.0)
+    fn load(line: &Line, bits: u32) -> Self {
+        let (words, most) = (each_lane!(|i| line.0[i]), u64::MAX >> (64 - bits));
+        assert!(words.iter().all(|&word| word <= most), "a word is wider than it was said to be");
+        Self::up_to(most, words)
     }
 
-    fn store(self) -> Words {
-        Words(self.words)
+    fn store(self) -> Line {
+        let mut line = Line::default();
+        line.0[..N].copy_from_slice(&self.words);
+        line
     }
 
+    #[inline(never)]
+    fn choose(self, bits: u64, clear: Self, set: Self) -> Self {
+        let words = each_lane!(|i| if self.words[i] & bits == 0 { &clear } else { &set }.words[i]);
+        Self::either(&clear, &set, words)
+    }
+
+    #[inline(never)]
+    fn shuffled(self, from: Self) -> Self {
+        Self { words: each_lane!(|i| self.words[from.words[i] as usize]), ..self }
+    }
+
+    #[inline(never)]
+    fn add_halves(self, other: Self) -> Self {
+        let sum = |a, b: u64| halves(a, |half, at| half.wrapping_add((b >> at) as u32));
+        Self::up_to(u64::MAX, each_lane!(|i| sum(self.words[i], other.words[i])))
+    }
+
+    #[inline(never)]
+    fn rotate_halves(self, count: u32) -> Self {
+        let words = each_lane!(|i| halves(self.words[i], |half, _| half.rotate_right(count)));
+        Self::up_to(u64::MAX, words)
+    }
+}
+
+impl<const N: usize> Lanes52 for Model<N> {
     #[inline(never)]
     fn add_low(self, a: Self, b: Self) -> Self {
         let most = Self::most_of_product(&a, &b).min(LIMB_MAX.into()) as u64;
@@ -179,32 +209,31 @@ impl Lanes for Model {
     }
 
     #[inline(never)]
-    fn choose(self, bits: u64, clear: Self, set: Self) -> Self {
-        let chosen = |i: usize| Choice::from_u64_nz(self.words[i] & bits);
-        let words = each_lane!(|i| clear.words[i].ct_select(&set.words[i], chosen(i)));
-        Self::either(&clear, &set, words)
-    }
-
-    #[inline(never)]
     fn look_up(self, first: Self, second: Self) -> Self {
-        let mut words = [0; LANES];
-        for (place, word) in (0..).zip([first.words, second.words].as_flattened()) {
-            let named = |i: usize| Choice::from_u64_eq(self.words[i] % 16, place);
-            words = each_lane!(|i| words[i].ct_select(word, named(i)));
-        }
+        let both = [first.words, second.words];
+        let words = each_lane!(|i| both.as_flattened()[self.words[i] as usize % 16]);
         Self::either(&first, &second, words)
     }
+}
 
+impl<const N: usize> Lanes29 for Model<N> {
     #[inline(never)]
-    fn add_halves(self, other: Self) -> Self {
-        let sum = |a, b: u64| halves(a, |half, at| half.wrapping_add((b >> at) as u32));
-        Self::up_to(u64::MAX, each_lane!(|i| sum(self.words[i], other.words[i])))
+    fn times(self, other: Self) -> Self {
+        assert!((self.most | other.most) >> 32 == 0, "a factor could pass 32 bits");
+        Self::up_to(self.most * other.most, each_lane!(|i| self.words[i] * other.words[i]))
     }
 
     #[inline(never)]
-    fn rotate_halves(self, count: u32) -> Self {
-        let words = each_lane!(|i| halves(self.words[i], |half, _| half.rotate_right(count)));
-        Self::up_to(u64::MAX, words)
+    fn look_up(self, words: &[u64; 4], bits: u32) -> Self {
+        let half = |at: u64| u64::from((words[at as usize % 8 / 2] >> (at % 2 * 32)) as u32);
+        let mut line = Line::default();
+        line.0[..N].copy_from_slice(&self.words.map(half));
+        Self::load(&line, bits)
+    }
+
+    #[inline(never)]
+    fn call<R>(work: impl FnOnce() -> R) -> R {
+        work()
     }
 }
 
@@ -213,14 +242,20 @@ mod tests {
     use super::*;
 
     /// Harmless words, which other inputs could make `bits` wide.
-    fn ones(bits: u32) -> Model {
-        Model::load(&Words([1; LANES]), bits)
+    fn ones(bits: u32) -> Model<8> {
+        Model::load(&Line([1; MOST_LANES]), bits)
     }
 
     #[test]
     #[should_panic(expected = "a factor could pass 52 bits")]
     fn a_missed_carry_is_caught_on_any_input() {
         ones(1).add_low(ones(52) + ones(1), ones(52));
+    }
+
+    #[test]
+    #[should_panic(expected = "a factor could pass 32 bits")]
+    fn a_factor_too_wide_for_avx2_is_caught_on_any_input() {
+        ones(1).times(ones(32) + ones(1));
     }
 
     #[test]

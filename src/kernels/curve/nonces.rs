@@ -1,11 +1,9 @@
-//! The first RFC 6979 candidate for sixteen digests at once: HMAC-SHA-256 in halves of the lanes.
+//! The first candidate of RFC 6979, section 3.2, with a digest in each 32-bit half of each lane.
 
 use crypto_bigint::U256;
 
 use super::Wiped;
-use super::lanes::{LANES, Lanes, Words};
-
-const STREAMS: usize = 2 * LANES;
+use super::lanes::{Lanes, Line, MOST_LANES};
 
 /// Eight big-endian 32-bit words of each stream: a digest, a key or the state of a hash.
 type Octet<L> = [L; 8];
@@ -56,7 +54,7 @@ fn shift_right<L: Lanes>(word: L, count: u32) -> L {
     word.rotate_halves(count) & all(u32::MAX >> count)
 }
 
-/// SHA-256's compression of the block `first` ‖ `second`.
+/// SHA-256's compression of the block `first` ‖ `second` (FIPS 180-4, section 6.2.2).
 #[inline(never)]
 fn compress<L: Lanes>(state: &Octet<L>, first: &Octet<L>, second: &Octet<L>) -> Octet<L> {
     L::enter(
@@ -103,7 +101,7 @@ fn round<L: Lanes>(state: &mut Octet<L>, input: L) {
     *state = [sum.add_halves(majority).add_halves(from_a), a, b, c, d.add_halves(sum), e, f, g];
 }
 
-/// HMAC under a 32-byte key: the states after the inner and the outer pad.
+/// HMAC (RFC 2104) under a 32-byte key: the states after the inner and the outer pad.
 struct Hmac<L>([Octet<L>; 2]);
 
 impl<L: Lanes> Hmac<L> {
@@ -148,7 +146,7 @@ impl<L: Lanes> Hmac<L> {
 
 #[inline(always)]
 fn load<L: Lanes>(numbers: &[U256]) -> Octet<L> {
-    let mut words = [Words::default(); 8];
+    let mut words = [Line::default(); 8];
     for (stream, number) in numbers.iter().enumerate() {
         for (word, bytes) in words.iter_mut().zip(number.to_be_bytes().as_chunks().0) {
             word.0[stream / 2] |= u64::from(u32::from_be_bytes(*bytes)) << (stream % 2 * 32);
@@ -163,12 +161,12 @@ fn load<L: Lanes>(numbers: &[U256]) -> Octet<L> {
 
 #[inline(always)]
 fn store<L: Lanes>(octet: Octet<L>, count: usize, numbers: &mut Wiped<U256>) {
-    let mut words = [Words::default(); 8];
+    let mut words = [Line::default(); 8];
     for i in 0..8 {
         words[i] = octet[i].store();
     }
     for stream in 0..count {
-        let half = |word: &Words| (word.0[stream / 2] >> (stream % 2 * 32)) as u32;
+        let half = |word: &Line| (word.0[stream / 2] >> (stream % 2 * 32)) as u32;
         let bytes = words.each_ref().map(|word| half(word).to_be_bytes());
         numbers.push(U256::from_be_slice(bytes.as_flattened()));
     }
@@ -180,8 +178,8 @@ pub fn derive<L: Lanes>(key: &U256, digests: &[U256]) -> Wiped<U256> {
         #[inline(always)]
         || {
             let mut nonces = Wiped::with_capacity(digests.len());
-            let (key, unkeyed) = (load::<L>(&[*key; STREAMS]), Hmac::new(&[all(0); 8]));
-            for digests in digests.chunks(STREAMS) {
+            let (key, unkeyed) = (load::<L>(&[*key; 2 * MOST_LANES]), Hmac::new(&[all(0); 8]));
+            for digests in digests.chunks(2 * L::COUNT) {
                 let (seed, v) = ([key, load(digests)], [all(0x0101_0101); 8]);
                 let k = Hmac::new(&unkeyed.of_seed(&v, 0, &seed));
                 let v = k.of(&v);

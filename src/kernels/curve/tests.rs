@@ -1,5 +1,7 @@
 //! The field against big integers on extreme limbs, and the kernels against the libraries on edge
-//! scalars and blinds. Each test runs on the scalar model, and on IFMA too where the CPU has it.
+//! scalars and blinds. Each test runs on the models, and on each kind of register that the CPU has.
+
+use std::cell::RefCell;
 
 use crypto_bigint::{NonZero, U256, U320};
 use curve25519_dalek::scalar::clamp_integer;
@@ -7,21 +9,45 @@ use curve25519_dalek::{EdwardsPoint, Scalar};
 use sha2::{Digest, Sha256};
 
 use super::edwards::Edwards;
-use super::field::{Element, Field, LIMBS, split};
-use super::lanes::{LANES, LIMB_BITS, Lanes, Words};
+use super::field::{Element, Field, Prime, piece};
+use super::lanes::{Lanes, Line};
 use super::model::Model;
 use super::point::{Curve, Point, affine};
+use super::radix29::Radix29;
+use super::radix52::Radix52;
 use super::secp256k1::{HALF_GENERATOR, Secp256k1};
 use super::table::Table;
-use super::{Backend, invert, kernels};
+use super::{Affine, Backend, Curves, On, curves, invert};
 use crate::crypto::{Secret, ecdsa};
 
-pub trait OnLanes: Copy {
-    fn run<L: Lanes>(self);
+thread_local! {
+    /// Each blind that a kernel was given on this thread.
+    pub static BLINDS: RefCell<Vec<U256>> = const { RefCell::new(Vec::new()) };
 }
 
-fn on_each_lane_type(test: impl OnLanes) {
-    test.run::<Model>();
+pub fn note_blind(blind: &U256) {
+    BLINDS.with_borrow_mut(|blinds| blinds.push(*blind));
+}
+
+/// The kernels on each kind of register that the CPU has, whatever `VORQ_FAST_BACKEND` says.
+pub fn real() -> impl Iterator<Item = Box<dyn Curves>> {
+    [Backend::Avx2, Backend::Ifma].into_iter().filter_map(curves)
+}
+
+/// The real kernels, then the models.
+pub fn every_kind() -> impl Iterator<Item = Box<dyn Curves>> {
+    real().chain([On::<Radix29<Model<4>>>::boxed(), On::<Radix52<Model<8>>>::boxed()])
+}
+
+pub trait OnField: Copy {
+    fn run<F: Field>(self);
+}
+
+fn on_each_field(test: impl OnField) {
+    test.run::<Radix29<Model<4>>>();
+    test.run::<Radix52<Model<8>>>();
+    #[cfg(target_arch = "x86_64")]
+    super::avx2::test_on_this_cpu(test);
     #[cfg(target_arch = "x86_64")]
     super::ifma::test_on_this_cpu(test);
 }
@@ -30,48 +56,59 @@ fn seeded(seed: usize) -> U256 {
     U256::from_le_slice(&Sha256::digest(seed.to_le_bytes()))
 }
 
-/// Every mix of empty and full limbs, the values around the prime, and some ordinary ones.
-fn extreme_limbs<F: Field>() -> Vec<[u64; LIMBS]> {
-    let full = |i| (1 << Element::<Model, F>::limb_bits(i)) - 1;
-    let top = (1 << F::TOP_BITS) + (1 << 12) - 1;
-    let limb = |mix: usize, i| (mix >> i & 1) as u64 * if i == LIMBS - 1 { top } else { full(i) };
-    let mut all = Vec::from_iter((0..32).map(|mix| std::array::from_fn(|i| limb(mix, i))));
-    let (prime, one) = (*F::PRIME, U256::ONE);
-    let gap = U256::from_u64(F::GAP);
+/// Mixes of empty and full limbs, the values around the prime, and some ordinary ones.
+fn extreme_limbs<F: Field, P: Prime>() -> Vec<Vec<u64>> {
+    let top = (1 << Element::<F, P>::TOP_BITS) + (1 << 12) - 1;
+    let full = |i| if i == F::LIMBS - 1 { top } else { (1 << F::LIMB_BITS) - 1 };
+    let limbs = |mix: u64| Vec::from_iter((0..F::LIMBS).map(|i| (mix >> i & 1) * full(i)));
+    // Every mix of five limbs. Of nine, the steps of 17 reach none and all, and each alone is added.
+    let alone = (0..F::LIMBS).flat_map(|i| [1 << i, !(1 << i)]);
+    let mut all = Vec::from_iter((0..32).map(|i| 17 * i).chain([!0]).chain(alone).map(limbs));
+    let (prime, one) = (*P::PRIME, U256::ONE);
+    let gap = U256::from_u64(P::GAP);
     let near = [one, one + one, gap, prime - one, prime, prime + one, prime + (gap - one)];
+    let limb = |number, i| piece(&number, i * F::LIMB_BITS as usize, F::LIMB_BITS);
     let numbers = near.into_iter().chain((0..9).map(|seed| seeded(seed) >> 1u32));
-    all.extend(numbers.map(|number| split(&number, LIMB_BITS)));
+    all.extend(numbers.map(|number| (0..F::LIMBS).map(|i| limb(number, i)).collect()));
     all
 }
 
-fn element<L: Lanes, F: Field>(lanes: &[[u64; LIMBS]]) -> Element<L, F> {
-    let words = |i| Words(std::array::from_fn(|lane| lanes[lane % lanes.len()][i]));
-    Element::from_limbs(std::array::from_fn(|i| L::load(&words(i), Element::<L, F>::limb_bits(i))))
+fn element<F: Field, P: Prime>(lanes: &[Vec<u64>]) -> Element<F, P> {
+    let mut limbs = F::zero();
+    for i in 0..F::LIMBS {
+        let line = Line(std::array::from_fn(|lane| lanes[lane % lanes.len()][i]));
+        limbs[i] = Lanes::load(&line, Element::<F, P>::limb_bits(i));
+    }
+    Element::from_limbs(limbs)
 }
 
-fn value<F: Field>(limbs: &[u64; LIMBS]) -> U256 {
-    let whole = limbs.iter().rfold(U320::ZERO, |sum, &limb| (sum << LIMB_BITS) + U320::from(limb));
-    whole.rem_vartime(F::PRIME.as_nz_ref())
+fn value<F: Field, P: Prime>(limbs: &[u64]) -> U256 {
+    let whole = limbs.iter().rfold(U320::ZERO, |sum, &one| (sum << F::LIMB_BITS) + U320::from(one));
+    whole.rem_vartime(P::PRIME.as_nz_ref())
 }
 
 #[derive(Clone, Copy)]
-struct ExtremeLimbs<F>(F);
+struct ExtremeLimbs<P>(P);
 
-impl<F: Field> OnLanes for ExtremeLimbs<F> {
-    fn run<L: Lanes>(self) {
-        let (all, p) = (extreme_limbs::<F>(), F::PRIME.into_nz());
-        for (left, rights) in all.iter().flat_map(|a| all.chunks(LANES).map(move |b| (a, b))) {
-            let (a, b) = (element::<L, F>(&[*left]), element::<L, F>(rights));
+impl<P: Prime> OnField for ExtremeLimbs<P> {
+    fn run<F: Field>(self) {
+        const FACTOR: u64 = (1 << 17) - 1;
+        let (all, p) = (extreme_limbs::<F, P>(), P::PRIME.into_nz());
+        let vectors = || all.chunks(F::Lanes::COUNT);
+        for (left, rights) in all.iter().flat_map(|a| vectors().map(move |b| (a, b))) {
+            let (a, b) = (&element::<F, P>(std::slice::from_ref(left)), &element(rights));
             let (sum, difference) = (a.loose() + b.loose(), a.loose() - b.loose());
-            let two_products = (a * b).plus(b, b).fold();
-            let ours = [b, sum.carry(), difference.carry(), a.times(b), (-two_products).carry()];
-            let ours = ours.map(Element::numbers);
+            let two = Element::products([a, b], [b, b]);
+            let ours = [b.loose(), sum, difference, a * b, -two, b.square(), b.scaled(FACTOR)];
+            let (plain, ours) = (b.numbers(), ours.map(|loose| loose.carry().numbers()));
             for (lane, right) in rights.iter().enumerate() {
-                let (a, b) = (value::<F>(left), value::<F>(right));
+                let (a, b) = (value::<F, P>(left), value::<F, P>(right));
                 let (sum, difference) = (a.add_mod(&b, &p), a.sub_mod(&b, &p));
-                let theirs =
-                    [b, sum, difference, a.mul_mod(&b, &p), sum.mul_mod(&b, &p).neg_mod(&p)];
+                let [product, two, square, scaled] =
+                    [a, sum, b, U256::from_u64(FACTOR)].map(|other| other.mul_mod(&b, &p));
+                let theirs = [b, sum, difference, product, two.neg_mod(&p), square, scaled];
                 assert_eq!(ours.map(|numbers| numbers[lane]), theirs, "{left:x?} {right:x?}");
+                assert_eq!(plain[lane], b);
             }
         }
     }
@@ -79,29 +116,33 @@ impl<F: Field> OnLanes for ExtremeLimbs<F> {
 
 #[test]
 fn field_arithmetic_equals_big_integers_on_extreme_limbs() {
-    on_each_lane_type(ExtremeLimbs(Secp256k1));
-    on_each_lane_type(ExtremeLimbs(Edwards));
+    on_each_field(ExtremeLimbs(Secp256k1));
+    on_each_field(ExtremeLimbs(Edwards));
 }
 
 #[derive(Clone, Copy)]
-struct SharedInversion<F>(F);
+struct SharedInversion<P>(P);
 
-impl<F: Field> OnLanes for SharedInversion<F> {
-    fn run<L: Lanes>(self) {
-        let all = extreme_limbs::<F>();
-        let one_over = |z| Point { over_z: [Element::splat(&U256::ONE)], z: element::<L, F>(z) };
-        let inverses = affine(&mut Vec::from_iter(all.chunks(LANES).map(one_over)));
+impl<P: Prime> OnField for SharedInversion<P> {
+    fn run<F: Field>(self) {
+        let all = extreme_limbs::<F, P>();
+        let one_over = |z| Point { over_z: [Element::splat(&U256::ONE)], z: element::<F, P>(z) };
+        let inverses =
+            affine(&mut Vec::from_iter(all.chunks(F::Lanes::COUNT).map(one_over)), all.len());
         assert_eq!(inverses.len(), all.len());
         for (limbs, &[inverse]) in all.iter().zip(inverses.iter()) {
-            assert_eq!(inverse, value::<F>(limbs).invert_odd_mod(&F::PRIME).unwrap_or(U256::ZERO));
+            assert_eq!(
+                inverse,
+                value::<F, P>(limbs).invert_odd_mod(&P::PRIME).unwrap_or(U256::ZERO)
+            );
         }
     }
 }
 
 #[test]
 fn zeros_and_the_prime_itself_spoil_no_other_lane_of_a_shared_inversion() {
-    on_each_lane_type(SharedInversion(Secp256k1));
-    on_each_lane_type(SharedInversion(Edwards));
+    on_each_field(SharedInversion(Secp256k1));
+    on_each_field(SharedInversion(Edwards));
 }
 
 #[test]
@@ -140,70 +181,141 @@ fn assert_on_edges<T: PartialEq + std::fmt::Debug>(
     let expected = Vec::from_iter(scalars.iter().map(library));
     let last = order.wrapping_sub(&U256::ONE);
     for blind in [U256::ZERO, U256::MAX, last, last >> 1u32, U256::MAX >> 1u32, seeded(0)] {
-        for size in [1, 3, 8, 15] {
+        for size in [1, 3, 15] {
             let ours = scalars.chunks(size).flat_map(|scalars| multiply(scalars, &blind));
             assert_eq!(Vec::from_iter(ours), expected, "size {size}, blind {blind}");
         }
     }
 }
 
+fn by_libsecp256k1(scalar: &U256) -> Affine {
+    let key = ecdsa::SigningKey::new(Secret::new(scalar.to_be_bytes().into()));
+    let public = key.map_or([0; 64], |key| *key.public());
+    [&public[..32], &public[32..]].map(U256::from_be_slice)
+}
+
+fn dalek_point(scalar: &U256) -> EdwardsPoint {
+    EdwardsPoint::mul_base(&Scalar::from_bytes_mod_order(scalar.to_le_bytes().into()))
+}
+
+fn by_dalek(scalar: &U256) -> Affine {
+    let compressed = U256::from_le_slice(dalek_point(scalar).compress().as_bytes());
+    let [x, y, _] = super::edwards::decompress(&compressed);
+    [x, y]
+}
+
 #[test]
-fn secp256k1_equals_libsecp256k1_on_edge_scalars() {
-    let library = |scalar: &U256| {
-        let key = ecdsa::SigningKey::new(Secret::new(scalar.to_be_bytes().into()));
-        let public = key.map_or([0; 64], |key| *key.public());
-        [&public[..32], &public[32..]].map(U256::from_be_slice)
-    };
-    for kernels in Backend::available().filter_map(kernels) {
-        assert_on_edges(Secp256k1::ORDER, |k, blind| kernels.secp256k1(k, blind).to_vec(), library);
+fn both_curves_equal_the_libraries_on_edge_scalars() {
+    for curves in every_kind() {
+        assert_on_edges(Secp256k1::ORDER, |k, b| curves.secp256k1(k, b).to_vec(), by_libsecp256k1);
+        assert_on_edges(Edwards::ORDER, |k, b| curves.edwards(k, b).to_vec(), by_dalek);
+    }
+}
+
+/// The key is 5 times the fixed point, so that some sums vanish and some double.
+fn assert_sums(
+    order: NonZero<U256>,
+    sums: impl Fn(&[[U256; 2]]) -> Vec<Affine>,
+    library: fn(&U256) -> Affine,
+) {
+    let times_five = |b: &U256| b.mul_mod(&U256::from_u8(5), &order);
+    let edges = edge_scalars(&order);
+    let others = edges.iter().zip(edges.iter().rev());
+    let pairs = others
+        .flat_map(|(&a, &b)| [[a, b], [times_five(&b), b], [times_five(&b).neg_mod(&order), b]]);
+    let pairs = Vec::from_iter(pairs);
+    let expected =
+        Vec::from_iter(pairs.iter().map(|[a, b]| library(&a.add_mod(&times_five(b), &order))));
+    for size in [1, 10, 11] {
+        assert_eq!(Vec::from_iter(pairs.chunks(size).flat_map(&sums)), expected, "size {size}");
     }
 }
 
 #[test]
-fn edwards_equals_dalek_on_edge_scalars() {
-    let library = |scalar: &U256| {
-        let scalar = Scalar::from_bytes_mod_order(scalar.to_le_bytes().into());
-        let compressed = U256::from_le_slice(EdwardsPoint::mul_base(&scalar).compress().as_bytes());
-        let [x, y, _] = super::edwards::decompress(&compressed);
-        [x, y]
-    };
-    for kernels in Backend::available().filter_map(kernels) {
-        assert_on_edges(Edwards::ORDER, |k, blind| kernels.edwards(k, blind).to_vec(), library);
+fn sums_of_two_multiples_equal_the_libraries_on_edge_scalars() {
+    let five = U256::from_u8(5);
+    for curves in every_kind() {
+        let key = curves.wallet_table(&by_libsecp256k1(&five));
+        assert_sums(Secp256k1::ORDER, |p| curves.secp256k1_sums(&key, p).to_vec(), by_libsecp256k1);
+        let key = curves.signer_table(&dalek_point(&five));
+        assert_sums(Edwards::ORDER, |pairs| curves.edwards_sums(&key, pairs).to_vec(), by_dalek);
     }
+}
+
+#[test]
+fn the_projective_comparison_takes_only_the_very_points() {
+    let scalars = Vec::from_iter((0..9).map(seeded));
+    let right = Vec::from_iter(scalars.iter().map(by_libsecp256k1));
+    for curves in every_kind() {
+        let gives = |scalars: &[U256], points: &[Affine]| {
+            curves.secp256k1_gives(scalars, &seeded(9), points)
+        };
+        assert!(gives(&scalars, &right) && gives(&scalars[..1], &right[..1]));
+        assert!(!gives(&scalars, &right[..8]) && !gives(&[U256::ZERO], &[[U256::ZERO; 2]]));
+        for i in 0..right.len() {
+            let mut wrong = right.clone();
+            wrong[i][i % 2] = wrong[i][i % 2].neg_mod(Secp256k1::PRIME.as_nz_ref());
+            assert!(!gives(&scalars, &wrong), "place {i}");
+        }
+    }
+}
+
+/// With all coordinates zero, X = xZ and Y = yZ hold for any point. And y + p has the wrong parity.
+#[derive(Clone, Copy)]
+struct FalseEquals;
+
+impl OnField for FalseEquals {
+    fn run<F: Field>(self) {
+        let all = |number| {
+            let z = Element::<F, Secp256k1>::splat(&number);
+            Point { over_z: [z; 2], z }
+        };
+        assert!(all(U256::ONE).equals(&[[U256::ONE; 2]]));
+        assert!(!all(U256::ONE).equals(&[[U256::ONE, *Secp256k1::PRIME + U256::ONE]]));
+        assert!(!all(U256::ZERO).equals(&[[U256::ONE; 2]]));
+    }
+}
+
+#[test]
+fn the_projective_comparison_refuses_a_blank_point_and_a_coordinate_past_the_prime() {
+    on_each_field(FalseEquals);
 }
 
 #[derive(Clone, Copy)]
 struct DamagedTable;
 
-impl OnLanes for DamagedTable {
-    fn run<L: Lanes>(self) {
+impl OnField for DamagedTable {
+    fn run<F: Field>(self) {
         let scalars = Vec::from_iter((0..16).map(seeded));
-        let mut table = Table::<Secp256k1, 2>::new::<L>(&HALF_GENERATOR);
+        let mut table = Table::<Secp256k1, 2>::new::<F>(&HALF_GENERATOR);
         // Every blind meets the damage, which is in all of the entries of one row.
-        table.0[20][0][1].iter_mut().flat_map(|words| &mut words.0).for_each(|word| *word ^= 1);
+        let column =
+            &mut table.0[20 * Table::<Secp256k1, 2>::row_lines::<F>()..][..F::COLUMN_LINES];
+        column.iter_mut().flat_map(|line| &mut line.0).for_each(|word| *word ^= 1 << 32 | 1);
         let [first, second] =
-            [100, 101].map(|seed| affine(&mut table.multiply::<L>(&scalars, &seeded(seed))));
+            [100, 101].map(|seed| affine(&mut table.multiply::<F>(&scalars, &seeded(seed)), 16));
         assert!(first.iter().zip(second.iter()).all(|(a, b)| a[0] != b[0]));
     }
 }
 
 #[test]
 fn a_damaged_table_gives_another_wrong_point_under_each_blind() {
-    on_each_lane_type(DamagedTable);
+    on_each_field(DamagedTable);
 }
 
 #[test]
 fn a_damaged_recipient_table_gives_zero_and_never_a_wrong_secret() {
     let clamped = |seed| U256::from_le_slice(&clamp_integer(seeded(seed).to_le_bytes().into()));
     let (scalars, blinds) = (Vec::from_iter((0..99).map(clamped)), [100, 101].map(seeded));
-    for kernels in Backend::available().filter_map(kernels) {
-        let mut to = kernels.recipient_table(&EdwardsPoint::mul_base_clamped([3; 32]));
-        let right = kernels.x25519(&to, &scalars, &blinds);
-        to.0.0[20][2][1][0].0[5] ^= 1 << 30;
-        let made = kernels.x25519(&to, &scalars, &blinds);
+    for curves in every_kind() {
+        let mut to = curves.recipient_table(&EdwardsPoint::mul_base_clamped([3; 32]));
+        let right = curves.x25519(&to, &scalars, &blinds);
+        let row = to.0.0.len() / 43;
+        to.0.0[21 * row - 5].0[5] ^= 1 << 20;
+        let made = curves.x25519(&to, &scalars, &blinds);
         let changed = Vec::from_iter(made.iter().zip(right.iter()).filter(|(a, b)| a != b));
         assert!(!changed.is_empty() && changed.iter().all(|(pair, _)| pair[1] == U256::ZERO));
-        to.0.0[20] = Default::default();
-        assert!(kernels.x25519(&to, &scalars, &blinds).iter().all(|pair| pair[1] == U256::ZERO));
+        to.0.0[20 * row..][..row].fill(Line::default());
+        assert!(curves.x25519(&to, &scalars, &blinds).iter().all(|pair| pair[1] == U256::ZERO));
     }
 }

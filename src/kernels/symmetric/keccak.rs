@@ -1,6 +1,7 @@
 //! Keccak-256 of one message, or of many with a message in each lane.
 
-use super::lanes::{Lanes64, Words, unrolled};
+use super::lanes::{Bitwise, Lanes64};
+use crate::kernels::unrolled;
 
 /// The bytes absorbed for each permutation: 17 of the state's 25 words.
 const RATE: usize = 136;
@@ -36,7 +37,7 @@ const ROTATIONS: [u32; 25] = {
 };
 
 #[inline(always)]
-fn round<V: Words>(from: &[V; 25], to: &mut [V; 25], constant: u64) {
+fn round<V: Bitwise>(from: &[V; 25], to: &mut [V; 25], constant: u64) {
     let mut parity = [from[0]; 5];
     let mut rotated = parity;
     unrolled!(X in [0, 1, 2, 3, 4] {
@@ -60,7 +61,7 @@ fn round<V: Words>(from: &[V; 25], to: &mut [V; 25], constant: u64) {
 }
 
 #[inline(always)]
-fn permute<V: Words>(state: &mut [V; 25]) {
+fn permute<V: Bitwise>(state: &mut [V; 25]) {
     let mut other = *state;
     for &[even, odd] in ROUND_CONSTANTS.as_chunks().0 {
         round(state, &mut other, even);
@@ -93,7 +94,7 @@ fn word(block: &[u8; RATE], index: usize) -> u64 {
 
 /// A [`Finish`] that computes in the first lane of `V`.
 #[inline(always)]
-pub fn finish<V: Words>(start: &[u64; 25], message: &[u8]) -> Hash {
+pub fn finish<V: Bitwise>(start: &[u64; 25], message: &[u8]) -> Hash {
     let mut state = [V::splat(0); 25];
     for i in 0..25 {
         state[i] = V::splat(start[i]);

@@ -3,8 +3,10 @@
 //! Code that is generic over them is `#[inline(always)]` and keeps vectors out of closures, so that
 //! all of it is compiled with the CPU features of the function that names the register type.
 
+use crate::kernels::unrolled;
+
 /// 64-bit words side by side, with the bit operations of Keccak. A plain `u64` is one too.
-pub trait Words: Copy {
+pub trait Bitwise: Copy {
     fn splat(word: u64) -> Self;
     fn first(self) -> u64;
     fn xor(self, other: Self) -> Self;
@@ -16,7 +18,7 @@ pub trait Words: Copy {
 }
 
 /// `N` lanes of 64 bits.
-pub trait Lanes64<const N: usize>: Words {
+pub trait Lanes64<const N: usize>: Bitwise {
     /// Reads `N` little-endian words from the start of `bytes`.
     fn load(bytes: &[u8]) -> Self;
     fn from_words(words: [u64; N]) -> Self;
@@ -46,17 +48,6 @@ pub trait Lanes32<const N: usize>: Copy {
     fn transpose(rows: [Self; N]) -> [Self; N];
 }
 
-/// Repeats `body` with `name` as each of the constants, where a loop might not be unrolled.
-macro_rules! unrolled {
-    ($name:ident in [$($value:literal),+] $body:block) => {
-        $({
-            const $name: usize = $value;
-            $body
-        })+
-    };
-}
-pub(super) use unrolled;
-
 /// A register that can interleave all of its lanes with those of another.
 pub trait Zip: Copy {
     /// `a0 b0 a1 b1 …`, in two registers.
@@ -79,7 +70,7 @@ pub fn transpose_by_zips<V: Zip, const N: usize>(mut rows: [V; N]) -> [V; N] {
     rows
 }
 
-impl Words for u64 {
+impl Bitwise for u64 {
     #[inline(always)]
     fn splat(word: u64) -> Self {
         word

@@ -28,7 +28,7 @@ const SALSA_STACK: usize = 4096;
 const POLY1305_STACK: usize = 1024;
 
 /// One build of the kernels. Calling them needs the CPU features that they were compiled for.
-struct Table {
+struct Build {
     finish: unsafe fn(&[u64; 25], &[u8]) -> Hash,
     hash_many: unsafe fn(&mut dyn ExactSizeIterator<Item = Hashing<'_>>),
     derive_keys: unsafe fn(&mut dyn Iterator<Item = Deriving<'_>>),
@@ -38,7 +38,7 @@ struct Table {
 
 /// Kernels that this CPU can run.
 #[derive(Clone, Copy)]
-pub struct Kernels(&'static Table);
+pub struct Kernels(&'static Build);
 
 /// The kernels of the path in use. There are none if the path leaves this work to the libraries.
 #[inline]
@@ -57,16 +57,16 @@ impl Kernels {
     fn of(path: Backend) -> Option<Self> {
         match path {
             #[cfg(target_arch = "x86_64")]
-            _ if path.has_avx512() => Some(Self(&x86::avx512::TABLE)),
+            _ if path.has_avx512() => Some(Self(&x86::avx512::BUILD)),
             #[cfg(target_arch = "x86_64")]
-            _ if path.has_avx2() => Some(Self(&x86::avx2::TABLE)),
+            _ if path.has_avx2() => Some(Self(&x86::avx2::BUILD)),
             _ => None,
         }
     }
 
     /// Keccak-256. Its state is left on the stack, for the caller to wipe.
     pub fn hash(self, message: &[u8]) -> Hash {
-        // SAFETY: `self` only holds a table that this CPU can run.
+        // SAFETY: `self` only holds a build that this CPU can run.
         unsafe { (self.0.finish)(&[0; 25], message) }
     }
 
@@ -75,28 +75,28 @@ impl Kernels {
             return vec![self.hash(message.as_ref())];
         }
         let mut hashes = vec![Hash::default(); messages.len()];
-        // SAFETY: `self` only holds a table that this CPU can run.
+        // SAFETY: `self` only holds a build that this CPU can run.
         unsafe { (self.0.hash_many)(&mut messages.iter().map(M::as_ref).zip(&mut hashes)) };
         hashes
     }
 
     /// HSalsa20.
     pub fn derive_keys<'a>(self, batch: impl IntoIterator<Item = Deriving<'a>>) {
-        // SAFETY: `self` only holds a table that this CPU can run.
+        // SAFETY: `self` only holds a build that this CPU can run.
         unsafe { (self.0.derive_keys)(&mut batch.into_iter()) };
         zeroize_stack::<SALSA_STACK>();
     }
 
     /// Salsa20.
     pub fn xor_streams<'a>(self, batch: impl IntoIterator<Item = Stream<'a>>) {
-        // SAFETY: `self` only holds a table that this CPU can run.
+        // SAFETY: `self` only holds a build that this CPU can run.
         unsafe { (self.0.xor_streams)(&mut batch.into_iter()) };
         zeroize_stack::<SALSA_STACK>();
     }
 
     /// Poly1305.
     pub fn tag(self, key: &[u8; 32], message: &[u8]) -> [u8; 16] {
-        // SAFETY: `self` only holds a table that this CPU can run.
+        // SAFETY: `self` only holds a build that this CPU can run.
         let tag = unsafe { (self.0.tag)(key, message) };
         zeroize_stack::<POLY1305_STACK>();
         tag

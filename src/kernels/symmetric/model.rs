@@ -4,11 +4,11 @@
 
 use std::array::from_fn;
 
-use super::lanes::{Lanes32, Lanes64, Words, Zip, transpose_by_zips};
-use super::{Table, keccak, poly1305, salsa};
+use super::lanes::{Bitwise, Lanes32, Lanes64, Zip, transpose_by_zips};
+use super::{Build, keccak, poly1305, salsa};
 
 /// The kernels at the widths of AVX-512.
-pub const TABLE: Table = Table {
+pub const BUILD: Build = Build {
     finish: keccak::finish::<[u64; 2]>,
     hash_many: |batch| keccak::hash_many::<[u64; 8], 8>(batch, keccak::finish::<u64>),
     derive_keys: salsa::derive_keys::<[u32; 16], 16>,
@@ -22,7 +22,7 @@ impl<T: Copy, const N: usize> Zip for [T; N] {
     }
 }
 
-impl<const N: usize> Words for [u64; N] {
+impl<const N: usize> Bitwise for [u64; N] {
     fn splat(word: u64) -> Self {
         [word; N]
     }

@@ -3,7 +3,8 @@
 //! Sums are written as wrapping so that they compile without a branch. The bounds in the comments
 //! show that they never wrap, except where a carry is taken or the tag is reduced modulo 2^128.
 
-use super::lanes::{Lanes64, unrolled};
+use super::lanes::Lanes64;
+use crate::kernels::unrolled;
 
 const BLOCK: usize = 16;
 const CLAMP: u128 = 0x0fff_fffc_0fff_fffc_0fff_fffc_0fff_ffff;

@@ -1,6 +1,7 @@
 //! Salsa20 and HSalsa20 with a block in each lane. Lanes need not share a key.
 
-use super::lanes::{Lanes32, unrolled};
+use super::lanes::Lanes32;
+use crate::kernels::unrolled;
 
 const BLOCK: usize = 64;
 

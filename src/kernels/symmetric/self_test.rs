@@ -32,7 +32,7 @@ fn fingerprint(kernels: Kernels) -> Hash {
 
 #[cfg(test)]
 mod tests {
-    use super::super::Table;
+    use super::super::Build;
     use super::super::tests::{LIBRARIES, paths};
     use super::*;
 
@@ -51,14 +51,14 @@ mod tests {
     #[test]
     fn a_fault_in_any_kernel_fails() {
         const RIGHT: Kernels = Kernels(&LIBRARIES);
-        static FAULTY: [Table; 5] = [
-            Table { finish: |_, message| RIGHT.hash(&message[1..]), ..LIBRARIES },
-            Table {
+        static FAULTY: [Build; 5] = [
+            Build { finish: |_, message| RIGHT.hash(&message[1..]), ..LIBRARIES },
+            Build {
                 hash_many: |batch| batch.take(16).for_each(|(data, hash)| *hash = RIGHT.hash(data)),
                 ..LIBRARIES
             },
-            Table { derive_keys: |batch| RIGHT.derive_keys(batch.take(16)), ..LIBRARIES },
-            Table {
+            Build { derive_keys: |batch| RIGHT.derive_keys(batch.take(16)), ..LIBRARIES },
+            Build {
                 xor_streams: |batch| {
                     RIGHT.xor_streams(
                         batch.map(|one| Stream { counter: one.counter ^ 1 << 32, ..one }),
@@ -66,10 +66,10 @@ mod tests {
                 },
                 ..LIBRARIES
             },
-            Table { tag: |key, data| RIGHT.tag(key, &data[..data.len().min(1024)]), ..LIBRARIES },
+            Build { tag: |key, data| RIGHT.tag(key, &data[..data.len().min(1024)]), ..LIBRARIES },
         ];
-        for (i, table) in FAULTY.iter().enumerate() {
-            assert!(!passes(Kernels(table)), "fault {i}");
+        for (i, build) in FAULTY.iter().enumerate() {
+            assert!(!passes(Kernels(build)), "fault {i}");
         }
     }
 }

@@ -7,10 +7,10 @@ use salsa20::cipher::consts::U10;
 use salsa20::cipher::{KeyInit, KeyIvInit, StreamCipher, StreamCipherSeek};
 use sha3::{Digest, Keccak256};
 
-use super::{Backend, Deriving, Kernels, Stream, Table, model};
+use super::{Backend, Build, Deriving, Kernels, Stream, model};
 
 /// The libraries behind the kernels' interface. `finish` is only ever given a fresh state.
-pub(super) const LIBRARIES: Table = Table {
+pub(super) const LIBRARIES: Build = Build {
     finish: |_, message| Keccak256::digest(message).into(),
     hash_many: |batch| batch.for_each(|(message, hash)| *hash = Keccak256::digest(message).into()),
     derive_keys: |batch| {
@@ -32,7 +32,7 @@ pub(super) const LIBRARIES: Table = Table {
 pub fn paths() -> impl Iterator<Item = (&'static str, Kernels)> {
     let distinct = Backend::available().filter(|&path| path != Backend::Ifma);
     let real = distinct.filter_map(|path| Some((path.name(), Kernels::of(path)?)));
-    real.chain([("model", Kernels(&model::TABLE))])
+    real.chain([("model", Kernels(&model::BUILD))])
 }
 
 /// Seeded test data, from a xorshift generator.

@@ -5,9 +5,9 @@ use std::arch::x86_64::*;
 use std::mem::transmute;
 
 use super::keccak::{self, Hash, Hashing};
-use super::lanes::{Lanes32, Lanes64, Words, Zip, transpose_by_zips};
+use super::lanes::{Bitwise, Lanes32, Lanes64, Zip, transpose_by_zips};
 use super::salsa::{self, Deriving, Stream};
-use super::{Table, poly1305};
+use super::{Build, poly1305};
 
 /// Four 64-bit lanes. With `VL` it has the rotations and three-input logic of AVX-512, which Intel
 /// runs on three ports at this width and on two at full width.
@@ -65,7 +65,7 @@ macro_rules! multiply {
 multiply!(multiply_256, "avx2", __m256i, ymm_reg);
 multiply!(multiply_512, "avx512f", __m512i, zmm_reg);
 
-impl<const VL: bool> Words for U64x4<VL> {
+impl<const VL: bool> Bitwise for U64x4<VL> {
     intrinsics! {
         fn splat(word: u64) -> Self { Self(_mm256_set1_epi64x(word as i64)) }
         fn first(self) -> u64 { _mm256_extract_epi64::<0>(self.0) as u64 }
@@ -153,7 +153,7 @@ impl Lanes32<8> for U32x8 {
     }
 }
 
-impl Words for U64x8 {
+impl Bitwise for U64x8 {
     intrinsics! {
         fn splat(word: u64) -> Self { Self(_mm512_set1_epi64(word as i64)) }
         fn first(self) -> u64 { transmute::<__m512i, [u64; 8]>(self.0)[0] }
@@ -244,14 +244,14 @@ impl Zip for U32x16 {
     }
 }
 
-/// A module with the kernels compiled for one set of CPU features, and their `TABLE`. Keccak runs
+/// A module with the kernels compiled for one set of CPU features, and their `BUILD`. Keccak runs
 /// on `one` for a single message and on `few` for up to four.
 macro_rules! compile {
     ($module:ident, $features:literal, one: $one:ty, few: $few:ty, $wide:ty, $narrow:ty) => {
         pub mod $module {
             use super::*;
 
-            pub const TABLE: Table = Table { finish, hash_many, derive_keys, xor_streams, tag };
+            pub const BUILD: Build = Build { finish, hash_many, derive_keys, xor_streams, tag };
 
             #[inline(never)]
             #[target_feature(enable = $features)]

@@ -28,6 +28,7 @@ pub enum Fault {
     FlipAll,
     /// Swaps 27 and 28 in the last ECDSA signature.
     OtherRecoveryBit,
+    Panic,
 }
 
 thread_local! {
@@ -53,7 +54,7 @@ impl Bytes for U256 {
     }
 }
 
-impl Bytes for [U256; 2] {
+impl<const N: usize> Bytes for [U256; N] {
     fn edit(&mut self, change: &dyn Fn(&mut [u8])) {
         self[0].edit(change);
     }
@@ -75,6 +76,7 @@ pub fn strike<T: Bytes, V: AsMut<[T]>>(site: Site, mut all: V) -> V {
         match fault {
             Fault::Flip(bit) => items[last].edit(&|b| b[bit / 8 % b.len()] ^= 1 << (bit % 8)),
             Fault::OtherRecoveryBit => items[last].edit(&|bytes| bytes[64] ^= 27 ^ 28),
+            Fault::Panic => panic!("a planned fault"),
             Fault::Share => items[last] = items[0],
             Fault::Clear | Fault::ClearTwice => items[last].edit(&|bytes| bytes.fill(0)),
             Fault::FlipAll => items.iter_mut().for_each(|item| item.edit(&flip)),

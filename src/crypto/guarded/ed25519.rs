@@ -1,4 +1,4 @@
-//! Ed25519 on the lane kernels. Each signature is made, then checked by a second derivation.
+//! Ed25519 (RFC 8032, section 5.1.6) on the curve kernels. A second derivation checks each signature.
 
 use std::hint::black_box;
 
@@ -8,12 +8,12 @@ use ed25519_dalek::hazmat::ExpandedSecretKey;
 use ed25519_dalek::{Signer, SigningKey};
 use sha2::{Digest, Sha512};
 
-use super::ed25519::Signature;
 #[cfg(test)]
 use super::faults::{Site, strike};
 use super::guard::{Blinds, Kind, SELF_TEST_KEY, Scheme, self_test_inputs};
+use crate::crypto::ed25519::Signature;
 use crate::error::Result;
-use crate::kernels::curve::{Kernels, Wiped};
+use crate::kernels::curve::{Affine, Curves, Wiped};
 
 impl Scheme for SigningKey {
     type Item<'a> = &'a [u8];
@@ -21,16 +21,20 @@ impl Scheme for SigningKey {
 
     const KIND: Kind = Kind::Ed25519;
     const KNOWN_ANSWER: &'static str =
-        "bca95fbd1a5acdf6fb161302587f2ffac22ebf4b1e52176c3e4f83cfd844a95f";
+        "a9aa8b8571258f71db6f8c1da20cabb398371c28e902d2f82c3e66f95bc2d794";
 
-    fn self_test(kernels: &dyn Kernels, blinds: &Blinds) -> Option<Vec<u8>> {
+    fn self_test(curves: &dyn Curves, blinds: &Blinds) -> Option<Vec<u8>> {
         let (key, inputs) = (Self::from_bytes(&SELF_TEST_KEY), self_test_inputs());
-        Some(key.in_lanes(kernels, &inputs.each_ref().map(|input| &input[..]), blinds)?.concat())
+        Some(key.in_lanes(curves, &inputs.each_ref().map(|input| &input[..]), blinds)?.concat())
+    }
+
+    fn fewest(curves: &dyn Curves) -> usize {
+        curves.fewest_signatures()
     }
 
     fn in_lanes(
         &self,
-        kernels: &dyn Kernels,
+        curves: &dyn Curves,
         messages: &[&[u8]],
         blinds: &Blinds,
     ) -> Option<Vec<Signature>> {
@@ -38,7 +42,7 @@ impl Scheme for SigningKey {
         let nonces: Wiped<_> = messages.iter().map(|message| nonce(&secret, message)).collect();
         #[cfg(test)]
         let nonces = strike(Site::Nonces, nonces);
-        let points = multiply(kernels, &nonces, &blinds[0]);
+        let points = multiply(curves, &nonces, &blinds[0]);
         #[cfg(test)]
         let points = strike(Site::Points, points);
         let sign = |i: usize| {
@@ -53,7 +57,7 @@ impl Scheme for SigningKey {
         let signatures = strike(Site::Signatures, signatures);
         // The compiler must not see that the check repeats work, and reuse the first results.
         let (seed, messages, made) = black_box((self.as_bytes(), messages, &signatures));
-        check(kernels, seed, messages, made, &blinds[1]).then_some(signatures)
+        check(curves, seed, messages, made, &blinds[1]).then_some(signatures)
     }
 
     fn by_library(&self, message: &[u8]) -> Result<Signature> {
@@ -64,7 +68,7 @@ impl Scheme for SigningKey {
 /// Checks the finished bytes against the seed alone. Signing under a damaged public key gives the
 /// secret away, so that is derived again too, and its place moves each nonce one lane further on.
 fn check(
-    kernels: &dyn Kernels,
+    curves: &dyn Curves,
     seed: &[u8; 32],
     messages: &[&[u8]],
     signatures: &[Signature],
@@ -73,7 +77,7 @@ fn check(
     let secret = ExpandedSecretKey::from(seed);
     let nonces = messages.iter().map(|message| nonce(&secret, message));
     let scalars: Wiped<_> = [secret.scalar].into_iter().chain(nonces).collect();
-    let points = multiply(kernels, &scalars, blind);
+    let points = multiply(curves, &scalars, blind);
     signatures.iter().enumerate().all(|(i, signature)| {
         let (r, s) = signature.split_at(32);
         let expected = scalars[i + 1] + hash(&[r, &points[0], messages[i]]) * secret.scalar;
@@ -86,7 +90,7 @@ fn same(a: &[u8], b: &[u8]) -> bool {
     U256::from_le_slice(a) == U256::from_le_slice(b)
 }
 
-fn hash(parts: &[&[u8]]) -> Scalar {
+pub fn hash(parts: &[&[u8]]) -> Scalar {
     let mut hasher = Sha512::new();
     parts.iter().for_each(|part| hasher.update(part));
     Scalar::from_bytes_mod_order_wide(&hasher.finalize().into())
@@ -97,8 +101,12 @@ fn nonce(secret: &ExpandedSecretKey, message: &[u8]) -> Scalar {
 }
 
 /// Each scalar times the base point, compressed.
-fn multiply(kernels: &dyn Kernels, scalars: &[Scalar], blind: &U256) -> Vec<[u8; 32]> {
+fn multiply(curves: &dyn Curves, scalars: &[Scalar], blind: &U256) -> Vec<[u8; 32]> {
     let numbers: Wiped<_> = scalars.iter().map(|k| U256::from_le_slice(k.as_bytes())).collect();
-    let compress = |[x, y]: &[U256; 2]| (y | x.shl_vartime(255)).to_le_bytes().into();
-    kernels.edwards(&numbers, blind).iter().map(compress).collect()
+    curves.edwards(&numbers, blind).iter().map(compress).collect()
+}
+
+/// RFC 8032, section 5.1.2.
+pub fn compress([x, y]: &Affine) -> [u8; 32] {
+    (y | x.shl_vartime(255)).to_le_bytes().into()
 }

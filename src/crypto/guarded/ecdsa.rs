@@ -1,18 +1,18 @@
-//! ECDSA on the lane kernels. Each signature is made, then checked by a second derivation.
+//! ECDSA (SEC 1, section 4.1.3) on the curve kernels. A second derivation checks each signature.
 
 use std::hint::black_box;
 
 use crypto_bigint::{CtLt, CtSelect, U256};
 
-use super::ecdsa::{HIGHEST_S, Signature, SigningKey};
 #[cfg(test)]
 use super::faults::{Site, strike};
 use super::guard::{Blinds, Kind, SELF_TEST_KEY, Scheme, self_test_inputs};
-use super::keccak::Hash;
-use super::rfc6979::{self, ORDER, reduce};
-use super::{Secret, libsecp};
+use crate::crypto::ecdsa::{HIGHEST_S, Signature, SigningKey};
+use crate::crypto::keccak::Hash;
+use crate::crypto::rfc6979::{self, ORDER, reduce};
+use crate::crypto::{Secret, libsecp};
 use crate::error::Result;
-use crate::kernels::curve::{Kernels, Residue, Wiped, invert};
+use crate::kernels::curve::{Affine, Curves, Residue, Wiped, invert};
 
 /// Fewer nonces than this are derived sooner one at a time.
 const WORTH_THE_LANES: usize = 4;
@@ -23,35 +23,39 @@ impl Scheme for SigningKey {
 
     const KIND: Kind = Kind::Ecdsa;
     const KNOWN_ANSWER: &'static str =
-        "e4565c2553fadd6b4b93b6aa8485d494e091a50074515612db3dd2cbc6643a26";
+        "06da3f8305f38f2059da2804cf396492ffb09fad908475cdaee3a02c87f67fe1";
 
-    fn self_test(kernels: &dyn Kernels, blinds: &Blinds) -> Option<Vec<u8>> {
+    fn self_test(curves: &dyn Curves, blinds: &Blinds) -> Option<Vec<u8>> {
         let key = Self::new(Secret::new(SELF_TEST_KEY)).ok()?;
-        Some(key.in_lanes(kernels, &self_test_inputs(), blinds)?.concat())
+        Some(key.in_lanes(curves, &self_test_inputs(), blinds)?.concat())
+    }
+
+    fn fewest(curves: &dyn Curves) -> usize {
+        curves.fewest_signatures()
     }
 
     fn in_lanes(
         &self,
-        kernels: &dyn Kernels,
+        curves: &dyn Curves,
         digests: &[Hash],
         blinds: &Blinds,
     ) -> Option<Vec<Signature>> {
         let reduced: Vec<_> = digests.iter().map(reduce).collect();
-        let nonces = self.nonces(kernels, &reduced);
+        let nonces = self.nonces(curves, &reduced);
         #[cfg(test)]
         let nonces = strike(Site::Nonces, nonces);
         // One candidate in 2^128 is out of range, and the library then goes on to the next. A fault
         // is far more likely, so the candidate is derived again.
         if let Some(i) = nonces.iter().position(|k| !k.is_nonzero().and(k.ct_lt(&ORDER)).to_bool())
         {
-            let again = self.nonces(kernels, black_box(&reduced[i..=i]));
+            let again = self.nonces(curves, black_box(&reduced[i..=i]));
             #[cfg(test)]
             let again = strike(Site::Nonces, again);
             let by_library =
                 || digests.iter().map(|&digest| self.by_library(digest).ok()).collect();
             return (again[0] == nonces[i]).then(by_library)?;
         }
-        let points = kernels.secp256k1(&nonces, &blinds[0]);
+        let points = curves.secp256k1(&nonces, &blinds[0]);
         #[cfg(test)]
         let points = strike(Site::Points, points);
         let (key, inverses) = (self.residue(), invert_all(&nonces));
@@ -69,8 +73,8 @@ impl Scheme for SigningKey {
         #[cfg(test)]
         let signatures = strike(Site::Signatures, signatures);
         // The compiler must not see that the check repeats work, and reuse the first results.
-        let (again, digests, made) = black_box((self, digests, &signatures));
-        again.check(kernels, digests, made, &blinds[1]).then_some(signatures)
+        let (again, digests, made, points) = black_box((self, digests, &signatures, &points));
+        again.check(curves, digests, made, points, &blinds[1]).then_some(signatures)
     }
 
     fn by_library(&self, digest: Hash) -> Result<Signature> {
@@ -80,9 +84,9 @@ impl Scheme for SigningKey {
 
 impl SigningKey {
     /// The first candidate for each reduced digest.
-    fn nonces(&self, kernels: &dyn Kernels, digests: &[U256]) -> Wiped<U256> {
+    fn nonces(&self, curves: &dyn Curves, digests: &[U256]) -> Wiped<U256> {
         if digests.len() >= WORTH_THE_LANES {
-            return kernels.nonces(&self.number(), digests);
+            return curves.nonces(&self.number(), digests);
         }
         let nonce = |digest: &U256| rfc6979::nonce(&self.secret, &digest.to_be_bytes().into(), 0);
         digests.iter().map(|digest| U256::from_be_slice(&*nonce(digest))).collect()
@@ -99,33 +103,44 @@ impl SigningKey {
     /// Checks the finished bytes against nonces that are derived and multiplied again, under
     /// another blind and one lane further on, so that a fault in one lane does not strike twice.
     /// The key is multiplied too: both derivations would agree on one that was damaged in memory.
+    /// `points` only offers each y, which must be the new product's, so no inversion is repeated.
     fn check(
         &self,
-        kernels: &dyn Kernels,
+        curves: &dyn Curves,
         digests: &[Hash],
         signatures: &[Signature],
+        points: &[Affine],
         blind: &U256,
     ) -> bool {
         let mut reduced: Vec<_> = digests.iter().map(reduce).collect();
         reduced.rotate_right(1);
-        let nonces = self.nonces(kernels, &reduced);
+        let nonces = self.nonces(curves, &reduced);
         let scalars: Wiped<_> = nonces.iter().copied().chain([self.number()]).collect();
-        let (points, key) = (kernels.secp256k1(&scalars, blind), self.residue());
-        let public = [&self.public()[..32], &self.public()[32..]].map(U256::from_be_slice);
+        let claimed = |i: usize| [U256::from_be_slice(&signatures[i][..32]), points[i][1]];
+        let mut claimed = Vec::from_iter((0..digests.len()).map(claimed));
+        claimed.rotate_right(1);
+        claimed.push(coordinates(self.public()));
+        let key = self.residue();
         let right = |(i, signature): (usize, &Signature)| {
             let moved = (i + 1) % digests.len();
-            let ([x, y], k) = (points[moved], Residue::from_montgomery(nonces[moved]));
+            let ([_, y], k) = (claimed[moved], Residue::from_montgomery(nonces[moved]));
             let [r, s] = [&signature[..32], &signature[32..64]].map(U256::from_be_slice);
             let v = signature[64];
             // The recovery bit differs from the parity of y exactly when s was negated.
             let negated = y.is_odd() ^ u8::from(v == 28).into();
             let k = k.ct_select(&-k, negated);
-            (r == x && r < ORDER && r != U256::ZERO && matches!(v, 27 | 28))
+            (r < ORDER && r != U256::ZERO && matches!(v, 27 | 28))
                 && (s <= HIGHEST_S && s != U256::ZERO)
                 && Residue::new(&s) * k == numerator(&reduce(&digests[i]), &r, &key)
         };
-        points[digests.len()] == public && signatures.iter().enumerate().all(right)
+        curves.secp256k1_gives(&scalars, blind, &claimed)
+            && signatures.iter().enumerate().all(right)
     }
+}
+
+/// The two halves of a public key, or of r ‖ s.
+pub fn coordinates(bytes: &[u8; 64]) -> [U256; 2] {
+    [&bytes[..32], &bytes[32..]].map(U256::from_be_slice)
 }
 
 /// z + r * d. Like the nonces, z and r are taken as Montgomery forms without conversion, which
@@ -134,18 +149,18 @@ fn numerator(z: &U256, r: &U256, key: &Residue) -> Residue {
     Residue::from_montgomery(*z) + Residue::from_montgomery(*r) * key
 }
 
-/// The inverses of nonces that are not zero, for the price of one inversion.
-fn invert_all(nonces: &[U256]) -> Wiped<Residue> {
-    let mut inverses = Wiped::with_capacity(nonces.len());
+/// The inverses of Montgomery forms that are not zero, for the price of one inversion.
+pub fn invert_all(numbers: &[U256]) -> Wiped<Residue> {
+    let mut inverses = Wiped::with_capacity(numbers.len());
     let mut product = Residue::ONE;
-    for &nonce in nonces {
+    for &number in numbers {
         inverses.push(product);
-        product *= Residue::from_montgomery(nonce);
+        product *= Residue::from_montgomery(number);
     }
     let mut inverse = Residue::new(&invert(&product.retrieve(), &Residue::MODULUS));
-    for (before, &nonce) in inverses.iter_mut().zip(nonces).rev() {
+    for (before, &number) in inverses.iter_mut().zip(numbers).rev() {
         *before *= inverse;
-        inverse *= Residue::from_montgomery(nonce);
+        inverse *= Residue::from_montgomery(number);
     }
     inverses
 }

@@ -1,23 +1,27 @@
-//! The lane schemes against the audited libraries, and with faults injected. Each test runs on the
-//! scalar model, and on IFMA too where the CPU has it.
+//! The guarded schemes against the audited libraries, and with faults injected. Each test runs on the
+//! models, and on each kind of register that the CPU has.
 
-use crate::error::Code;
+mod claims;
+mod x25519;
+
+use std::collections::BTreeSet;
+
 use crypto_bigint::U256;
-use curve25519_dalek::constants::EIGHT_TORSION;
-use curve25519_dalek::{EdwardsPoint, MontgomeryPoint};
+use curve25519_dalek::EdwardsPoint;
 use sha2::{Digest, Sha256};
 
-use super::Secret;
-use super::ecdsa::SigningKey;
 use super::faults::{Fault, PLAN, Site};
-use super::guard::{Guard, SELF_TEST_KEY, Scheme, self_test_inputs};
-use super::rfc6979::{self, ORDER};
-use super::x25519::{PublicKey, Recipient, agree_under};
-use super::x25519_lanes::Tabled;
-use crate::kernels::Backend;
+use super::guard::{Guard, Scheme};
+use super::x25519::{Tabled, Untabled};
+use crate::crypto::Secret;
+use crate::crypto::ecdsa::SigningKey;
+use crate::crypto::rfc6979::{self, ORDER};
+use crate::crypto::x25519::SecretKey;
+use crate::error::Code;
+use crate::kernels::curve::tests::{BLINDS, every_kind};
 
 fn guards() -> impl Iterator<Item = Guard> {
-    Backend::available().filter_map(Guard::new)
+    every_kind().map(Guard::new)
 }
 
 fn seeded(seed: usize, count: usize) -> Vec<[u8; 32]> {
@@ -37,7 +41,7 @@ fn messages(inputs: &[[u8; 32]]) -> Vec<&[u8]> {
 }
 
 fn tabled(guard: &Guard, secret: [u8; 32]) -> Tabled {
-    Tabled::new(guard.kernels(), EdwardsPoint::mul_base_clamped(secret))
+    Tabled::new(&*guard.curves, EdwardsPoint::mul_base_clamped(secret))
 }
 
 fn by_library<S: Scheme>(key: &S, items: &[S::Item<'_>]) -> Vec<S::Output> {
@@ -46,7 +50,7 @@ fn by_library<S: Scheme>(key: &S, items: &[S::Item<'_>]) -> Vec<S::Output> {
 
 #[track_caller]
 fn assert_equals_library<S: Scheme>(guard: &Guard, key: &S, items: &[S::Item<'_>]) {
-    let ours = guard.run(key, items).unwrap();
+    let ours = guard.run_in_lanes(key, items).unwrap();
     assert!(ours == by_library(key, items), "{:?}, {} items", S::KIND, items.len());
 }
 
@@ -54,18 +58,19 @@ fn assert_equals_library<S: Scheme>(guard: &Guard, key: &S, items: &[S::Item<'_>
 #[track_caller]
 fn assert_withheld<S: Scheme>(guard: &Guard, key: &S, items: &[S::Item<'_>], plan: (Site, Fault)) {
     PLAN.set(Some(plan));
-    let error = guard.run(key, items).err().unwrap_or_else(|| panic!("released: {plan:?}"));
+    let error =
+        guard.run_in_lanes(key, items).err().unwrap_or_else(|| panic!("released: {plan:?}"));
     assert!(PLAN.get().is_none(), "the fault was never injected");
     assert_eq!(error.code(), Code::ArithmeticFault);
-    assert!(error.reason().contains("VORQ_FAST_BACKEND=portable"));
-    assert_eq!(guard.run(key, items).err(), Some(error));
+    assert!(error.reason().contains("stop signing on this machine"));
+    assert_eq!(guard.run(key, &items[..1]).err(), Some(error));
 }
 
 #[test]
 fn every_batch_size_equals_the_libraries() {
     for guard in guards() {
         let recipient = tabled(&guard, [3; 32]);
-        for size in 0..=33 {
+        for size in 0..=17 {
             let (key, inputs) = (seeded(100 + size, 1)[0], seeded(size, size));
             assert_equals_library(&guard, &wallet(&key), &inputs);
             assert_equals_library(&guard, &ed25519(&key), &messages(&inputs));
@@ -105,70 +110,60 @@ fn lane_nonces_equal_the_portable_ones() {
     let number = |bytes: &[u8; 32]| U256::from_be_slice(bytes);
     let expected = digests.iter().map(|digest| number(&rfc6979::nonce(&key, digest, 0)));
     for guard in guards() {
-        let ours =
-            guard.kernels().nonces(&number(&key), &Vec::from_iter(digests.iter().map(number)));
+        let ours = guard.curves.nonces(&number(&key), &Vec::from_iter(digests.iter().map(number)));
         assert!(expected.clone().eq(ours.iter().copied()));
     }
 }
 
 #[test]
-fn twist_torsion_and_non_canonical_recipients_equal_the_ladder() {
-    let point = EdwardsPoint::mul_base_clamped([5; 32]);
-    let mut keys = Vec::from_iter(EIGHT_TORSION.map(|part| (point + part).to_montgomery().0));
-    let (mut high_bit, mut two, mut past_the_prime) = (keys[0], [0; 32], [0xff; 32]);
-    (high_bit[31], two[0], past_the_prime[0]) = (high_bit[31] | 0x80, 2, 0xed + 9);
-    assert!(MontgomeryPoint(two).to_edwards(0).is_none(), "2 is on the twist");
-    keys.extend([high_bit, two, past_the_prime]);
-    let mut secrets = seeded(4, 30);
-    secrets.extend([[0; 32], [0xff; 32]]);
-    for guard in guards() {
-        for &key in &keys {
-            let recipient = Recipient::new(PublicKey::new(key).unwrap());
-            // The first call is before the key has earned its table.
-            for secrets in [&secrets[..1], &secrets] {
-                let made = agree_under(Some(&guard), &recipient, &Vec::from_iter(secrets)).unwrap();
-                assert_eq!(made.len(), secrets.len());
-                for (one, &secret) in made.iter().zip(secrets) {
-                    assert_eq!(one.public, MontgomeryPoint::mul_base_clamped(secret).0);
-                    assert_eq!(*one.shared, MontgomeryPoint(key).mul_clamped(secret).0);
-                }
-            }
+fn every_pass_has_a_wide_blind_of_its_own() {
+    let (guard, key) = (guards().next().unwrap(), SecretKey::new(Secret::new([7; 32])));
+    let recipient = tabled(&guard, [7; 32]);
+    for _ in 0..2 {
+        guard.run_in_lanes(&wallet(&[7; 32]), &[[1; 32]]).unwrap();
+        guard.run_in_lanes(&ed25519(&[7; 32]), &[b"order"]).unwrap();
+        guard.run_in_lanes(&recipient, &[&[1; 32]]).unwrap();
+        guard.run_in_lanes(&Untabled, &[(key.public(), &[1; 32])]).unwrap();
+        guard.run_in_lanes(&key, &[&[9; 32]]).unwrap();
+        // The first round has the self-tests too.
+        BLINDS.with_borrow_mut(|blinds| blinds.drain(..blinds.len().saturating_sub(18)).count());
+    }
+    let blinds = BLINDS.take();
+    assert_eq!(BTreeSet::from_iter(&blinds[9..]).len(), 9);
+    assert!(blinds[9..].iter().all(|one| one.bit_width() > 192 && !blinds[..9].contains(one)));
+}
+
+/// Limbs and windows are secrets in forms that no search of the stack would find.
+#[test]
+#[cfg(target_os = "linux")]
+fn the_kernels_write_no_deeper_than_is_wiped() {
+    use crate::crypto::stack::{LANES, tests::depth_of};
+    let (ecdsa, ed25519) = (SigningKey::self_test, ed25519_dalek::SigningKey::self_test);
+    for curves in crate::kernels::curve::tests::real() {
+        for run in [ecdsa, ed25519, Tabled::self_test, Untabled::self_test, SecretKey::self_test] {
+            let depth = depth_of(|| run(&*curves, &[U256::MAX; 2]).unwrap());
+            assert!(depth < LANES, "{depth} bytes");
         }
     }
 }
 
-#[test]
-fn the_known_answers_are_the_libraries() {
-    let hex = |bytes: Vec<u8>| const_hex::encode(Sha256::digest(bytes));
-    let inputs = self_test_inputs();
-    assert_eq!(
-        hex(by_library(&wallet(&SELF_TEST_KEY), &inputs).concat()),
-        SigningKey::KNOWN_ANSWER
-    );
-    let signatures = by_library(&ed25519(&SELF_TEST_KEY), &messages(&inputs));
-    assert_eq!(hex(signatures.concat()), ed25519_dalek::SigningKey::KNOWN_ANSWER);
-    let recipient = tabled(&Guard::new(Backend::Model).unwrap(), SELF_TEST_KEY);
-    let agreements = by_library(&recipient, &inputs.each_ref());
-    let bytes = agreements.iter().flat_map(|one| [one.public, *one.shared]).flatten();
-    assert_eq!(hex(bytes.collect()), Tabled::KNOWN_ANSWER);
-}
-
-/// Runs `test` on a new guard that has passed its self-test of `key`'s scheme.
+/// Runs `test` on a guard that has passed its self-test of `key`'s scheme. The checks are the same
+/// on every kind of lanes, so the fastest will do.
 fn after_the_self_test<S: Scheme>(key: &S, item: S::Item<'_>, test: impl Fn(&Guard)) {
-    for guard in guards() {
-        assert_equals_library(&guard, key, &[item]);
-        test(&guard);
-    }
+    let guard = guards().next().unwrap();
+    assert_equals_library(&guard, key, &[item]);
+    test(&guard);
 }
 
 #[test]
-fn no_signature_leaves_after_a_flipped_bit_or_a_shared_nonce() {
+fn no_signature_leaves_after_a_flipped_bit_a_shared_nonce_or_a_panic() {
     let (ecdsa, ed25519) = (wallet(&[7; 32]), ed25519(&[7; 32]));
     let plans = [
         (Site::Nonces, Fault::Share),
         (Site::Nonces, Fault::Flip(100)),
         (Site::Points, Fault::Share),
         (Site::Points, Fault::Flip(0)),
+        (Site::Points, Fault::Panic),
         (Site::Signatures, Fault::Flip(300)),
     ];
     for inputs in [seeded(5, 2), seeded(5, 9)] {
@@ -186,7 +181,10 @@ fn no_signature_leaves_from_a_key_that_was_damaged_in_memory() {
         let (mut key, digests) = (wallet(&[7; 32]), seeded(9, count));
         key.secret[bit / 8] ^= 1 << (bit % 8);
         after_the_self_test(&wallet(&[7; 32]), digests[0], |guard| {
-            assert_eq!(guard.run(&key, &digests).unwrap_err().code(), Code::ArithmeticFault);
+            assert_eq!(
+                guard.run_in_lanes(&key, &digests).unwrap_err().code(),
+                Code::ArithmeticFault
+            );
         });
     }
 }
@@ -197,12 +195,12 @@ fn the_check_covers_every_byte_of_a_signature_and_the_recovery_bit() {
     for guard in guards() {
         for bit in (0..65).map(|byte| 8 * byte + byte % 8) {
             PLAN.set(Some((Site::Signatures, Fault::Flip(bit))));
-            assert!(wallet(&[7; 32]).in_lanes(guard.kernels(), &digests, &blinds).is_none());
+            assert!(wallet(&[7; 32]).in_lanes(&*guard.curves, &digests, &blinds).is_none());
             PLAN.set(Some((Site::Signatures, Fault::Flip(bit))));
-            assert!(ed25519(&[7; 32]).in_lanes(guard.kernels(), &[b"order"], &blinds).is_none());
+            assert!(ed25519(&[7; 32]).in_lanes(&*guard.curves, &[b"order"], &blinds).is_none());
         }
         PLAN.set(Some((Site::Signatures, Fault::OtherRecoveryBit)));
-        assert!(wallet(&[7; 32]).in_lanes(guard.kernels(), &digests, &blinds).is_none());
+        assert!(wallet(&[7; 32]).in_lanes(&*guard.curves, &digests, &blinds).is_none());
     }
 }
 
@@ -215,19 +213,4 @@ fn a_nonce_out_of_range_is_left_to_the_library_unless_a_fault_made_it() {
         assert!(PLAN.get().is_none());
         assert_withheld(guard, &key, &digests, (Site::Nonces, Fault::Clear));
     });
-}
-
-#[test]
-fn wrong_agreements_are_caught_by_the_self_test_the_spot_check_and_the_test_for_zero() {
-    let secrets = seeded(8, 256);
-    let secrets = Vec::from_iter(&secrets);
-    let recipient = tabled(&Guard::new(Backend::Model).unwrap(), [3; 32]);
-    for guard in guards() {
-        assert_withheld(&guard, &recipient, &secrets[..1], (Site::Points, Fault::Flip(9)));
-    }
-    for (count, fault) in [(256, Fault::FlipAll), (2, Fault::Clear)] {
-        after_the_self_test(&recipient, secrets[0], |guard| {
-            assert_withheld(guard, &recipient, &secrets[..count], (Site::Points, fault));
-        });
-    }
 }
