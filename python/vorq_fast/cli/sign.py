@@ -11,7 +11,7 @@ from typing import Any, BinaryIO, cast
 from .._core import Ed25519Signer, Signer, WalletSigner
 from ..batch import MAX_BYTES, MAX_LINES, Summary, sign_file
 from ..errors import Code, Error
-from .batches import add_options, counted, load_market, reporting, show, source
+from .batches import add_options, add_respell_option, counted, load_market, reporting, show, source
 from .keyfile import add_key_option, load_signer
 from .messages import without_keys
 from .terminal import work_stands
@@ -31,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="where the orders go, in parts if they must (default: -, standard output)",
     )
     add_options(parser)
+    add_respell_option(parser)
     add_key_option(parser)
     parser.add_argument(
         "--manifest", metavar="FILE", help="(default: NAME.manifest.jsonl for -o NAME.jsonl)"

@@ -6,14 +6,16 @@ units and money need only the standard library. The rest needs the `reference` e
 eth-account.
 """
 
-from ..errors import Error
-from .builder import OrderBuilder, quote
+from ..errors import Code, Error
+from .builder import OrderBuilder, Sealer
 from .canonical import canonical_json, canonicalize
 from .keys import BoxKey
+from .lines import BatchLine, parse_lines
 from .money import Fees, Quote, Rates, format_usd, parse_usd
 from .network import Ask, Network, Terms
 from .opening import OpenedOrder, open_order, open_orders
-from .order import Order
+from .order import Order, SealedOrder, SignedOrder
+from .quotes import measure, quote, respell
 from .results import (
     EmbeddingResult,
     JobResult,
@@ -30,7 +32,9 @@ from .verify import VerifiedOrder, verify_order, verify_orders
 
 __all__ = [
     "Ask",
+    "BatchLine",
     "BoxKey",
+    "Code",
     "Ed25519Signer",
     "EmbeddingResult",
     "Error",
@@ -43,7 +47,10 @@ __all__ = [
     "OrderBuilder",
     "Quote",
     "Rates",
+    "SealedOrder",
+    "Sealer",
     "Settlement",
+    "SignedOrder",
     "Signer",
     "Terms",
     "TextResult",
@@ -54,12 +61,15 @@ __all__ = [
     "canonicalize",
     "count_units",
     "format_usd",
+    "measure",
     "open_order",
     "open_orders",
+    "parse_lines",
     "parse_usd",
     "quote",
     "read_result",
     "read_results",
+    "respell",
     "seal_result",
     "settle",
     "verify_ed25519",
