@@ -2,7 +2,7 @@
 //!
 //! `benches/tokenizer_study.py` measures these weights against real tokenizers.
 
-use super::reply::{self, Part};
+use super::reply::{self, Purpose};
 use crate::error::Result;
 use crate::json::Node;
 
@@ -25,11 +25,11 @@ pub struct Allowance {
 impl Allowance {
     pub fn of(reply: &impl Node) -> Result<Self> {
         let (mut answer, mut reasoning) = (0, 0);
-        let size = reply::read(reply, |part, text| match part {
-            Part::Answer => answer += tokens(text),
-            Part::Reasoning => reasoning += tokens(text),
+        let size = reply::read(reply, |purpose, text| match purpose {
+            Purpose::Answer => answer += tokens(text),
+            Purpose::Reasoning => reasoning += tokens(text),
         })?;
-        let markup = PER_REPLY + PER_TOOL_CALL * size.tool_calls;
+        let markup = PER_REPLY + PER_TOOL_CALL * size.calls;
         Ok(Self { tokens: markup + answer + reasoning, reasoning })
     }
 }

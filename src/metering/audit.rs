@@ -3,11 +3,25 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Allowance;
+use super::charge::positive;
+use crate::error::{Error, Result};
+use crate::json::field::Field;
+use crate::json::{Node, View};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Worker {
     Number(i64),
     Name(String),
+}
+
+impl Worker {
+    pub fn read(worker: &Field<'_, impl Node>) -> Result<Self> {
+        worker.read("a string that is not empty, or an integer", |node| match node.view() {
+            View::Int(number) => Some(Self::Number(number)),
+            View::Str(name) if !name.is_empty() => Some(Self::Name(name.into())),
+            _ => None,
+        })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -18,9 +32,14 @@ pub struct Settings {
     pub hides_reasoning: BTreeSet<String>,
 }
 
-impl Default for Settings {
-    fn default() -> Self {
-        Self { threshold: 1.5, min_replies: 10, hides_reasoning: BTreeSet::new() }
+impl Settings {
+    /// With no model that hides its reasoning.
+    pub fn read<N: Node>(threshold: &Field<'_, N>, min_replies: &Field<'_, N>) -> Result<Self> {
+        Ok(Self {
+            threshold: positive(threshold, 1.5)?,
+            min_replies: min_replies.given().map_or(Ok(10), |field| field.int(2..=u32::MAX))?,
+            hides_reasoning: BTreeSet::new(),
+        })
     }
 }
 
@@ -47,6 +66,20 @@ impl Tally {
             0 => 0.0,
             allowance => claims as f64 / allowance as f64,
         }
+    }
+
+    /// The tally as a sentence.
+    pub fn evidence(&self) -> String {
+        let Self { replies, reported, allowance, hidden, excused, .. } = self;
+        let reasoning = match hidden {
+            0 => String::new(),
+            _ => format!(" ({hidden} of them reasoning that was not returned, {excused} excused)"),
+        };
+        format!(
+            "reported {reported} tokens{reasoning} in {replies} replies whose text explains \
+             {allowance}: a ratio of {:.2} without its worst reply",
+            self.ratio()
+        )
     }
 }
 
@@ -103,6 +136,14 @@ impl Auditor {
         let excess = |(claimed, allowed): (u64, u64)| claimed as f64 - threshold * allowed as f64;
         let candidates = tally.worst.into_iter().chain(more.worst);
         tally.worst = candidates.max_by(|&a, &b| excess(a).total_cmp(&excess(b)).then(a.cmp(&b)));
+    }
+
+    /// Adds all that `other` has recorded. `None` stands for this auditor itself.
+    pub fn merge(&mut self, other: Option<Self>) -> Result<()> {
+        let refusal = || Error::field("other", "must be another auditor with the same settings");
+        let other = other.filter(|other| other.settings == self.settings).ok_or_else(refusal)?;
+        other.tallies.into_iter().for_each(|(worker, tally)| self.add(worker, tally));
+        Ok(())
     }
 
     /// In the order of the workers.

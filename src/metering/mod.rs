@@ -3,8 +3,9 @@
 mod allowance;
 mod audit;
 mod charge;
+mod forms;
 mod reply;
 
 pub use allowance::Allowance;
 pub use audit::{Auditor, Settings, Tally, Worker};
-pub use charge::{Basis, Bounds, Charge, kudos, usable};
+pub use charge::{Basis, Bounds, Charge, is_number, kudos, usable};

@@ -1,11 +1,18 @@
-//! Finds the text that a worker generated in a reply: a string, or an assistant message.
+//! Finds all the text that a model generated in a reply, and refuses text that it cannot place.
 
+use std::borrow::Cow;
+
+use super::forms::{self, Member, Part};
 use crate::error::{Code, Error, Result};
-use crate::json::{MAX_BYTES, Node, View};
-use crate::results::content::message_texts;
+use crate::json::{self, MAX_BYTES, Node, View, room};
+
+/// An unknown member with no more characters than this is taken for an id or a label.
+const LONGEST_LABEL: usize = 64;
+
+const DEEPEST: usize = 16;
 
 #[derive(Clone, Copy)]
-pub enum Part {
+pub enum Purpose {
     Answer,
     Reasoning,
 }
@@ -14,90 +21,234 @@ pub enum Part {
 pub struct Size {
     /// Code points, as Python's `len` counts them.
     pub characters: usize,
-    pub tool_calls: u64,
+    pub calls: u64,
 }
 
-struct Reader<F> {
-    visit: F,
-    size: Size,
-}
-
-/// Shows `visit` each of the reply's strings.
-pub fn read(reply: &impl Node, visit: impl FnMut(Part, &str)) -> Result<Size> {
-    let mut reader = Reader { visit, size: Size::default() };
-    let read = match reply.is_object() {
-        true => reader.message(reply),
-        false => reader.string(Part::Answer, reply, A_REPLY),
-    };
+/// Shows `visit` each generated string of a string, an assistant message or a Responses object.
+pub fn read<N: Node>(reply: &N, visit: impl FnMut(Purpose, &str)) -> Result<Size> {
+    let (thoughts, summaries, told) = Default::default();
+    let mut reader = Reader { visit, size: Size::default(), thoughts, summaries, told };
+    // A small Python value can repeat its parts without end.
+    let read = json::require_at_most(reply, MAX_BYTES).and_then(|()| reader.reply(reply));
     read.map(|()| reader.size).map_err(|error| error.at("reply"))
 }
 
-const A_REPLY: &str = "a string or an assistant message";
+/// Where a string goes.
+#[derive(Clone, Copy, PartialEq)]
+enum Pile {
+    Answer,
+    Thoughts,
+    Summaries,
+}
+
+struct Reader<N, F> {
+    visit: F,
+    size: Size,
+    /// The strings of reasoning in the member that is being read.
+    thoughts: Vec<N>,
+    summaries: Vec<N>,
+    /// Each telling of the reasoning that has been counted.
+    told: Vec<Vec<N>>,
+}
 
 fn must_be(what: &str) -> Error {
     Error::new(Code::InvalidField, format!("must be {what}"))
 }
 
-impl<F: FnMut(Part, &str)> Reader<F> {
-    fn message<N: Node>(&mut self, message: &N) -> Result<()> {
-        let fields = message.fields(["content", "reasoning_content", "tool_calls", "role"]);
-        // A whole completion, passed by mistake, would be charged as an empty reply.
-        if fields.iter().all(Option::is_none) && message.entries().next().is_some() {
-            return Err(must_be(A_REPLY));
+fn unplaced(reason: &str) -> Error {
+    Error::new(Code::UnsupportedPart, format!("{reason}, so the reply cannot be charged"))
+}
+
+fn string(node: &impl Node) -> Option<Cow<'_, str>> {
+    match node.view() {
+        View::Str(text) => Some(text),
+        View::BrokenStr(text) => Some(text.into()),
+        _ => None,
+    }
+}
+
+/// Whether two lists of strings spell the same text, however it is cut up and spaced.
+fn same_text<N: Node>(one: &[N], other: &[N]) -> bool {
+    let [one, other] = [one, other].map(|all| room::collect(all.iter().filter_map(string)));
+    let [one, other] = [&one, &other]
+        .map(|all| all.iter().flat_map(|text| text.bytes()).filter(|b| !b.is_ascii_whitespace()));
+    one.eq(other)
+}
+
+impl<N: Node, F: FnMut(Purpose, &str)> Reader<N, F> {
+    fn reply(&mut self, reply: &N) -> Result<()> {
+        if let Some(text) = string(reply) {
+            self.answer(&text);
+            return Ok(());
         }
-        let [content, reasoning, calls, _] = fields.map(|field| field.filter(|f| !f.is_null()));
-        if let Some(content) = content {
-            let texts = if content.is_array() { message_texts(message) } else { vec![content] };
-            let read = |text| self.string(Part::Answer, text, "a string or a list of parts");
-            texts.iter().try_for_each(read).map_err(|error| error.at("content"))?;
+        let [output, role, content] = reply.fields(["output", "role", "content"]);
+        match output.filter(|output| output.is_array() && role.is_none() && content.is_none()) {
+            // The other members of a Responses object repeat the request.
+            Some(output) => self.member(&output, Member::Content).map_err(|e| e.at("output")),
+            None => self.message(reply),
         }
-        if let Some(reasoning) = reasoning {
-            self.string(Part::Reasoning, &reasoning, "a string")
-                .map_err(|error| error.at("reasoning_content"))?;
-        }
-        calls.map_or(Ok(()), |calls| self.calls(&calls)).map_err(|error| error.at("tool_calls"))
     }
 
-    fn calls(&mut self, calls: &impl Node) -> Result<()> {
-        if !calls.is_array() {
-            return Err(must_be("a list"));
+    fn message(&mut self, message: &N) -> Result<()> {
+        let telling = |(key, _): (N, N)| {
+            key.is_text("role") || known(&key).is_some_and(|held| !matches!(held, Member::Remark))
+        };
+        // A whole completion, passed by mistake, is no message.
+        if !message.is_object()
+            || (message.entries().next().is_some() && !message.entries().any(telling))
+        {
+            return Err(must_be("a string, an assistant message or a Responses object"));
         }
-        for (index, call) in calls.items().enumerate() {
-            self.call(&call).map_err(|error| error.at_index(index))?;
+        for (key, value) in message.entries() {
+            let read = known(&key).map_or(Ok(()), |member| self.member(&value, member));
+            read.map_err(|error| error.at(&key.text().unwrap_or_default()))?;
+        }
+        refuse_unknown(message, if self.size.characters == 0 { 0 } else { LONGEST_LABEL })
+    }
+
+    fn member(&mut self, value: &N, member: Member) -> Result<()> {
+        match member {
+            _ if value.is_null() => {}
+            Member::Content => self.content(value, Pile::Answer, 0)?,
+            Member::Reasoning => self.content(value, Pile::Thoughts, 0)?,
+            Member::Calls if !value.is_array() => return Err(must_be("a list")),
+            Member::Calls => self.parts(value, "function", Pile::Answer, 0)?,
+            Member::Call => self.call(value, "arguments")?,
+            Member::Audio if !value.is_object() => return Err(must_be("an object")),
+            Member::Audio => self.inner(value, "transcript", Pile::Answer, 0)?,
+            Member::Pictures if value.is_array() && value.items().next().is_none() => {}
+            Member::Pictures => return Err(unplaced("is not text")),
+            Member::Remark => {}
+        }
+        for telling in [std::mem::take(&mut self.thoughts), std::mem::take(&mut self.summaries)] {
+            if telling.is_empty() || self.told.iter().any(|told| same_text(told, &telling)) {
+                continue;
+            }
+            for text in telling.iter().filter_map(string) {
+                self.size.characters += text.chars().count();
+                (self.visit)(Purpose::Reasoning, &text);
+            }
+            self.told.push(telling);
         }
         Ok(())
     }
 
-    fn call(&mut self, call: &impl Node) -> Result<()> {
+    /// A string, or a list of parts.
+    fn content(&mut self, value: &N, into: Pile, depth: usize) -> Result<()> {
+        let Some(text) = string(value) else {
+            return match value.is_array() {
+                true => self.parts(value, "text", into, depth),
+                false => Err(must_be("a string or a list of parts")),
+            };
+        };
+        match into {
+            Pile::Answer => self.answer(&text),
+            Pile::Thoughts => room::push(&mut self.thoughts, value.clone()),
+            Pile::Summaries => room::push(&mut self.summaries, value.clone()),
+        }
+        Ok(())
+    }
+
+    /// A part with no type is of the `usual` one, if it has a member of that name.
+    fn parts(&mut self, list: &N, usual: &str, into: Pile, depth: usize) -> Result<()> {
+        list.items().enumerate().try_for_each(|(index, part)| {
+            self.part(&part, usual, into, depth + 1).map_err(|error| error.at_index(index))
+        })
+    }
+
+    fn part(&mut self, part: &N, usual: &str, into: Pile, depth: usize) -> Result<()> {
+        require_shallow(depth)?;
+        if string(part).is_some() && usual == "text" {
+            return self.content(part, into, depth);
+        }
+        if !part.is_object() {
+            return Err(must_be("an object"));
+        }
+        let form = match part.get("type") {
+            Some(kind) => kind.text().and_then(|kind| forms::part(&kind)),
+            None => part.get(usual).and(forms::part(usual)),
+        };
+        let thoughts = if into == Pile::Answer { Pile::Thoughts } else { into };
+        match form.ok_or_else(|| unplaced("is of no known type"))? {
+            Part::Text(name) => self.inner(part, or_text(part, name), into, depth),
+            Part::Reasoning(name) => self.inner(part, or_text(part, name), thoughts, depth),
+            Part::ReasoningItem if part.get("summary").is_none() => {
+                self.inner(part, or_text(part, "content"), thoughts, depth)
+            }
+            Part::ReasoningItem => {
+                if part.get("content").is_some() {
+                    self.inner(part, "content", thoughts, depth)?;
+                }
+                self.inner(part, "summary", Pile::Summaries, depth)
+            }
+            Part::Call(arguments) => self.call(part, arguments),
+            Part::Wrapped(name, arguments) => match part.get(name) {
+                Some(call) => self.call(&call, arguments).map_err(|error| error.at(name)),
+                None => self.call(part, arguments),
+            },
+            Part::Nothing => Ok(()),
+        }
+    }
+
+    /// An object that lacks the member may hold its text under another name, and is checked for that.
+    fn inner(&mut self, object: &N, name: &str, into: Pile, depth: usize) -> Result<()> {
+        let Some(value) = object.get(name) else { return refuse_unknown(object, LONGEST_LABEL) };
+        self.content(&value, into, depth).map_err(|error| error.at(name))
+    }
+
+    /// Its name and its arguments, which count as compact JSON unless they are a string.
+    fn call(&mut self, call: &N, arguments: &str) -> Result<()> {
         if !call.is_object() {
             return Err(must_be("an object"));
         }
-        self.size.tool_calls += 1;
-        let Some(function) = call.get("function") else { return Ok(()) };
-        if !function.is_object() {
-            return Err(must_be("an object").at("function"));
-        }
-        for key in ["name", "arguments"] {
-            if let Some(text) = function.get(key) {
-                self.string(Part::Answer, &text, "a string")
-                    .map_err(|error| error.at(key).at("function"))?;
+        self.size.calls += 1;
+        for name in ["name", arguments] {
+            let Some(value) = call.get(name) else { continue };
+            if let Some(text) = string(&value) {
+                self.answer(&text);
+            } else {
+                let mut written = Vec::new();
+                json::write(&mut written, &value).map_err(|error| error.at(name))?;
+                self.answer(&String::from_utf8_lossy(&written));
             }
         }
-        Ok(())
+        if call.get(arguments).is_none() { refuse_unknown(call, LONGEST_LABEL) } else { Ok(()) }
     }
 
-    fn string(&mut self, part: Part, node: &impl Node, expected: &str) -> Result<()> {
-        let text = match node.view() {
-            View::Str(text) => text,
-            View::BrokenStr(text) => text.into(),
-            _ => return Err(must_be(expected)),
-        };
+    fn answer(&mut self, text: &str) {
         self.size.characters += text.chars().count();
-        if self.size.characters > MAX_BYTES {
-            let reason = format!("a reply has at most {MAX_BYTES} characters");
-            return Err(Error::new(Code::TooLarge, reason));
-        }
-        (self.visit)(part, &text);
-        Ok(())
+        (self.visit)(Purpose::Answer, text);
     }
+}
+
+fn known(key: &impl Node) -> Option<Member> {
+    forms::member(&key.text()?)
+}
+
+/// Refuses an object with an unknown member whose strings have more than `allowed` characters.
+fn refuse_unknown(object: &impl Node, allowed: usize) -> Result<()> {
+    object.entries().filter(|(key, _)| known(key).is_none()).try_for_each(|(key, value)| {
+        spend(&value, &mut { allowed }, 0)
+            .map_err(|error| error.at(&key.text().unwrap_or_default()))
+    })
+}
+
+fn spend<N: Node>(value: &N, left: &mut usize, depth: usize) -> Result<()> {
+    require_shallow(depth)?;
+    let characters = string(value).map_or(0, |text| text.chars().count());
+    *left = left.checked_sub(characters).ok_or_else(|| unplaced("holds text of no known kind"))?;
+    let mut inner = value.items().chain(value.entries().map(|(_, held)| held));
+    inner.try_for_each(|held| spend(&held, left, depth + 1))
+}
+
+fn require_shallow(depth: usize) -> Result<()> {
+    if depth <= DEEPEST {
+        return Ok(());
+    }
+    Err(Error::new(Code::TooDeep, format!("a reply is nested at most {DEEPEST} levels deep")))
+}
+
+/// Some servers write a part's text under `text`, whatever its type.
+fn or_text(part: &impl Node, name: &'static str) -> &'static str {
+    if part.get(name).is_some() { name } else { "text" }
 }

@@ -3,74 +3,57 @@
 mod auditor;
 
 use pyo3::prelude::*;
+use pyo3::types::{PyFloat, PyInt};
 
-use super::args::{Any, Arg, field, optional};
-use super::call::guarded;
+use self::auditor::{Auditor, Tally, allowance};
+use super::args::{Any, Arg, Ours, field};
 use super::money::Rates;
-use super::node::Object;
-use super::value::{self, Atomic, New, Value};
+use super::node::{self, Object};
+use super::value::{self, Atomic, New, Value, exports, methods};
 use crate::error::Result;
 use crate::json::field::Field;
-use crate::json::{Node, View};
 use crate::metering::{self, Basis, Bounds};
 
-pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(charge, module)?)?;
-    module.add_function(wrap_pyfunction!(kudos, module)?)?;
-    module.add_class::<Charge>()?;
-    auditor::register(module)
+exports!(charge, kudos, allowance; Charge, Auditor, Tally);
+
+/// A numeric argument. NumPy's numbers, a `Decimal` and a `Fraction` read as an `int` or a `float`.
+fn number<'n, 'py>(name: &'n str, value: Arg<'_, 'py>) -> Field<'n, Object<'py>> {
+    let foreign =
+        |value: &&Any| !value.is_instance_of::<PyInt>() && !value.is_instance_of::<PyFloat>();
+    let plain = value.filter(foreign).and_then(|value| match value.hasattr("__index__").ok()? {
+        true => value.call_method0("__index__").ok(),
+        false => {
+            value.getattr("as_integer_ratio").and_then(|_| value.call_method0("__float__")).ok()
+        }
+    });
+    Field::new(name, plain.or(value.cloned()).map(Object))
 }
 
-fn count(name: &str, value: Arg, default: u32) -> Result<u32> {
-    Ok(optional(name, value, Field::u32)?.unwrap_or(default))
-}
-
-fn positive(name: &str, value: Arg, default: f64) -> Result<f64> {
-    let number = |node: &Object| match node.view() {
-        View::Int(number) => Some(number as f64),
-        View::Float(number) => Some(number),
-        _ => None,
-    };
-    let Some(value) = value else { return Ok(default) };
-    field(name, value).read("a number above 0, and at most 1000000", |node| {
-        number(node).filter(|&number| number > 0.0 && number <= 1e6)
-    })
-}
-
-fn read_basis(value: &Any) -> Result<Basis> {
-    field("basis", value).read(r#""estimate" or "reported""#, |node| Basis::parse(&node.text()?))
-}
-
-fn usable(report: Arg) -> Option<u32> {
-    metering::usable(&Object(report?.clone()))
+fn usable(report: &Field<'_, Object<'_>>) -> Option<u32> {
+    metering::usable(report.value.as_ref()?)
 }
 
 /// The report as it came, if it is a number at all.
-fn raw(report: Arg) -> Option<Py<PyAny>> {
-    let report = Object(report?.clone());
-    let number = match report.view() {
-        View::Float(number) => number.is_finite(),
-        other => matches!(other, View::Int(_) | View::BigInt(_) | View::Bool(_)),
-    };
-    number.then(|| report.0.unbind())
+fn raw(report: Field<'_, Object<'_>>) -> Option<Py<PyAny>> {
+    report.value.filter(metering::is_number).map(|report| report.0.unbind())
 }
 
 /// The tokens that a reply is charged: at least `floor`, and never more than `requested`.
 #[pyfunction]
 #[pyo3(signature = (reply, requested=None, reported=None, basis=None, floor=None))]
-#[pyo3(text_signature = "(reply, requested=4096, reported=None, basis='estimate', floor=20)")]
+#[pyo3(text_signature = "(reply, requested=None, reported=None, basis='estimate', floor=20)")]
 fn charge<'py>(
     reply: &Any<'py>,
-    requested: Arg,
+    requested: Arg<'_, 'py>,
     reported: Arg,
     basis: Arg,
-    floor: Arg,
+    floor: Arg<'_, 'py>,
 ) -> PyResult<Bound<'py, Charge>> {
-    let requested = count("requested", requested, 4096)?;
-    let basis = basis.map_or(Ok(Basis::Estimate), read_basis)?;
-    let bounds = Bounds { requested, floor: count("floor", floor, 20)? };
-    let node = Object(reply.clone());
-    let counts = guarded(|| metering::Charge::new(&node, bounds, basis, usable(reported)))?;
+    let bounds = Bounds::read(&number("requested", requested), &number("floor", floor))?;
+    let basis = Basis::read(&Field::new("basis", basis.cloned().map(Object)))?;
+    let reported = number("reported", reported);
+    let report = usable(&reported);
+    let counts = node::read(reply, |reply| metering::Charge::new(reply, bounds, basis, report))?;
     value::bound(reply.py(), Charge { counts, reported: raw(reported) })
 }
 
@@ -78,13 +61,9 @@ fn charge<'py>(
 #[pyfunction]
 #[pyo3(signature = (tokens, size=None, context_tokens=None))]
 #[pyo3(text_signature = "(tokens, size=13, context_tokens=1024)")]
-fn kudos(tokens: &Any, size: Arg, context_tokens: Arg) -> Result<f64> {
-    in_kudos(field("tokens", tokens).u32()?, size, context_tokens)
-}
-
-fn in_kudos(tokens: u32, size: Arg, context_tokens: Arg) -> Result<f64> {
-    let size = positive("size", size, 13.0)?;
-    Ok(metering::kudos(tokens, size, count("context_tokens", context_tokens, 1024)?))
+fn kudos<'py>(tokens: &Any, size: Arg<'_, 'py>, context_tokens: Arg<'_, 'py>) -> Result<f64> {
+    let tokens = number("tokens", Some(tokens)).u32()?;
+    metering::kudos(tokens, &number("size", size), &number("context_tokens", context_tokens))
 }
 
 /// One count, for both the requester's bill and the worker's reward.
@@ -96,48 +75,39 @@ pub struct Charge {
     reported: Option<Py<PyAny>>,
 }
 
-#[pymethods]
-impl Charge {
-    #[classattr]
-    #[pyo3(name = "__match_args__")]
-    const FIELDS: (&str, &str, &str, &str) = ("tokens", "basis", "estimate", "reported");
+methods!(
+    impl Charge {
+        fields! { tokens basis estimate reported }
+        getters! { |self, py|
+            tokens: u32 = self.counts.tokens;
+            /// The basis that was used: `"estimate"` where there was no usable report.
+            basis: &'static str = self.counts.basis.name();
+            estimate: u32 = self.counts.estimate;
+        }
 
-    #[new]
-    #[pyo3(signature = (tokens, basis, estimate, reported=None))]
-    fn new(tokens: &Any, basis: &Any, estimate: &Any, reported: Arg) -> Result<New<Self>> {
-        let counts = metering::Charge {
-            tokens: field("tokens", tokens).u32()?,
-            basis: read_basis(basis)?,
-            estimate: field("estimate", estimate).u32()?,
-        };
-        Ok(value::new(Self { counts, reported: raw(reported) }))
-    }
+        #[new]
+        #[pyo3(signature = (tokens, basis, estimate, reported=None))]
+        fn new(tokens: &Any, basis: &Any, estimate: &Any, reported: Arg) -> Result<New<Self>> {
+            let counts = metering::Charge {
+                tokens: field("tokens", tokens).u32()?,
+                basis: Basis::read(&field("basis", basis))?,
+                estimate: field("estimate", estimate).u32()?,
+            };
+            Ok(value::new(Self { counts, reported: raw(number("reported", reported)) }))
+        }
 
-    #[getter]
-    fn tokens(&self) -> u32 {
-        self.counts.tokens
-    }
+        /// The atomic price of the prompt and these tokens: the `charge` of `vorq_fast.settle`.
+        fn price(&self, rates: Ours<Rates>, units_in: &Any) -> Result<Atomic> {
+            let units_in = number("units_in", Some(units_in)).u32()?;
+            Ok(Atomic(rates.atomic.cap(units_in, self.counts.tokens)))
+        }
 
-    /// The basis that was used: `"estimate"` where there was no usable report.
-    #[getter]
-    fn basis(&self) -> &'static str {
-        self.counts.basis.name()
+        /// The price of these tokens in kudos.
+        #[pyo3(signature = (size=None, context_tokens=None))]
+        #[pyo3(text_signature = "($self, size=13, context_tokens=1024)")]
+        fn kudos<'py>(&self, size: Arg<'_, 'py>, context_tokens: Arg<'_, 'py>) -> Result<f64> {
+            let (size, context) = (number("size", size), number("context_tokens", context_tokens));
+            metering::kudos(self.counts.tokens, &size, &context)
+        }
     }
-
-    #[getter]
-    fn estimate(&self) -> u32 {
-        self.counts.estimate
-    }
-
-    /// The atomic price of the prompt and these tokens: the `charge` of `vorq_fast.settle`.
-    fn price(&self, rates: &Rates, units_in: &Any) -> Result<Atomic> {
-        Ok(Atomic(rates.atomic.cap(field("units_in", units_in).u32()?, self.counts.tokens)))
-    }
-
-    /// The price of these tokens in kudos.
-    #[pyo3(signature = (size=None, context_tokens=None))]
-    #[pyo3(text_signature = "($self, size=13, context_tokens=1024)")]
-    fn kudos(&self, size: Arg, context_tokens: Arg) -> Result<f64> {
-        in_kudos(self.counts.tokens, size, context_tokens)
-    }
-}
+);

@@ -1,5 +1,6 @@
 """`vorq-fast audit`, on the example log and on logs as people save them."""
 
+import gzip
 import json
 from pathlib import Path
 
@@ -105,6 +106,30 @@ def test_other_spellings_of_a_count(report):
     assert others == [plain] * 3
 
 
+def test_a_cheat_is_flagged_in_a_log_of_the_responses_api(report):
+    counts = {"max_output_tokens": 2048, "usage": {"output_tokens": 900}}
+    said = {"type": "message", "content": [{"type": "output_text", "text": LINE["reply"]}]}
+    for logged in (counts, {"reply": {"output": [said], **counts}}):
+        found = report(lines(*[{"requested": None, "reported": None, **logged}] * 10))
+        assert found["total"]["tokens"] == {"requested": 20_480, "estimate": 1000, "reported": 9000}
+        assert [flag["worker"] for flag in found["flagged"]] == ["w"]
+
+
+def test_a_model_that_no_line_has_is_named(audit, report):
+    log, option = lines({"model": "gpt-5-nano-2025-08-07"}), "--hides-reasoning"
+    assert report(log, option, "gpt-5-nano")["unseen_models"] == {
+        "gpt-5-nano": ["gpt-5-nano-2025-08-07"]
+    }
+    assert "no line has the model 'gpt-5-nano'" in audit(log, option, "gpt-5-nano")[2]
+    assert audit(log, option, "gpt-5-nano-2025-08-07")[2] == ""
+
+
+def test_a_log_in_gzip(tmp_path, capsys, report):
+    (tmp_path / "log.jsonl.gz").write_bytes(gzip.compress(EXAMPLE))
+    assert main(["audit", "log.jsonl.gz", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out) == report(EXAMPLE)
+
+
 def test_names_that_look_alike_are_kept_apart_and_named(report, audit):
     log = lines(*({"worker": name} for name in ("w", "W ", 7, "7", "other")))
     assert (len(report(log)["workers"]), report(log)["lookalikes"]) == (5, [["w", "W "], [7, "7"]])
@@ -136,8 +161,9 @@ def test_an_empty_or_cut_reply_is_charged(report):
         (lines({"worker": ["secret"]}), "invalid_field", "worker"),
         (lines({"requested": None, "max_tokens": -1}), "invalid_field", "max_tokens"),
         (lines({"reply": {"content": 5}}), "invalid_field", "reply.content"),
+        (lines({"requested": None, "reported": 5000}), "invalid_field", "requested"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_every_bad_line_is_named(audit, report, bad, code, path):
     log = lines({}) + b"\n" + (bad.rstrip() + b"\n") * 2

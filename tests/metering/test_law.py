@@ -1,13 +1,16 @@
 """The core's charges and audits equal the reference's, and every charge keeps its bounds."""
 
 import pickle
+from itertools import product
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import vorq_fast as vf
 from common import CHAIN, FEES
 from vorq_fast import metering
+from vorq_fast import reference as vf_reference
 from vorq_fast.reference import metering as reference
 
 PIECES = ["a", "word", "lengthier", "A", "Z", " ", "  ", "\n", "7", "é", "я", "Я", "ぁ", "ヿ", "語"]
@@ -29,15 +32,25 @@ def sequences(of):
     return lists | lists.map(tuple)
 
 
-parts = some_of(type=st.sampled_from(["text", "output_text", "image_url"]), text=texts)
-messages = some_of(
-    role=st.just("assistant"),
-    content=texts | sequences(parts),
-    reasoning_content=texts,
-    tool_calls=sequences(some_of(function=some_of(name=texts, arguments=texts))),
-    refusal=texts,
-)
-replies = mostly(texts | messages)
+KINDS = ["text", "output_text", "refusal", "message", "thinking", "reasoning_text", "summary_text", "reasoning.text", "reasoning.summary", "reasoning", "function", "custom", "function_call", "mcp_call", "mcp_approval_request", "tool_use", "server_tool_use", "mcp_tool_use", "custom_tool_call", "web_search_call", "computer_call", "shell_call", "local_shell_call", "file_search_call", "code_interpreter_call", "apply_patch_call", "redacted_thinking", "reasoning.encrypted", "reference", "tool_reference", "mcp_list_tools", "web_fetch_tool_result", "shell_call_output", "image_url"]
+PLACES = ["text", "refusal", "content", "thinking", "summary", "function", "custom", "name", "arguments", "input", "action", "queries", "code", "operation", "transcript", "signature", "musing"]
+MEMBERS = ["content", "refusal", "reasoning", "reasoning_content", "reasoning_details", "reasoning_text", "thinking", "thinking_blocks", "tool_calls", "function_call", "audio", "images", "output", "role", "annotations", "musing"]
+
+
+def holding(names, values):
+    return st.dictionaries(st.sampled_from(names), mostly(values), max_size=3)
+
+
+def typed(values):
+    kinds = mostly(st.sampled_from(KINDS))
+    return st.builds(lambda held, kind: held | {"type": kind}, holding(PLACES, values), kinds)
+
+
+said = texts | st.sampled_from(["one thought", "one\nthought", "x" * 64, "x" * 65])
+parts = typed(said | holding(PLACES, said) | sequences(typed(said)))
+messages = holding(MEMBERS, said | holding(PLACES, said) | sequences(parts | said))
+chats = some_of(content=said, reasoning=said, thinking=said, tool_calls=sequences(parts))
+replies = mostly(texts | chats | messages)
 counts = st.integers(0, 120) | st.sampled_from([4096, 2**32 - 1])
 odd_numbers = st.floats() | st.sampled_from([-1, 5.0, -0.0, 2**32, 2**64, -(2**70), "5", 10**400])
 reports = counts | odd_numbers | junk
@@ -78,10 +91,17 @@ def findings(auditor):
     return plain(tallies), [tally.ratio for tally in tallies], plain(auditor.flagged())
 
 
-@given(replies, arguments, reports, mostly(bases), arguments)
+@given(replies, st.none() | arguments, reports, mostly(bases), arguments)
 def test_charge(reply, requested, reported, basis, floor):
     values = reply, requested, reported, basis, floor
     assert outcome(metering.charge, *values) == outcome(reference.charge, *values)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_type_of_part_with_its_text_in_every_place(kind):
+    for place, held in product(PLACES, ["word " * 20, ["word " * 20], {"input": "word " * 20}]):
+        reply = {"content": [{"type": kind, place: held}]}
+        assert outcome(metering.allowance, reply) == outcome(reference.allowance, reply)
 
 
 @given(replies)
@@ -127,9 +147,9 @@ def test_a_charge_keeps_its_bounds(reply, requested, reported, basis, floor):
 
 @given(texts, st.integers(1, 50_000), counts, *[st.integers(0, 10**8)] * 3)
 def test_a_price_is_what_the_exchange_settles(reply, requested, reported, rate_in, rate_out, size):
-    rates = vf.Rates.from_atomic(rate_in, rate_out)
+    rates, same = (side.Rates.from_atomic(rate_in, rate_out) for side in (vf, vf_reference))
     terms = vf.Terms(bytes(32), 3, 3600, rate_in, rate_out, size, requested, 7, 1_800_000_000)
     ours, twin = (s.charge(reply, requested, reported, "reported") for s in (metering, reference))
     paid = vf.settle(terms, FEES, completion=ours.tokens, network=CHAIN)
-    assert ours.price(rates, size) == twin.price(rates, size) == paid.charge
+    assert ours.price(rates, size) == twin.price(same, size) == paid.charge
     assert 1 <= paid.charge <= rates.cap(vf.Units("text", size, requested))

@@ -10,7 +10,7 @@ from decimal import Decimal
 from typing import Any
 
 from .._core import Auditor, Rates, Tally, charge, kudos
-from .._files.jsonl import on_line, read_lines
+from .._files.jsonl import open_lines, read_lines
 from ..errors import Code, Error
 from ..metering._log import BASES, Log, Price, find
 from .batches import counted
@@ -104,7 +104,7 @@ def _prices(args: argparse.Namespace) -> dict[str, Price]:
 def _read(log: Log, name: str, as_json: bool) -> int:
     """Prints each bad line as it is found, and returns how many there were."""
     bad, progress = 0, Progress([name])
-    with open(0 if name == "-" else name, "rb", 1 << 20, closefd=name != "-") as file:
+    with open(0, "rb", 1 << 20, closefd=False) if name == "-" else open_lines(name) as file:
         try:
             for number, text in read_lines(file):
                 progress.advance(1, len(text) + 1)
@@ -113,7 +113,7 @@ def _read(log: Log, name: str, as_json: bool) -> int:
                 except Error as error:
                     bad += 1
                     progress.clear()
-                    complain(on_line(error, number), as_json)
+                    complain(error.at_line(number), as_json)
         finally:
             progress.clear()
     return bad
@@ -146,6 +146,7 @@ def _report(log: Log, units: Iterable[str]) -> dict[str, Any]:
         "threshold": auditor.threshold,
         "min_replies": auditor.min_replies,
         "lookalikes": log.lookalikes(),
+        "unseen_models": log.unseen,
         "gaps": {field: {"lines": n, "first_line": at} for field, (n, at) in log.gaps.items()},
     }
 
@@ -167,6 +168,10 @@ def _print(report: dict[str, Any], units: Iterable[str]) -> None:
     for group in report["lookalikes"]:
         names = ", ".join(map(ascii, group))
         print(f"warning: the workers {names} look alike, and are kept apart", file=sys.stderr)
+    for model, hints in report["unseen_models"].items():
+        hint = f" (the log has {', '.join(map(ascii, hints))})" if hints else ""
+        warning = f"no line has the model {model!a}, so --hides-reasoning excuses nothing for it"
+        print(f"warning: {warning}{hint}", file=sys.stderr)
     if report["skipped_lines"]:
         print(f"Left out: {counted(report['skipped_lines'], 'bad line')}.")
     if unjudged := sum(row["ratio"] is None for row in report["workers"]):

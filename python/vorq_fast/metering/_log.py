@@ -14,12 +14,25 @@ BASES = ("requested", "estimate", "reported")
 # What a line's charge comes to in some unit. It is given the line too.
 Price = Callable[[Charge, dict[str, Any]], int]
 
-# Our name for a count, then the OpenAI API's.
+# Our name for a count, then those of the chat, Responses, Anthropic and Ollama APIs. A reply that
+# is a Responses object or one of Anthropic's messages states its own.
 _PLACES = {
-    "requested": ("requested", "max_completion_tokens", "max_tokens"),
-    "reported": ("reported", "completion_tokens", "usage.completion_tokens"),
-    "reasoning_tokens": ("reasoning_tokens", "usage.completion_tokens_details.reasoning_tokens"),
+    "requested": (
+        *("requested", "max_completion_tokens", "max_tokens", "max_output_tokens"),
+        "reply.max_output_tokens",
+    ),
+    "reported": (
+        *("reported", "completion_tokens", "output_tokens", "eval_count"),
+        *("usage.completion_tokens", "usage.output_tokens", "reply.usage.output_tokens"),
+    ),
+    "reasoning_tokens": (
+        "reasoning_tokens",
+        "usage.completion_tokens_details.reasoning_tokens",
+        "usage.output_tokens_details.reasoning_tokens",
+        "reply.usage.output_tokens_details.reasoning_tokens",
+    ),
 }
+_MOST_HINTS = 5
 
 
 class Log:
@@ -33,6 +46,8 @@ class Log:
         self.sums: defaultdict[str | int, Counter[tuple[str, str]]] = defaultdict(Counter)
         # By the field that was missing or unusable: how many lines, and the first of them.
         self.gaps: dict[str, tuple[int, int]] = {}
+        # The models said to hide their reasoning that no line has yet, each with names like it.
+        self.unseen: dict[str, list[str]] = {model: [] for model in auditor.hides_reasoning}
 
     def add(self, number: int, text: bytes) -> None:
         """A line that is refused leaves no trace in the sums."""
@@ -57,7 +72,12 @@ class Log:
             for basis, count in zip(BASES, counts, strict=True)
         }
         reasoning = find(line, "reasoning_tokens")[1]
-        self.auditor.record(worker, reply, reported, reasoning, line.get("model"))
+        model = line.get("model")
+        if model is None and isinstance(reply, dict):
+            model = reply.get("model")
+        self.auditor.record(worker, reply, reported, reasoning, model)
+        if model is not None:
+            self._see(model)
         self.sums[worker].update(sums)
         if requested is None:
             self._note("requested", number)
@@ -70,6 +90,13 @@ class Log:
         for worker in self.sums:
             groups[unicodedata.normalize("NFKC", str(worker)).casefold().strip(" .")].append(worker)
         return [group for group in groups.values() if len(group) > 1]
+
+    def _see(self, model: str) -> None:
+        self.unseen.pop(model, None)
+        for name, hints in self.unseen.items():
+            alike = name.casefold() in model.casefold() or model.casefold() in name.casefold()
+            if alike and model not in hints and len(hints) < _MOST_HINTS:
+                hints.append(model)
 
     def _note(self, field: str, number: int) -> None:
         lines, first = self.gaps.get(field, (0, number))

@@ -2,20 +2,31 @@
 
 import math
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from ..errors import Code, Error
+from .batch import read_instance
+from .fields import invalid
+from .money import Rates, price
+from .replies import Reply
 from .twin import Twin
-from .values import as_integer, as_text, is_array, items, members
+from .values import as_count, as_integer, as_text
 
 _MAX_COUNT = 2**32 - 1
-_MAX_CHARACTERS = 140 << 20
-_MESSAGE_KEYS = ("content", "reasoning_content", "tool_calls", "role")
+_DEFAULT_CEILING = 4096
 
 
-def _invalid(path: str, what: str) -> Error:
-    return Error(Code.INVALID_FIELD, f"must be {what}", path)
+def _number(value: Any) -> Any:
+    """NumPy's numbers, a `Decimal` and a `Fraction` read as an `int` or a `float`."""
+    with suppress(TypeError, ValueError, OverflowError):
+        if isinstance(value, int | float):
+            return value
+        if hasattr(value, "__index__"):
+            return value.__index__()
+        if hasattr(value, "as_integer_ratio"):
+            return float(value)
+    return value
 
 
 def _is_int(value: Any) -> bool:
@@ -23,84 +34,36 @@ def _is_int(value: Any) -> bool:
 
 
 def _count(name: str, value: Any, default: int | None = None, least: int = 0) -> int:
-    value = default if value is None else value
+    value = default if value is None else _number(value)
     if not (_is_int(value) and least <= value <= _MAX_COUNT):
-        raise _invalid(name, f"an integer from {least} to {_MAX_COUNT}")
+        raise invalid(name, f"an integer from {least} to {_MAX_COUNT}")
     return int(value)
 
 
 def _positive(name: str, value: Any, default: float) -> float:
-    value = default if value is None else value
+    value = default if value is None else _number(value)
     if not ((_is_int(value) or isinstance(value, float)) and 0 < value <= 1e6):
-        raise _invalid(name, "a number above 0, and at most 1000000")
+        raise invalid(name, "a number above 0, and at most 1000000")
     return float(value)
 
 
 def _name(field: str, value: Any) -> str:
     if not (name := as_text(value)):
-        raise _invalid(field, "a string that is not empty")
+        raise invalid(field, "a string that is not empty")
     return name
 
 
 def _raw(report: Any) -> Any:
+    report = _number(report)
     finite = isinstance(report, float) and math.isfinite(report)
     return report if finite or isinstance(report, bool) or _is_int(report) else None
 
 
 def _usable(report: Any) -> int | None:
-    if _raw(report) is None or isinstance(report, bool) or report < 0 or report % 1:
+    report = _raw(report)
+    if report is None or isinstance(report, bool) or report < 0 or report % 1:
         return None
     return min(int(report), _MAX_COUNT)
-
-
-class _Reply:
-    """A reply's answer, its reasoning, and how many tool calls it makes."""
-
-    def __init__(self, reply: Any) -> None:
-        self.answer: list[str] = []
-        self.reasoning = ""
-        self.calls = self.characters = 0
-        message = members(reply)
-        if isinstance(reply, str):
-            self.answer.append(self._text(reply, "reply"))
-        elif isinstance(reply, dict) and (not reply or message.keys() & _MESSAGE_KEYS):
-            self._content(message.get("content"))
-            self.reasoning = self._text(message.get("reasoning_content"), "reply.reasoning_content")
-            self._calls(message.get("tool_calls"))
-        else:
-            raise _invalid("reply", "a string or an assistant message")
-
-    def _content(self, content: Any) -> None:
-        texts = [content]
-        if is_array(content):
-            parts = map(members, items(content))
-            texts = [p.get("text") for p in parts if p.get("type") in ("text", "output_text")]
-            texts = [text for text in texts if isinstance(text, str)]
-        self.answer += [self._text(text, "reply.content") for text in texts]
-
-    def _calls(self, calls: Any) -> None:
-        if calls is not None and not is_array(calls):
-            raise _invalid("reply.tool_calls", "a list")
-        for index, call in enumerate(items(calls)):
-            path = f"reply.tool_calls[{index}]"
-            if not isinstance(call, dict):
-                raise _invalid(path, "an object")
-            function = members(call).get("function")
-            if function is not None and not isinstance(function, dict):
-                raise _invalid(f"{path}.function", "an object")
-            self.calls += 1
-            for key in ("name", "arguments"):
-                self.answer.append(self._text(members(function).get(key), f"{path}.function.{key}"))
-
-    def _text(self, text: Any, path: str) -> str:
-        if text is None:
-            return ""
-        if not isinstance(text, str):
-            raise _invalid(path, "a string")
-        self.characters += str.__len__(text)
-        if self.characters > _MAX_CHARACTERS:
-            raise Error(Code.TOO_LARGE, f"a reply has at most {_MAX_CHARACTERS} characters", path)
-        return str.__str__(text)
 
 
 def kudos(tokens: int, size: float = 13, context_tokens: int = 1024) -> float:
@@ -119,9 +82,9 @@ class Charge(Twin):
     estimate: int
     reported: float | None
 
-    def price(self, rates: Any, units_in: int) -> int:
-        raw: int = rates.rate_in * _count("units_in", units_in) + rates.rate_out * self.tokens
-        return max(1, -(-raw // 1_000_000))
+    def price(self, rates: Rates, units_in: int) -> int:
+        read_instance(rates, "rates", Rates)
+        return price(rates.rate_in * _count("units_in", units_in) + rates.rate_out * self.tokens)
 
     def kudos(self, size: float = 13, context_tokens: int = 1024) -> float:
         return kudos(self.tokens, size, context_tokens)
@@ -129,19 +92,26 @@ class Charge(Twin):
 
 def charge(
     reply: Any,
-    requested: int = 4096,
+    requested: int | str | None = None,
     reported: Any = None,
     basis: str = "estimate",
     floor: int = 20,
 ) -> Charge:
-    requested = _count("requested", requested, 4096)
-    if basis not in ("estimate", "reported", None):
-        raise _invalid("basis", '"estimate" or "reported"')
+    ceiling = _DEFAULT_CEILING if requested is None else as_count(_number(requested))
+    if ceiling is None or ceiling > _MAX_COUNT:
+        raise invalid("requested", f"a whole number from 0 to {_MAX_COUNT}")
     floor = _count("floor", floor, 20)
-    estimate = min(requested, max(floor, (_Reply(reply).characters + 3) // 4))
-    count = _usable(reported)
+    if basis not in ("estimate", "reported", None):
+        raise invalid("basis", '"estimate" or "reported"')
+
+    def bound(tokens: int) -> int:
+        if requested is None and tokens > ceiling:
+            raise invalid("requested", f"given for a reply of more than {ceiling} tokens")
+        return min(ceiling, max(floor, tokens))
+
+    estimate, count = bound((Reply(reply).characters + 3) // 4), _usable(reported)
     if basis == "reported" and count is not None:
-        return Charge(min(requested, max(floor, count)), "reported", estimate, reported)
+        return Charge(bound(count), "reported", estimate, _raw(reported))
     return Charge(estimate, "estimate", estimate, _raw(reported))
 
 
@@ -173,8 +143,8 @@ def _text_allowance(text: str) -> int:
 
 
 def allowance(reply: Any) -> int:
-    read = _Reply(reply)
-    return 8 + 16 * read.calls + sum(map(_text_allowance, [*read.answer, read.reasoning]))
+    read = Reply(reply)
+    return 8 + 16 * read.calls + sum(map(_text_allowance, read.answer + read.reasoning))
 
 
 @dataclass(frozen=True)
@@ -203,7 +173,7 @@ class Auditor:
         self.min_replies = _count("min_replies", min_replies, 10, least=2)
         models = () if hides_reasoning is None else hides_reasoning
         if isinstance(models, str) or not isinstance(models, Iterable):
-            raise _invalid("hides_reasoning", "a list of models' names")
+            raise invalid("hides_reasoning", "a list of models' names")
         self.hides_reasoning = sorted({_name("hides_reasoning", model) for model in models})
         self._tallies: dict[str | int, Tally] = {}
 
@@ -215,6 +185,7 @@ class Auditor:
         reasoning_tokens: Any = None,
         model: str | None = None,
     ) -> None:
+        worker = _number(worker)
         if not (_is_int(worker) and -(2**63) <= int(worker) < 2**63):
             _name("worker", worker)
         hides = model is not None and _name("model", model) in self.hides_reasoning
@@ -224,7 +195,8 @@ class Auditor:
             return
         reasoning = _usable(reasoning_tokens)
         if reasoning is not None:
-            hidden = max(0, min(reasoning, count) - _text_allowance(_Reply(reply).reasoning))
+            returned = sum(map(_text_allowance, Reply(reply).reasoning))
+            hidden = max(0, min(reasoning, count) - returned)
         else:
             hidden = max(0, count - allowed) if hides else 0
         excused = hidden if hides else 0
@@ -242,9 +214,10 @@ class Auditor:
         self._tallies[new.worker] = replace(old, worst=worst, **sums)
 
     def merge(self, other: "Auditor") -> Self:
+        read_instance(other, "other", Auditor)
         settings = ("threshold", "min_replies", "hides_reasoning")
         if other is self or any(getattr(self, name) != getattr(other, name) for name in settings):
-            raise _invalid("other", "another auditor with the same settings")
+            raise invalid("other", "another auditor with the same settings")
         for tally in other.tallies():
             self._add(tally)
         return self
