@@ -5,7 +5,7 @@ mod price;
 mod settlement;
 pub mod usd;
 
-pub use price::{Fees, MAX_FEE_BPS, Quote, RATE_DIGITS, Rates};
+pub use price::{Fees, Quote, RATE_DIGITS, Rates, UsdFees};
 pub use settlement::{Outcome, Settlement, Usage, settle};
 
 /// An atomic amount. Rates have 128 bits and counts 32, so no sum of their products overflows it.

@@ -1,12 +1,14 @@
 //! Rates, fees, and the most that an order can cost.
 
-use super::Amount;
+use super::{Amount, usd};
 use crate::error::{Code, Error, Result};
+use crate::json::Node;
+use crate::json::field::Field;
 
 /// A rate is the price of 10^`RATE_DIGITS` units.
 pub const RATE_DIGITS: u8 = 6;
 
-pub const MAX_FEE_BPS: u16 = 1000;
+const MAX_FEE_BPS: u16 = 1000;
 
 /// The coordinator holds a cap in a JavaScript number.
 const MAX_CAP: u64 = (1 << 53) - 1;
@@ -57,6 +59,32 @@ impl Fees {
 
     pub fn quote(&self, cap: Amount) -> Quote {
         Quote { cap, fee: self.protocol_fee(cap), gas_fee: Amount::from(self.gas_fee) }
+    }
+}
+
+/// Fees as the coordinator states them, before a network says how many decimals its token has.
+#[derive(Clone, Debug)]
+pub struct UsdFees {
+    pub fee_bps: u16,
+    /// Without trailing zeros.
+    pub gas_fee: String,
+}
+
+impl UsdFees {
+    /// `gas_fee` is the USD text, or why there is none.
+    pub fn read(fee_bps: &Field<'_, impl Node>, gas_fee: Result<String>) -> Result<Self> {
+        let fee_bps = fee_bps.int(0..=MAX_FEE_BPS)?;
+        let gas_fee = usd::trim(&gas_fee?).map_err(|error| error.at("gas_fee"))?.to_owned();
+        Ok(Self { fee_bps, gas_fee })
+    }
+
+    pub fn of(fees: &Fees, decimals: u8) -> Self {
+        Self { fee_bps: fees.fee_bps, gas_fee: usd::format(Amount::from(fees.gas_fee), decimals) }
+    }
+
+    pub fn atomic(&self, decimals: u8) -> Result<Fees> {
+        let gas_fee = usd::parse(&self.gas_fee, decimals).map_err(|error| error.at("gas_fee"))?;
+        Ok(Fees { fee_bps: self.fee_bps, gas_fee })
     }
 }
 

@@ -28,8 +28,6 @@ pub enum Outcome {
         gas_fee: Option<u128>,
     },
     Unclaimed,
-    Completed(Usage),
-    Failed,
 }
 
 impl Outcome {
@@ -74,13 +72,6 @@ pub fn settle(
     rules: Rules,
     outcome: Outcome,
 ) -> Settlement {
-    let outcome = match outcome {
-        Outcome::Completed(usage) => {
-            Outcome::Claimed { usage: Some(usage), fee: None, gas_fee: None }
-        }
-        Outcome::Failed => Outcome::FAILED,
-        other => other,
-    };
     let mut paid = Settlement::default();
     if let Outcome::Claimed { usage, fee, gas_fee } = outcome {
         // Every count and rate is held to the order's own, so the charge stays within the cap.

@@ -3,24 +3,16 @@
 use pyo3::prelude::*;
 use pyo3::types::{PyInt, PyString};
 
-use super::args::{self, Any, Arg, field, optional};
+use super::args::{self, Any, Arg, Ours, field, optional};
 use super::json::Units;
 use super::network::{Network, Terms};
 use super::node::Object;
-use super::value::{self, Atomic, New, Value};
+use super::value::{self, Atomic, New, Value, exports, methods};
 use crate::error::Result;
 use crate::json::field::Field;
-use crate::money::{self, Amount, MAX_FEE_BPS, Outcome, Usage, usd};
+use crate::money::{self, Amount, Outcome, Usage, UsdFees, usd};
 
-pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(parse_usd, module)?)?;
-    module.add_function(wrap_pyfunction!(format_usd, module)?)?;
-    module.add_function(wrap_pyfunction!(settle, module)?)?;
-    module.add_class::<Rates>()?;
-    module.add_class::<Fees>()?;
-    module.add_class::<Quote>()?;
-    module.add_class::<Settlement>()
-}
+exports!(parse_usd, format_usd, settle; Rates, Fees, Quote, Settlement);
 
 /// The atomic amount of USD given as a `str` or `Decimal`. It is never rounded.
 #[pyfunction]
@@ -45,8 +37,12 @@ pub struct Rates {
     pub decimals: u8,
 }
 
-#[pymethods]
-impl Rates {
+methods!(impl Rates {
+        getters! { |self, py|
+            rate_in: u128 = self.atomic.rate_in;
+            rate_out: u128 = self.atomic.rate_out;
+        }
+
     #[new]
     #[pyo3(signature = (rate_in, rate_out, decimals=None))]
     #[pyo3(text_signature = "(rate_in, rate_out, decimals=6)")]
@@ -69,18 +65,8 @@ impl Rates {
         value::bound(rate_in.py(), Self { atomic, decimals: args::decimals(decimals)? })
     }
 
-    #[getter]
-    fn rate_in(&self) -> u128 {
-        self.atomic.rate_in
-    }
-
-    #[getter]
-    fn rate_out(&self) -> u128 {
-        self.atomic.rate_out
-    }
-
     /// The most that these units can be charged, before fees.
-    fn cap(&self, units: &Units) -> Atomic {
+    fn cap(&self, units: Ours<Units>) -> Atomic {
         Atomic(self.atomic.cap(units.0.units_in, units.0.units_out))
     }
 
@@ -94,11 +80,11 @@ impl Rates {
     }
 
     fn __repr__(&self) -> String {
-        let [rate_in, rate_out] = [self.rate_in(), self.rate_out()]
+        let [rate_in, rate_out] = [self.atomic.rate_in, self.atomic.rate_out]
             .map(|rate| usd::format(Amount::from(rate), self.decimals));
         format!("Rates('{rate_in}', '{rate_out}', decimals={})", self.decimals)
     }
-}
+});
 
 pub fn atomic_rates(rate_in: &Any, rate_out: &Any) -> Result<money::Rates> {
     let rate_in = field("rate_in", rate_in).u128()?;
@@ -106,113 +92,98 @@ pub fn atomic_rates(rate_in: &Any, rate_out: &Any) -> Result<money::Rates> {
 }
 
 /// The coordinator's fees: basis points of the price, and a flat gas fee in USD.
-#[pyclass(extends = Value, frozen, get_all, module = "vorq_fast")]
-pub struct Fees {
-    fee_bps: u16,
-    gas_fee: String,
-}
+#[pyclass(extends = Value, frozen, module = "vorq_fast")]
+pub struct Fees(UsdFees);
 
 impl Fees {
     /// In the atomic units of a network's token.
     pub fn atomic(&self, decimals: u8) -> Result<money::Fees> {
-        let gas_fee = usd::parse(&self.gas_fee, decimals).map_err(|error| error.at("gas_fee"))?;
-        Ok(money::Fees { fee_bps: self.fee_bps, gas_fee })
+        self.0.atomic(decimals)
     }
 
     pub fn from_atomic(fees: &money::Fees, decimals: u8) -> Self {
-        Self { fee_bps: fees.fee_bps, gas_fee: usd::format(Amount::from(fees.gas_fee), decimals) }
+        Self(UsdFees::of(fees, decimals))
     }
 }
 
-#[pymethods]
-impl Fees {
-    #[classattr]
-    #[pyo3(name = "__match_args__")]
-    const FIELDS: (&str, &str) = ("fee_bps", "gas_fee");
+methods!(
+    impl Fees {
+        fields! { fee_bps gas_fee }
+        getters! { |self, py|
+            fee_bps: u16 = self.0.fee_bps;
+            gas_fee: &str = &self.0.gas_fee;
+        }
 
-    #[new]
-    fn new(fee_bps: &Any, gas_fee: &Any) -> PyResult<New<Self>> {
-        let fee_bps = field("fee_bps", fee_bps).int(0..=MAX_FEE_BPS)?;
-        let text = args::usd_text("gas_fee", gas_fee)?;
-        let gas_fee = usd::trim(&text).map_err(|error| error.at("gas_fee"))?.to_owned();
-        Ok(value::new(Self { fee_bps, gas_fee }))
+        #[new]
+        fn new(fee_bps: &Any, gas_fee: &Any) -> PyResult<New<Self>> {
+            let gas_fee = args::usd_text("gas_fee", gas_fee);
+            Ok(value::new(Self(UsdFees::read(&field("fee_bps", fee_bps), gas_fee)?)))
+        }
     }
-}
+);
 
 /// The worst case of a request, with nothing signed.
-#[pyclass(extends = Value, frozen, get_all, module = "vorq_fast")]
-pub struct Quote {
-    units: Py<Units>,
-    cap: Atomic,
-    fee: Atomic,
-    gas_fee: Atomic,
-}
+#[pyclass(extends = Value, frozen, module = "vorq_fast")]
+pub struct Quote(crate::units::Units, money::Quote);
 
 impl Quote {
     pub fn of(
         py: Python<'_>,
         (units, quote): (crate::units::Units, money::Quote),
     ) -> PyResult<Bound<'_, Self>> {
-        let units = value::bound(py, Units(units))?.unbind();
-        Bound::new(
-            py,
-            Self::new(units, Atomic(quote.cap), Atomic(quote.fee), Atomic(quote.gas_fee)),
-        )
+        value::bound(py, Self(units, quote))
     }
 }
 
-#[pymethods]
-impl Quote {
-    #[classattr]
-    #[pyo3(name = "__match_args__")]
-    const FIELDS: (&str, &str, &str, &str) = ("units", "cap", "fee", "gas_fee");
+methods!(
+    impl Quote {
+        fields! { units cap fee gas_fee }
+        getters! { |self, py|
+            units: PyResult<Bound<'py, Units>> = value::bound(py, Units(self.0));
+            cap: Atomic = Atomic(self.1.cap);
+            fee: Atomic = Atomic(self.1.fee);
+            gas_fee: Atomic = Atomic(self.1.gas_fee);
+            /// What the order would lock: cap + fee + gas_fee.
+            amount: Atomic = Atomic(self.1.amount());
+        }
 
-    #[new]
-    fn new(units: Py<Units>, cap: Atomic, fee: Atomic, gas_fee: Atomic) -> New<Self> {
-        value::new(Self { units, cap, fee, gas_fee })
+        #[new]
+        fn new(units: Ours<Units>, cap: Atomic, fee: Atomic, gas_fee: Atomic) -> New<Self> {
+            value::new(Self(units.0, money::Quote { cap: cap.0, fee: fee.0, gas_fee: gas_fee.0 }))
+        }
     }
+);
 
-    /// What the order would lock: cap + fee + gas_fee.
-    #[getter]
-    fn amount(&self) -> Atomic {
-        Atomic(self.cap.0 + self.fee.0 + self.gas_fee.0)
-    }
-}
-
-/// How a job's locked amount is split when it ends.
-#[pyclass(extends = Value, frozen, get_all, module = "vorq_fast")]
-pub struct Settlement {
-    charge: Atomic,
-    fee: Atomic,
-    gas_fee: Atomic,
-    refund: Atomic,
-}
+/// What the wallet paid for a job, and what is left of the order's amount.
+#[pyclass(extends = Value, frozen, module = "vorq_fast")]
+pub struct Settlement(money::Settlement);
 
 impl Settlement {
     pub fn of(py: Python<'_>, paid: money::Settlement) -> PyResult<Bound<'_, Self>> {
-        let [charge, fee, gas_fee, refund] =
-            [paid.charge, paid.fee, paid.gas_fee, paid.refund].map(Atomic);
-        Bound::new(py, Self::new(charge, fee, gas_fee, refund))
+        value::bound(py, Self(paid))
     }
 }
 
-#[pymethods]
-impl Settlement {
-    #[classattr]
-    #[pyo3(name = "__match_args__")]
-    const FIELDS: (&str, &str, &str, &str) = ("charge", "fee", "gas_fee", "refund");
+methods!(
+    impl Settlement {
+        fields! { charge fee gas_fee refund }
+        getters! { |self, py|
+            charge: Atomic = Atomic(self.0.charge);
+            fee: Atomic = Atomic(self.0.fee);
+            gas_fee: Atomic = Atomic(self.0.gas_fee);
+            /// The order's amount less `total`, or 0 where fees rose past the amount.
+            refund: Atomic = Atomic(self.0.refund);
+            /// What left the wallet: charge + fee + gas_fee.
+            total: Atomic = Atomic(self.0.total());
+        }
 
-    #[new]
-    fn new(charge: Atomic, fee: Atomic, gas_fee: Atomic, refund: Atomic) -> New<Self> {
-        value::new(Self { charge, fee, gas_fee, refund })
+        #[new]
+        fn new(charge: Atomic, fee: Atomic, gas_fee: Atomic, refund: Atomic) -> New<Self> {
+            let [charge, fee, gas_fee, refund] = [charge, fee, gas_fee, refund].map(|one| one.0);
+            value::new(Self(money::Settlement { charge, fee, gas_fee, refund }))
+        }
     }
-
-    /// What left the wallet: charge + fee + gas_fee.
-    #[getter]
-    fn total(&self) -> Atomic {
-        Atomic(self.charge.0 + self.fee.0 + self.gas_fee.0)
-    }
-}
+);
 
 /// Tells a `status` of `None`, as from a row that lacks one, from none given.
 fn given<'py>(status: &Any<'py>) -> PyResult<Option<Any<'py>>> {
@@ -228,13 +199,13 @@ fn given<'py>(status: &Any<'py>) -> PyResult<Option<Any<'py>>> {
 #[expect(clippy::too_many_arguments, reason = "Python keywords")]
 fn settle<'py>(
     py: Python<'py>,
-    terms: &Terms,
-    fees: &Fees,
+    terms: Ours<Terms>,
+    fees: Ours<Fees>,
     completion: Arg,
     prompt: Arg,
     cached: Arg,
     rate_in_cached: Arg,
-    network: &Network,
+    network: Ours<Network>,
     #[pyo3(from_py_with = given)] status: Option<Any<'py>>,
 ) -> PyResult<Bound<'py, Settlement>> {
     let decimals = network.0.decimals;

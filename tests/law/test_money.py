@@ -146,7 +146,6 @@ def naming(row, job_id):
 
 def check_row(case):
     market, row = case
-    market = market._replace(sla=3600)
     order = market.builder(vf).build({"input": "word " * 100, "max_tokens": 300}, market.ask(vf))
 
     def settle(side, row):

@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import TypeAlias
 
 from ..errors import Code, Error
+from .batch import read_instance
 from .fields import read_int, read_uint
 from .twin import Twin
 from .units import Units
@@ -99,6 +100,7 @@ class Rates:
 
     def cap(self, units: Units) -> int:
         """The most that these units can be charged, before fees."""
+        read_instance(units, "units", Units)
         return price(self.rate_in * units.units_in + self.rate_out * units.units_out)
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 from ..errors import Code, Error
+from .batch import read_instance
 from .fields import (
     invalid,
     read_count,
@@ -25,7 +26,7 @@ Status: TypeAlias = Literal["completed", "failed", "cancelled"]
 
 @dataclass(frozen=True, eq=False)
 class Settlement(Twin):
-    """How a job's locked amount is split when it ends."""
+    """What the wallet paid for a job, and what is left of the order's amount."""
 
     charge: int
     fee: int
@@ -50,6 +51,9 @@ def settle(
     status: Status = "completed",
 ) -> Settlement:
     """Splits an order's amount, given the counts from whoever settled the job."""
+    read_instance(terms, "terms", Terms)
+    read_instance(fees, "fees", Fees)
+    read_instance(network, "network", Network)
     tariff = Tariff.of(fees, network.decimals)
     if status not in ("completed", "failed", "cancelled"):
         raise invalid("status", '"completed", "failed" or "cancelled"')
