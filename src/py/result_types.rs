@@ -1,22 +1,37 @@
 //! The three types of result. Their content becomes Python objects when it is first asked for.
 
+use once_cell::race::OnceBox;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyBytes, PyString};
+use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::{PyBytes, PyDict, PyString};
 
-use super::args::{self, Any};
+use super::args::{self, Any, Json};
+use super::call;
 use super::money::Rates;
-use super::node::Object;
-use super::value::{self, Value};
-use crate::json::field::Field;
-use crate::json::{Node, decode_base64};
-use crate::results::{Kind, Reading, content};
+use super::node::{self, Object};
+use super::value::{self, Value, methods};
+use crate::json::Document;
+use crate::results::{Cost, Delivery, Kind, Reading, content};
 
-/// `source` is the result in the clear: a dict of its own, or JSON bytes.
-pub fn deliver(source: Any<'_>, reading: Reading, rates: Rates) -> PyResult<Any<'_>> {
-    let (py, kind) = (source.py(), reading.kind);
-    let base =
-        value::new(JobResult { source: source.unbind(), raw: PyOnceLock::new(), reading, rates });
+/// `output` is what the caller passed.
+pub fn deliver<'py>(output: &Any<'py>, rates: Rates, delivery: Delivery) -> PyResult<Any<'py>> {
+    let (py, raw, Delivery { reading, opened }) = (output.py(), OnceBox::new(), delivery);
+    let text = match opened {
+        Some(text) => Some(value::bytes(py, &text)?.into()),
+        None => match Json::document(output)? {
+            Json::Text(text) => Some(text),
+            Json::Value(_) => {
+                let own = match output.cast_exact::<PyDict>() {
+                    Ok(plain) => plain.copy()?.into_any(),
+                    Err(_) => node::snapshot(output)?,
+                };
+                raw.get_or_init(|| Box::new(own.unbind()));
+                None
+            }
+        },
+    };
+    let kind = reading.kind;
+    let base = value::new(JobResult { text, raw, reading, rates });
     Ok(match kind {
         Kind::Text { input_tokens, output_tokens } => {
             Bound::new(py, base.add_subclass(TextResult { input_tokens, output_tokens }))?
@@ -34,73 +49,64 @@ pub fn deliver(source: Any<'_>, reading: Reading, rates: Rates) -> PyResult<Any<
 /// What every result has. Its `repr` leaves the content out.
 #[pyclass(extends = Value, subclass, frozen, module = "vorq_fast")]
 pub struct JobResult {
-    source: Py<PyAny>,
-    raw: PyOnceLock<Py<PyAny>>,
+    /// The result in the clear as JSON. One that came as a dict has `raw` from the start.
+    text: Option<PyBackedBytes>,
+    raw: OnceBox<Py<PyAny>>,
     reading: Reading,
     rates: Rates,
 }
 
-fn node<'py>(result: &Bound<'py, JobResult>) -> PyResult<Object<'py>> {
-    result.get().raw(result.py()).map(Object)
-}
-
-fn objects(nodes: Vec<Object<'_>>) -> Vec<Any<'_>> {
-    nodes.into_iter().map(|node| node.0).collect()
-}
-
-#[pymethods]
 impl JobResult {
-    /// The whole result, as the provider wrote it.
-    #[getter]
-    fn raw<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
-        let source = self.source.bind(py);
-        let Ok(text) = source.cast::<PyBytes>() else { return Ok(source.clone()) };
-        let raw = self.raw.get_or_try_init(py, || args::loads(text).map(Bound::unbind))?;
-        Ok(raw.bind(py).clone())
+    fn priced(&self) -> Option<Cost> {
+        self.reading.cost(&self.rates.atomic)
     }
 
-    /// The stated usage at the rates, in atomic units, as exact decimal text. It is not the charge:
-    /// bill from `settle`. It is `None` where a count is missing or malformed.
-    #[getter]
-    fn cost(&self) -> Option<String> {
-        self.reading.cost(&self.rates.atomic).map(|cost| cost.atomic())
-    }
-
-    /// `cost` in USD, which is what the official SDK calls `cost`.
-    #[getter]
-    fn cost_usd(&self) -> Option<String> {
-        self.reading.cost(&self.rates.atomic).map(|cost| cost.usd(self.rates.decimals))
-    }
-
-    #[getter]
-    fn rates<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, Rates>> {
-        value::bound(py, self.rates)
-    }
-
-    #[getter]
-    fn job_id(&self) -> Option<String> {
-        self.reading.job_id.map(value::hex)
-    }
-
-    #[getter]
-    fn custom_id(&self) -> Option<&str> {
-        self.reading.custom_id.as_deref()
-    }
-
-    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Any<'py>, Any<'py>)> {
-        let arguments = (self.raw(py)?, self.rates(py)?, py.None(), self.job_id());
-        value::remade_by(py.import("vorq_fast._core")?.as_any(), "read_result", arguments)
-    }
-
-    fn __repr__(this: &Bound<'_, Self>) -> PyResult<String> {
-        let counts: &[&str] = match this.get().reading.kind {
-            Kind::Text { .. } => &["input_tokens", "output_tokens"],
-            Kind::Media { .. } => &["units"],
-            Kind::Embedding { .. } => &["prompt_tokens"],
-        };
-        value::show(this, &[counts, &["cost", "job_id", "custom_id"]].concat())
+    /// The values that `find` picks out of `raw`.
+    fn pick<'py>(
+        this: &Bound<'py, Self>,
+        find: impl FnOnce(&Object<'py>) -> Vec<Object<'py>>,
+    ) -> PyResult<Vec<Any<'py>>> {
+        let raw = Object(this.get().raw(this.py())?);
+        Ok(call::guarded(|| Ok(find(&raw)))?.into_iter().map(|node| node.0).collect())
     }
 }
+
+methods!(
+    impl JobResult {
+        getters! { |self, py|
+            /// The stated usage at the rates, in atomic units, as exact decimal text. It is not the
+            /// charge: bill from `settle`. It is `None` where a needed count is missing or malformed.
+            cost: Option<String> = self.priced().map(|cost| cost.atomic());
+            /// `cost` in USD, which is what the official SDK calls `cost`.
+            cost_usd: Option<String> = self.priced().map(|cost| cost.usd(self.rates.decimals));
+            rates: PyResult<Bound<'py, Rates>> = value::bound(py, self.rates);
+            job_id: Option<String> = self.reading.job_id.map(value::hex);
+            custom_id: Option<&str> = self.reading.custom_id.as_deref();
+        }
+
+        /// The whole result, as the provider wrote it.
+        #[getter]
+        fn raw<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
+            let load = || args::loads(&self.text.as_ref().into_pyobject(py)?.cast_into()?);
+            let raw = self.raw.get_or_try_init(|| load().map(|raw| Box::new(raw.unbind())))?;
+            Ok(raw.bind(py).clone())
+        }
+
+        fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Any<'py>, Any<'py>)> {
+            let arguments = (self.raw(py)?, self.rates(py)?, py.None(), self.job_id(py));
+            value::remade_by(py.import("vorq_fast._core")?.as_any(), "read_result", arguments)
+        }
+
+        fn __repr__(this: &Bound<'_, Self>) -> PyResult<String> {
+            let counts: &[&str] = match this.get().reading.kind {
+                Kind::Text { .. } => &["input_tokens", "output_tokens"],
+                Kind::Media { .. } => &["units"],
+                Kind::Embedding { .. } => &["prompt_tokens"],
+            };
+            value::show(this, &[counts, &["cost", "job_id", "custom_id"]].concat())
+        }
+    }
+);
 
 /// A chat completion or a Responses object.
 #[pyclass(extends = JobResult, frozen, get_all, module = "vorq_fast")]
@@ -111,10 +117,18 @@ pub struct TextResult {
 
 #[pymethods]
 impl TextResult {
+    /// The answer's text, without reasoning, refusals or tool calls. Those are in `raw`.
     #[getter]
     fn text<'py>(this: &Bound<'py, Self>) -> PyResult<Any<'py>> {
-        let parts = objects(content::texts(&node(this.as_super())?));
-        PyString::new(this.py(), "").call_method1(pyo3::intern!(this.py(), "join"), (parts,))
+        let (py, result) = (this.py(), this.as_super());
+        // Straight from the JSON where that can be done, so that `raw` need never be made.
+        if let Some(json) = &result.get().text
+            && let Some(text) =
+                call::run(py, json.len(), || Ok(content::text(&Document::parse(json)?.root())))?
+        {
+            return Ok(PyString::from_bytes(py, &text)?.into_any());
+        }
+        PyString::new(py, "").call_method1("join", (JobResult::pick(result, content::texts)?,))
     }
 }
 
@@ -130,20 +144,23 @@ impl MediaResult {
     /// Each image, or the one video, as the provider wrote it.
     #[getter]
     fn frames<'py>(this: &Bound<'py, Self>) -> PyResult<Vec<Any<'py>>> {
-        Ok(objects(content::frames(&node(this.as_super())?)))
+        JobResult::pick(this.as_super(), content::frames)
     }
 
     /// The file in each frame.
-    fn bytes(this: &Bound<'_, Self>) -> PyResult<Vec<Vec<u8>>> {
-        let frames = content::frames(&node(this.as_super())?);
-        let file = |(index, frame): (usize, &Object)| {
-            let bytes = decode_base64(&Field::new("b64", frame.get("b64")));
-            Ok(bytes.map_err(|error| error.at_index(index).at("frames"))?)
+    fn bytes<'py>(this: &Bound<'py, Self>) -> PyResult<Vec<Bound<'py, PyBytes>>> {
+        let (py, result) = (this.py(), this.as_super().get());
+        let files = match &result.text {
+            Some(json) => {
+                call::run(py, json.len(), || content::files(&Document::parse(json)?.root()))
+            }
+            None => node::read(&result.raw(py)?, |raw| content::files(raw)),
         };
-        frames.iter().enumerate().map(file).collect()
+        files?.into_iter().map(|file| value::bytes(py, &file)).collect()
     }
 }
 
+/// A list of embeddings.
 #[pyclass(extends = JobResult, frozen, get_all, module = "vorq_fast")]
 pub struct EmbeddingResult {
     prompt_tokens: Option<u128>,
@@ -154,6 +171,6 @@ impl EmbeddingResult {
     /// The entries of `data`, each with its `embedding`.
     #[getter]
     fn embeddings<'py>(this: &Bound<'py, Self>) -> PyResult<Vec<Any<'py>>> {
-        Ok(objects(content::embeddings(&node(this.as_super())?)))
+        JobResult::pick(this.as_super(), content::embeddings)
     }
 }

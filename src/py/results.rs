@@ -1,102 +1,60 @@
 //! Reading results, singly and in batches, and sealing them.
 
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict, PyList};
+use pyo3::types::PyList;
 
-use super::args::{self, Any, Arg, Json, Pending, optional, with_node};
-use super::batch::{Batch, one_by_one};
+use super::args::{self, Any, Arg, Json, Ours, Pending, optional, read_json};
+use super::batch::Batch;
 use super::call;
 use super::keys::{BoxKey, box_public_key};
 use super::money::Rates;
-use super::result_types::{self, EmbeddingResult, JobResult, MediaResult, TextResult};
+use super::result_types::{EmbeddingResult, JobResult, MediaResult, TextResult, deliver};
+use super::value::exports;
 use crate::crypto::keccak::Hash;
-use crate::crypto::x25519::SecretKey;
 use crate::error::Result;
-use crate::json::{self, Document, Node};
+use crate::json::Framed;
 use crate::order;
-use crate::results::Reading;
-use crate::results::sealed::{self, Stamped};
+use crate::results::sealed::Stamped;
+use crate::results::{self, Arrival, Delivery};
 
-pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(read_result, module)?)?;
-    module.add_function(wrap_pyfunction!(read_results, module)?)?;
-    module.add_function(wrap_pyfunction!(seal_result, module)?)?;
-    module.add_class::<JobResult>()?;
-    module.add_class::<TextResult>()?;
-    module.add_class::<MediaResult>()?;
-    module.add_class::<EmbeddingResult>()
-}
+exports!(read_result, read_results, seal_result; JobResult, TextResult, MediaResult, EmbeddingResult);
 
-/// A result after its outer object has been looked at.
-enum Outer {
-    Clear(Reading),
-    Sealed(Vec<u8>),
-}
+type Key<'a> = Option<Ours<'a, BoxKey>>;
 
 struct Job {
-    outer: Pending<Outer>,
+    arrival: Pending<Arrival>,
     job_id: Option<Hash>,
 }
 
-/// A reading, and the JSON text that was in the box if the result was sealed.
-type Done = (Reading, Option<Vec<u8>>);
-
-impl Job {
-    fn new(output: &Any, job_id: Arg) -> Result<(Self, usize)> {
-        let job_id = job_id.map(|id| args::fixed("job_id", id)).transpose()?;
-        let size = |outer: &Outer| if let Outer::Sealed(boxed) = outer { boxed.len() } else { 0 };
-        let (outer, size) =
-            Pending::new(Json::document(output)?, |node| look(node, &job_id), size)?;
-        Ok((Self { outer, job_id }, size))
-    }
-
-    fn work(&mut self, key: Option<&SecretKey>) -> Result<Done> {
-        match self.outer.take(|text| look(&loadable(text)?.root(), &self.job_id))? {
-            Outer::Clear(reading) => Ok((reading, None)),
-            Outer::Sealed(boxed) => {
-                let text = sealed::open(boxed, key)?;
-                Ok((Reading::new(&loadable(&text)?.root(), self.job_id.as_ref())?, Some(text)))
-            }
-        }
-    }
+fn job(output: &Any, key: Key, job_id: Arg) -> Result<(Job, usize)> {
+    let job_id = job_id.map(|id| args::fixed("job_id", id)).transpose()?;
+    let (arrival, size) = Pending::new(
+        Json::document(output)?,
+        |node| Arrival::read(node, key.is_some(), job_id),
+        Arrival::size,
+    )?;
+    Ok((Job { arrival, job_id }, size))
 }
 
-fn look(output: &impl Node, job_id: &Option<Hash>) -> Result<Outer> {
-    json::require_at_most(output, json::MAX_TEXT)?;
-    match sealed::ciphertext(output)? {
-        Some(boxed) => Ok(Outer::Sealed(boxed)),
-        None => Reading::new(output, job_id.as_ref()).map(Outer::Clear),
-    }
+fn work(jobs: &mut [Job], key: Key) -> Result<Vec<Result<Delivery>>> {
+    let arrive =
+        |job: &mut Job| job.arrival.take(|text| Arrival::parse(text, key.is_some(), job.job_id));
+    results::open_many(jobs.iter_mut().map(arrive).collect(), key.map(|key| &*key.get().0))
 }
 
-/// Content becomes Python objects only when asked for, and that must not be able to fail.
-fn loadable(text: &[u8]) -> Result<Document<'_>> {
-    let document = Document::parse(text)?;
-    document.require_loadable().map(|()| document)
-}
-
-fn deliver<'py>(output: &Any<'py>, rates: &Rates, (reading, opened): Done) -> PyResult<Any<'py>> {
-    let py = output.py();
-    let source = match (opened, Json::document(output)?) {
-        (Some(text), _) => PyBytes::new(py, &text).into_any(),
-        (None, Json::Text(text)) => text.into_pyobject(py)?.into_any(),
-        (None, Json::Value(_)) => output.cast::<PyDict>()?.copy()?.into_any(),
-    };
-    result_types::deliver(source, reading, *rates)
-}
-
-/// Reads a result, opening it with `key` if it is sealed, and prices the usage that it states.
+/// Reads a result, and prices the usage that it states. With `key`, it must be sealed to that key,
+/// and with `job_id` too, stamped for that job.
 #[pyfunction]
 #[pyo3(signature = (output, rates, key=None, job_id=None))]
 fn read_result<'py>(
     output: &Any<'py>,
-    rates: &Rates,
-    key: Option<&BoxKey>,
+    rates: Ours<Rates>,
+    key: Key,
     job_id: Arg,
 ) -> PyResult<Any<'py>> {
-    let (mut job, size) = call::guarded(|| Job::new(output, job_id))?;
-    let done = call::run(output.py(), size, || job.work(key.map(|key| &*key.0)))?;
-    deliver(output, rates, done)
+    let (job, size) = call::guarded(|| job(output, key, job_id))?;
+    let mut jobs = [job];
+    deliver(output, *rates, call::run(output.py(), size, || work(&mut jobs, key)?.swap_remove(0))?)
 }
 
 /// `read_result` for many, on all cores. `rates` and `job_id` may be lists. A result that cannot
@@ -106,7 +64,7 @@ fn read_result<'py>(
 fn read_results<'py>(
     outputs: &Any<'py>,
     rates: &Any<'py>,
-    key: Option<&BoxKey>,
+    key: Key,
     job_id: Arg<'_, 'py>,
     threads: Arg<'_, 'py>,
     return_exceptions: bool,
@@ -115,9 +73,9 @@ fn read_results<'py>(
     let (rates, job_ids) = (batch.each("rates", Some(rates))?, batch.each("job_id", job_id)?);
     let rates = |index| rates.instance::<Rates>(index, "rates").map(Bound::get);
     batch.run(
-        |index, output| rates(index).and_then(|_| Job::new(output, job_ids.at(index))),
-        one_by_one(|job: &mut Job| job.work(key.map(|key| &*key.0))),
-        |index, done| deliver(batch.item(index), rates(index)?, done),
+        |index, output| rates(index).and_then(|_| job(output, key, job_ids.at(index))),
+        |chunk| work(chunk, key),
+        |index, delivery| deliver(batch.item(index), *rates(index)?, delivery),
     )
 }
 
@@ -129,13 +87,10 @@ pub fn seal_result(
     result_key: &Any,
     job_id: &Any,
     custom_id: Arg,
-) -> PyResult<crate::json::Framed> {
+) -> PyResult<Framed> {
     let (key, job_id) = (box_public_key("result_key", result_key)?, args::fixed("job_id", job_id)?);
     let custom_id = optional("custom_id", custom_id, order::custom_id)?.flatten();
-    let stamped = with_node!(Json::document(output)?, |node| Stamped::new(
-        node,
-        &job_id,
-        custom_id.as_deref()
-    ))?;
+    let custom_id = custom_id.as_deref();
+    let stamped = read_json!(Json::document(output)?, |it| Stamped::new(it, &job_id, custom_id))?;
     Ok(call::run(output.py(), stamped.size(), || stamped.seal(key))?)
 }

@@ -1,17 +1,19 @@
 //! Finds what was paid for in a result, passing over whatever is malformed around it.
 
-use crate::json::{Node, View};
+use crate::error::Result;
+use crate::json::field::Field;
+use crate::json::{Node, View, decode_base64, room};
 
 fn is_string(node: &impl Node) -> bool {
     matches!(node.view(), View::Str(_) | View::BrokenStr(_))
 }
 
 fn list<N: Node>(object: &N, name: &str) -> Vec<N> {
-    object.get(name).map_or_else(Vec::new, |held| held.items().collect())
+    object.get(name).map_or_else(Vec::new, |held| room::collect(held.items()))
 }
 
 /// The strings of a message: its `content`, or the text parts in it.
-pub fn message_texts<N: Node>(message: &N) -> Vec<N> {
+fn message_texts<N: Node>(message: &N) -> Vec<N> {
     let Some(content) = message.get("content") else { return Vec::new() };
     if is_string(&content) {
         return vec![content];
@@ -20,29 +22,47 @@ pub fn message_texts<N: Node>(message: &N) -> Vec<N> {
         let [kind, text] = part.fields(["type", "text"]);
         kind.filter(|kind| kind.is_text("output_text") || kind.is_text("text")).and(text)
     };
-    content.items().filter_map(text_of).filter(is_string).collect()
+    room::collect(content.items().filter_map(text_of).filter(is_string))
 }
 
-/// The strings that a text result's text joins.
+fn bare_text<N: Node>(object: &N) -> Vec<N> {
+    object.get("text").into_iter().filter(is_string).collect()
+}
+
+/// The strings that a text result's text joins: those of `choices`, `output` or `text`, whichever
+/// is the first to have any.
 pub fn texts<N: Node>(output: &N) -> Vec<N> {
-    if let [Some(choices)] = output.fields(["choices"]) {
-        let messages = choices.items().filter_map(|choice| choice.get("message"));
-        return messages.flat_map(|message| message_texts(&message)).collect();
+    let of_choice = |choice: &N| match choice.get("message") {
+        Some(message) => message_texts(&message),
+        None => bare_text(choice),
+    };
+    let mut found = room::collect(list(output, "choices").iter().flat_map(of_choice));
+    if found.is_empty() {
+        found = room::collect(list(output, "output").iter().flat_map(message_texts));
     }
-    let parts: Vec<_> = list(output, "output").iter().flat_map(message_texts).collect();
-    if parts.is_empty() {
-        output.get("text").into_iter().filter(is_string).collect()
-    } else {
-        parts
-    }
+    if found.is_empty() { bare_text(output) } else { found }
+}
+
+/// `texts` joined, as UTF-8. `None` where one holds a lone surrogate, which UTF-8 cannot.
+pub fn text(output: &impl Node) -> Option<Vec<u8>> {
+    let parts = texts(output);
+    let parts = parts.iter().map(Node::text).collect::<Option<Vec<_>>>()?;
+    Some(room::concat(&room::collect(parts.iter().map(|part| part.as_bytes()))))
 }
 
 /// The images of a media result, or its one video.
 pub fn frames<N: Node>(output: &N) -> Vec<N> {
-    match output.get("images").filter(Node::is_array) {
-        Some(images) => images.items().collect(),
-        None => output.get("video").into_iter().collect(),
-    }
+    let images = list(output, "images");
+    if images.is_empty() { output.get("video").into_iter().collect() } else { images }
+}
+
+/// The file in each frame.
+pub fn files(output: &impl Node) -> Result<Vec<Vec<u8>>> {
+    let file = |(index, frame): (usize, _)| {
+        let bytes = decode_base64(&Field::new("b64", Node::get(&frame, "b64")));
+        bytes.map_err(|error| error.at_index(index).at("frames"))
+    };
+    frames(output).into_iter().enumerate().map(file).collect()
 }
 
 /// The entries of an embedding result.

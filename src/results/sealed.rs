@@ -2,8 +2,8 @@
 
 use crate::crypto::keccak::Hash;
 use crate::crypto::random_secret;
-use crate::crypto::sealed_box::{self, OVERHEAD, Sealing};
-use crate::crypto::x25519::{PublicKey, Recipient, SecretKey};
+use crate::crypto::sealed_box::{self, OVERHEAD, Parcel};
+use crate::crypto::x25519::{PublicKey, SecretKey};
 use crate::error::{Code, Error, Result};
 use crate::json::field::members;
 use crate::json::{self, Framed, Members, Node, Without, decode_base64};
@@ -41,8 +41,8 @@ impl Stamped {
 
 /// Seals the message that follows `OVERHEAD` bytes of room.
 pub fn seal_box(mut boxed: Vec<u8>, key: PublicKey) -> Result<Vec<u8>> {
-    let sealing = Sealing { one_time_secret: &*random_secret()?, boxed: &mut boxed };
-    sealed_box::seal_many(&Recipient::new(key), &mut [sealing])?;
+    let parcel = Parcel { to: &key, one_time_secret: &*random_secret()?, boxed: &mut boxed };
+    sealed_box::seal_all(&mut [parcel])?;
     Ok(boxed)
 }
 
@@ -60,13 +60,21 @@ pub fn ciphertext(output: &impl Node) -> Result<Option<Vec<u8>>> {
     }
 }
 
-/// The JSON text in a result's box.
+/// The message in one box.
 pub fn open(mut boxed: Vec<u8>, key: Option<&SecretKey>) -> Result<Vec<u8>> {
-    let reason = "the result is sealed: pass key=signer.result_key";
-    let key = key.ok_or_else(|| Error::new(Code::KeyRequired, reason).at("key"))?;
-    if sealed_box::open(key, &mut boxed).is_none() {
+    let opened = sealed_box::open(key.ok_or_else(key_required)?, &mut boxed).is_some();
+    contents(boxed, opened)
+}
+
+/// The message in a box, if it has been `opened` in place.
+pub(super) fn contents(mut boxed: Vec<u8>, opened: bool) -> Result<Vec<u8>> {
+    if !opened {
         return Err(Error::new(Code::DecryptFailed, "does not open with this key").at("ciphertext"));
     }
     boxed.drain(..OVERHEAD);
     Ok(boxed)
+}
+
+pub(super) fn key_required() -> Error {
+    Error::new(Code::KeyRequired, "the result is sealed: pass key=signer.result_key").at("key")
 }

@@ -29,9 +29,58 @@ def test_a_chat_completion():
     assert (result.cost, result.cost_usd) == ("12.35", "0.00001235")
 
 
-def test_null_media_leaves_a_chat_completion_readable():
-    result = both_routes({**chat(), "images": None, "video": None})
+@pytest.mark.parametrize("nothing", [None, [], "", False])
+def test_empty_media_leaves_the_text_readable(nothing):
+    result = both_routes({**chat(), "images": nothing, "video": nothing})
     assert (result.text, result.cost) == ("Hello", "12.35")
+    assert both_routes({"text": "Hello", "choices": nothing, "images": nothing}).text == "Hello"
+    clip = {"width": 2, "height": 2, "duration_secs": 2}
+    result = both_routes({"images": nothing, "video": clip})
+    assert (result.frames, result.units) == ([clip], 8)
+
+
+@pytest.mark.parametrize("key", [None, WALLET.result_key])
+def test_what_holds_or_names_a_result_is_no_empty_result(key):
+    line = {"custom_id": "a", "response": {"status_code": 200, "body": chat()}, "error": None}
+    for output, path, cause in [
+        (line, "response", "a line of a batch's output"),
+        ({**line, "response": None, "error": {"code": "expired"}}, "response", "batch"),
+        ({"object": "job", "result_cid": "bafk"}, "result_cid", "a job's row"),
+        ({"error": {"message": "not found"}}, "error", "an error message"),
+    ]:
+        with refused("invalid_field", path) as caught:
+            vf.read_result(output, RATES, key)
+        assert cause in str(caught.value)
+
+
+def test_a_count_at_a_rate_of_zero_is_not_needed():
+    output = chat(prompt_tokens=None)
+    assert vf.read_result(output, vf.Rates("0", "0.40")).cost == "12"
+    assert vf.read_result(output, RATES).cost is None
+
+
+def test_a_legacy_completion_and_either_spelling_of_usage():
+    result = both_routes({"choices": [{"text": "Hi"}], "usage": {"output_tokens": 3}})
+    assert (result.text, result.output_tokens) == ("Hi", 3)
+    assert both_routes({"text": "Hi", "usage": chat()["usage"]}).cost == "12.35"
+
+
+def test_a_reader_with_a_key_takes_nothing_in_the_clear():
+    for forged in ({"text": "forged"}, {"text": "forged", "vorq": {"job_id": JOB_ID}}):
+        with refused("not_sealed", "enc"):
+            vf.read_result(forged, RATES, WALLET.result_key, JOB_ID)
+        [error] = vf.read_results([json.dumps(forged)], RATES, WALLET.result_key)
+        assert (error.code, error.kind) == ("not_sealed", "peer")
+
+
+@pytest.mark.parametrize("stamp", [None, {}, {"job_id": None}, {"job_id": "not-this-job"}])
+def test_a_sealed_result_must_name_the_job_that_is_asked_for(stamp):
+    box = nacl.public.SealedBox(nacl.public.PublicKey(bytes.fromhex(PROVIDER.public_key)))
+    boxed = box.encrypt(json.dumps({"text": "old", "vorq": stamp}).encode())
+    sealed = {"enc": "vorq-sealed-v1", "ciphertext": base64.b64encode(boxed).decode()}
+    assert vf.read_result(sealed, RATES, PROVIDER).job_id is None
+    with refused("wrong_job", "vorq.job_id"):
+        vf.read_result(sealed, RATES, PROVIDER, JOB_ID)
 
 
 def test_a_responses_object_and_plain_text():

@@ -1,8 +1,10 @@
 """Strategies for the results that providers return, with well-formed counts."""
 
+from operator import or_
+
 from hypothesis import strategies as st
 
-from law.values import texts, uints
+from law.values import mostly, texts, uints
 
 JOB_ID = "0x" + "ab" * 32
 
@@ -23,7 +25,7 @@ _settled = _stamp | {"units": st.integers(-1, 2**21)}
 
 _chats = _object(
     _stamp,
-    choices=_few(_object(message=_object(content=st.none() | texts))),
+    choices=_few(_object(message=_object(content=st.none() | texts)) | _object(text=texts)),
     usage=_object(prompt_tokens=_tokens, completion_tokens=_tokens),
 )
 _responses = _object(
@@ -39,4 +41,8 @@ _embeddings = _object(
     data=_few(_object(embedding=st.just([0.5, -1.0]))),
     usage=_object(prompt_tokens=_tokens),
 )
-outputs = _chats | _responses | _images | _videos | _embeddings
+_wrappers = st.sampled_from(
+    [{"response": {}}, {"response": None, "error": {}}, {"result_cid": None}, {"error": "gone"}]
+)
+_single = _chats | _responses | _images | _videos | _embeddings
+outputs = mostly(_single, st.builds(or_, _single, _single) | _wrappers)

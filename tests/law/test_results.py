@@ -21,6 +21,7 @@ from law.values import changed, json_texts, mostly, odd, texts, uints
 from vorq_fast import _core
 
 _KEYS = ["images", "video", "choices", "text", "units", "vorq", "usage", "enc", "ciphertext"]
+_KEYS += ["output", "response", "error", "result_cid"]
 clear = changed(outputs, _KEYS)
 
 
@@ -32,11 +33,13 @@ def _seal(output):
 _sealed = changed(mostly(clear, odd).map(_seal))
 results = mostly(clear, _sealed, 2)
 keys = st.sampled_from([PROVIDER_KEY, PROVIDER_KEY, PROVIDER_KEY, None, bytes(32)])
+no_keys = mostly(st.none(), keys, 6)
+_rates = mostly(uints(128), st.just(0))
 job_ids = mostly(st.sampled_from([None, JOB_ID, JOB_ID[2:].upper(), "0x" + "cd" * 32]), odd, 9)
 
 
-def cases(results):
-    return st.tuples(results, st.tuples(uints(128), uints(128), st.integers(0, 36)), keys, job_ids)
+def cases(results, keys):
+    return st.tuples(results, st.tuples(_rates, _rates, st.integers(0, 36)), keys, job_ids)
 
 
 def check_reading(case):
@@ -55,8 +58,8 @@ def check_reading(case):
 
 def test_read_result():
     wanted = """TextResult MediaResult EmbeddingResult wrong_job key_required decrypt_failed
-        bad_version invalid_field not_an_object"""
-    hold(check_reading, {cases(clear): 1, cases(_sealed): 0.5}, wanted)
+        bad_version invalid_field not_an_object not_sealed"""
+    hold(check_reading, {cases(clear, no_keys): 1, cases(_sealed, keys): 0.5}, wanted)
 
 
 @share(0.5)

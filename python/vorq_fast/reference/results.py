@@ -9,7 +9,16 @@ from typing import Any, TypeAlias
 from ..errors import Code, Error
 from .batch import Batch, Each, EachOptional, read_instance
 from .canonical import canonical_json, write_in_order
-from .fields import from_hex, read_base64, read_custom_id, read_fixed, read_root, to_base64, to_hex
+from .fields import (
+    from_hex,
+    invalid,
+    read_base64,
+    read_custom_id,
+    read_fixed,
+    read_root,
+    to_base64,
+    to_hex,
+)
 from .keys import BoxKey, Hex, read_public_key
 from .media import DEFAULT_SIDE
 from .money import Rates, decimal_text
@@ -47,11 +56,15 @@ class JobResult:
         return self._cost(self.rates.decimals)
 
     def _cost(self, decimals: int) -> str | None:
-        units_in, units_out = self._units
-        if units_in is None or units_out is None:
+        priced = list(zip(self._units, (self.rates.rate_in, self.rates.rate_out), strict=True))
+        if any(units is None and rate for units, rate in priced):
             return None
-        raw = units_in * self.rates.rate_in + units_out * self.rates.rate_out
-        return decimal_text(raw, 6 + decimals)
+        return decimal_text(sum((units or 0) * rate for units, rate in priced), 6 + decimals)
+
+
+def _bare_text(value: object) -> list[str]:
+    text = members(value).get("text")
+    return [text] if isinstance(text, str) else []
 
 
 def _texts(message: object) -> list[str]:
@@ -67,12 +80,12 @@ class TextResult(JobResult):
 
     @property
     def text(self) -> str:
-        if "choices" in self.raw:
-            messages = [members(choice).get("message") for choice in items(self.raw["choices"])]
-            return "".join(text for message in messages for text in _texts(message))
-        texts = [text for message in items(self.raw.get("output")) for text in _texts(message)]
-        bare = self.raw.get("text")
-        return bare if isinstance(bare, str) and not texts else "".join(texts)
+        texts = []
+        for choice in items(self.raw.get("choices")):
+            message = members(choice).get("message")
+            texts += _bare_text(choice) if message is None else _texts(message)
+        texts = texts or [text for item in items(self.raw.get("output")) for text in _texts(item)]
+        return "".join(texts or _bare_text(self.raw))
 
     @property
     def input_tokens(self) -> int | None:
@@ -88,9 +101,8 @@ class MediaResult(JobResult):
 
     @property
     def frames(self) -> list[dict[str, Any]]:
-        if is_array(self.raw.get("images")):
-            return items(self.raw["images"])
-        return [] if self.raw.get("video") is None else [self.raw["video"]]
+        video = self.raw.get("video")
+        return items(self.raw.get("images")) or ([] if video is None else [video])
 
     @property
     def units(self) -> int | None:
@@ -127,10 +139,10 @@ def _frame_units(value: object, seconds: int | None) -> int | None:
 
 
 def _delivered(result: dict[str, Any]) -> int | None:
-    if is_array(result.get("images")):
-        frames = [_frame_units(image, 1) for image in items(result["images"])]
+    images, video = result.get("images"), result.get("video")
+    if items(images) or (is_array(images) and video is None):
+        frames = [_frame_units(image, 1) for image in items(images)]
     else:
-        video = result.get("video")
         seconds = members(video).get("duration_secs")
         if isinstance(seconds, float) and 0 <= seconds < 2**64:
             seconds = float.__int__(seconds)
@@ -142,17 +154,40 @@ def _delivered(result: dict[str, Any]) -> int | None:
     return stated if stated is not None and 0 <= stated <= total else total
 
 
+def _refuse_wrapper(result: dict[str, Any]) -> None:
+    """A batch's line, a job's row or an error message would read as an empty answer."""
+    wrappers = {
+        "response": "response" in result
+        and (isinstance(result["response"], dict) or "error" in result),
+        "result_cid": "result_cid" in result,
+        "error": result.get("error") is not None,
+    }
+    for path, found in wrappers.items():
+        if found:
+            raise invalid(path, "absent: this is a row or an error message, and no result")
+
+
 def _recognise(result: dict[str, Any]) -> tuple[type[Result], tuple[int | None, int | None]]:
     """A result's type, and its input and output units."""
-    usage, data = members(result.get("usage")), result.get("data")
-    listed = as_text(result.get("object")) == "list" and is_array(data)
+    held = {key: value for key, value in result.items() if value is not None}
+    usage, data = members(held.get("usage")), held.get("data")
+
+    def tokens(*names: str) -> int | None:
+        stated = (usage.get(f"{name}_tokens") for name in names)
+        return _count(next((count for count in stated if count is not None), None))
+
+    listed = as_text(held.get("object")) == "list" and is_array(data)
     if listed and all("embedding" in members(entry) for entry in items(data)):
-        return EmbeddingResult, (_count(usage.get("prompt_tokens")), 0)
-    if result.get("images") is not None or result.get("video") is not None:
+        return EmbeddingResult, (tokens("prompt", "input"), 0)
+    has_text = held.keys() & {"choices", "output", "text"}
+    has_frames = items(held.get("images")) or isinstance(held.get("video"), dict)
+    if has_frames or (held.keys() & {"images", "video"} and not has_text):
         return MediaResult, (0, _delivered(result))
-    keys = ("prompt", "completion") if "choices" in result else ("input", "output")
-    tokens_in, tokens_out = (_count(usage.get(f"{key}_tokens")) for key in keys)
-    return TextResult, (tokens_in, tokens_out)
+    if not has_text:
+        _refuse_wrapper(result)
+    if "choices" in held:
+        return TextResult, (tokens("prompt", "input"), tokens("completion", "output"))
+    return TextResult, (tokens("input", "prompt"), tokens("output", "completion"))
 
 
 def _in_the_clear(output: Json, key: BoxKey | None) -> dict[str, Any]:
@@ -162,7 +197,10 @@ def _in_the_clear(output: Json, key: BoxKey | None) -> dict[str, Any]:
     if as_text(result.get("enc")) != _SEALED:
         if result.get("enc") is not None and result.get("ciphertext") is not None:
             raise Error(Code.BAD_VERSION, f"only {_SEALED} can be opened", "enc")
-        return result
+        if key is None:
+            return result
+        _recognise(result)
+        raise Error(Code.NOT_SEALED, "the result is not sealed: anyone could write it", "enc")
     boxed = read_base64(result.get("ciphertext"), "ciphertext")
     if key is None:
         raise Error(Code.KEY_REQUIRED, "the result is sealed: pass key=signer.result_key", "key")
@@ -172,15 +210,18 @@ def _in_the_clear(output: Json, key: BoxKey | None) -> dict[str, Any]:
 def read_result(
     output: Json, rates: Rates, key: BoxKey | None = None, job_id: Hex | None = None
 ) -> Result:
-    """Reads a result, opening it with `key` if it is sealed, and prices the usage it states."""
+    """Reads a result and prices its usage. With `key` it must be sealed, and stamped `job_id`."""
+    read_instance(rates, "rates", Rates)
+    if key is not None:
+        read_instance(key, "key", BoxKey)
     expected = None if job_id is None else read_fixed(job_id, "job_id", 32)
     result = _in_the_clear(output, key)
+    kind, units = _recognise(result)
     stamp = members(result.get("vorq"))
     stamped = from_hex(stamp.get("job_id"), 32)
-    if expected and stamp.get("job_id") is not None and stamped != expected:
-        raise Error(Code.WRONG_JOB, "the result is another job's", "vorq.job_id")
+    if expected and (key or stamp.get("job_id") is not None) and stamped != expected:
+        raise Error(Code.WRONG_JOB, "the result is not stamped for this job", "vorq.job_id")
     job, custom_id = stamped or expected, as_text(stamp.get("custom_id"))
-    kind, units = _recognise(result)
     return kind(result, rates, to_hex(job) if job else None, custom_id, units)
 
 
@@ -195,9 +236,11 @@ def read_results(
 ) -> list[Result | Error]:
     """`read_result` for many. One that cannot be read is an error in its own place."""
 
-    def read(output: Json, rates: object, job_id: str | None) -> Result:
-        return read_result(output, read_instance(rates, "rates", Rates), key, job_id)
+    def read(output: Json, rates: Rates, job_id: str | None) -> Result:
+        return read_result(output, rates, key, job_id)
 
+    if key is not None:
+        read_instance(key, "key", BoxKey)
     batch = Batch("outputs", outputs, threads)
     return batch.run(read, return_exceptions, rates=rates, job_id=job_id)
 
