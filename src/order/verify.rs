@@ -1,4 +1,4 @@
-//! Checks an order as the coordinator does, cheapest check first.
+//! Checks orders as the coordinator does, cheapest check first.
 
 use std::collections::HashSet;
 
@@ -6,9 +6,41 @@ use super::body::ed25519_message;
 use super::{Received, Signature, Signed, container};
 use crate::crypto::{ecdsa, ed25519};
 use crate::error::{Code, Error, Result};
+use crate::json::field::Field;
+use crate::json::{Node, View};
 use crate::money::{Amount, Fees};
 use crate::network::{Address, Ask, Network, Terms, Venue, eip712};
-use crate::rules::DAY;
+use crate::rules::{DAY, ENDPOINTS};
+
+/// A body as it was posted, or a line of a batch file. Only its fields' types have been checked.
+pub struct Submission {
+    pub order: Received,
+    /// The endpoint that a line of a batch file names.
+    pub url: Option<&'static str>,
+}
+
+impl Submission {
+    /// `uploaded` is the container of a body that names it by `container_cid`.
+    pub fn read(body: &impl Node, network: &Network, uploaded: Option<&[u8]>) -> Result<Self> {
+        let order = Received::read(body, network, uploaded)?;
+        let [url] = body.fields(["url"]);
+        let endpoint = |url| {
+            ENDPOINTS.into_iter().find(|endpoint| Node::is_text(&url, endpoint)).ok_or_else(|| {
+                let reason = format!("a batch's endpoint is {}", ENDPOINTS.join(" or "));
+                Error::new(Code::EndpointMismatch, reason).at("url")
+            })
+        };
+        Ok(Self { order, url: url.map(endpoint).transpose()? })
+    }
+}
+
+/// A time as `time.time()` gives it, or in whole seconds.
+pub fn read_time(now: &Field<'_, impl Node>) -> Result<u64> {
+    now.read("seconds since 1970", |time| match time.view() {
+        View::Float(seconds) if seconds >= 0.0 => Some(seconds as u64),
+        _ => time.natural()?.try_into().ok(),
+    })
+}
 
 /// What the verifier knows.
 pub struct Checks {
@@ -22,7 +54,7 @@ pub struct Checks {
 impl Checks {
     /// Refuses checks that no order on `network` could be held to.
     pub fn suit(&self, network: &Network) -> Result<()> {
-        if self.owners.is_none() && matches!(network.venue, Venue::Private(_)) {
+        if self.owners.is_none() && !on_a_chain(network) {
             let reason = "anyone can make an Ed25519 key: pass the addresses that may order";
             return Err(Error::new(Code::OwnersRequired, reason).at("owners"));
         }
@@ -32,85 +64,153 @@ impl Checks {
 
 pub struct Verified {
     pub order: Received,
+    pub url: Option<&'static str>,
     pub cap: Amount,
     /// What the order locks: signed with its payment, or else worked out from the given fees.
     pub amount: Option<Amount>,
 }
 
-/// Gives each order its own outcome. The containers are hashed together.
+/// Gives each order its own outcome. The containers are hashed together, and then the signatures
+/// are checked together.
 pub fn verify_many(
-    orders: Vec<Result<Received>>,
+    submissions: Vec<Result<Submission>>,
     network: &Network,
     checks: &Checks,
 ) -> Result<Vec<Result<Verified>>> {
     checks.suit(network)?;
-    let screen = |order: Received| check_terms(&order, checks).map(|cap| (order, cap));
-    let screened: Vec<_> = orders.into_iter().map(|order| screen(order?)).collect();
-    let containers: Vec<_> =
-        screened.iter().flatten().map(|(order, _)| &order.container[..]).collect();
-    let mut commitments = container::commitments(&containers).into_iter();
-    let finish = |screened: Result<(Received, Amount)>| {
-        let (order, cap) = screened?;
-        let committed = commitments.next() == Some(order.signed.terms.c);
-        require(
-            committed,
-            Code::CommitmentMismatch,
-            "container",
-            "is not the one that c commits to",
-        )?;
-        check_signatures(&order.signed, network)?;
-        let amount = check_amount(&order.signed, cap, checks.fees)?;
-        checks.ask.iter().try_for_each(|ask| check_ask(&order.signed.terms, ask))?;
-        Ok(Verified { order, cap, amount })
+    let screen = |Submission { order, url }| {
+        let cap = check_terms(&order, network, checks)?;
+        Ok(Verified { order, url, cap, amount: None })
     };
-    Ok(screened.into_iter().map(finish).collect())
+    let mut orders: Vec<_> = submissions.into_iter().map(|one| screen(one?)).collect();
+
+    let containers: Vec<_> = orders.iter().flatten().map(|one| &one.order.container[..]).collect();
+    let commitments = container::commitments(&containers);
+    sift(&mut orders, commitments, |one, c| {
+        let reason = "is not the one that c commits to";
+        require(c == one.order.signed.terms.c, Code::CommitmentMismatch, "container", reason)
+    });
+
+    let signed: Vec<_> = orders.iter().flatten().map(|one| &one.order.signed).collect();
+    let verdicts = match on_a_chain(network) {
+        true => wallet_verdicts(&signed, network)?,
+        false => ed25519_verdicts(&signed, network)?,
+    };
+    sift(&mut orders, verdicts, |one, Verdict { order, payment }| {
+        let reason = "is not the owner's for these terms";
+        require(order, Code::InvalidOrderSignature, "signature", reason)?;
+        let reason = "is not the owner's for this amount";
+        require(payment, Code::InvalidPaymentSignature, "auth_sig", reason)?;
+        one.amount = check_amount(&one.order.signed, one.cap, checks.fees, network)?;
+        checks.ask.iter().try_for_each(|ask| check_ask(&one.order.signed.terms, ask))
+    });
+    Ok(orders)
 }
 
-/// The checks that cost next to nothing. Returns the cap.
-fn check_terms(Received { signed, container }: &Received, checks: &Checks) -> Result<Amount> {
-    let (terms, owner) = (&signed.terms, &signed.owner.address);
-    let follows = terms.job_id(owner) == signed.job_id;
-    require(follows, Code::JobIdMismatch, "job_id", "does not follow from owner and c")?;
-    let left = terms.expires_at.saturating_sub(checks.now);
-    require(left > 0, Code::OrderExpired, "expires_at", "has passed")?;
-    require(left <= DAY.into(), Code::ExpiryTooFar, "expires_at", "is more than a day ahead")?;
-    let cap = terms.rates.order_cap(terms.units_in, terms.units_out)?;
-    let allowed = checks.owners.as_ref().is_none_or(|owners| owners.contains(owner));
-    require(allowed, Code::UnknownOwner, "owner", "is not among those who may order")?;
-    container::check_form(container).map(|()| cap)
+/// Judges each order that has passed so far, by the finding that was made for it.
+fn sift<T>(
+    orders: &mut [Result<Verified>],
+    findings: Vec<T>,
+    judge: impl Fn(&mut Verified, T) -> Result<()>,
+) {
+    let mut findings = findings.into_iter();
+    for outcome in orders {
+        let Ok(order) = outcome else { continue };
+        if let Err(error) = judge(order, findings.next().expect("each order has a finding")) {
+            *outcome = Err(error);
+        }
+    }
 }
 
-fn check_amount(signed: &Signed, cap: Amount, fees: Option<Fees>) -> Result<Option<Amount>> {
-    let due = fees.map(|fees| fees.quote(cap).amount());
-    let paid = signed.auth_sig.map(|_| signed.amount);
-    let enough = due.or(paid.and(Some(cap))).is_none_or(|least| signed.amount >= least);
-    require(enough, Code::InsufficientPayment, "amount", "does not cover the cap and the fees")?;
-    Ok(paid.or(due))
+fn on_a_chain(network: &Network) -> bool {
+    matches!(network.venue, Venue::Chain(_))
 }
 
 fn require(holds: bool, code: Code, field: &str, reason: &str) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::new(code, reason).at(field)) }
 }
 
-fn check_signatures(signed: &Signed, network: &Network) -> Result<()> {
-    let Signed { terms, owner, job_id, .. } = signed;
-    let by_owner = |message, signature| {
-        let key = ecdsa::recover(&eip712::digests(&[message])[0], signature);
-        key.is_some_and(|key| Address::of_key(&key) == owner.address)
+/// The checks that cost next to nothing. Returns the cap.
+fn check_terms(order: &Received, network: &Network, checks: &Checks) -> Result<Amount> {
+    let (terms, owner) = (&order.signed.terms, &order.signed.owner.address);
+    let follows = terms.job_id(owner) == order.signed.job_id;
+    require(follows, Code::JobIdMismatch, "job_id", "does not follow from owner and c")?;
+    let left = terms.expires_at.saturating_sub(checks.now);
+    require(left > 0, Code::OrderExpired, "expires_at", "has passed")?;
+    require(left <= DAY.into(), Code::ExpiryTooFar, "expires_at", "is more than a day ahead")?;
+    require(terms.sla_secs <= DAY, Code::SlaTooLong, "sla_secs", "is more than a day")?;
+    let offered = network.check_window(terms.sla_secs).is_ok();
+    require(offered, Code::WindowNotOffered, "sla_secs", "is no window of the exchange")?;
+    let cap = terms.rates.order_cap(terms.units_in, terms.units_out)?;
+    let allowed = checks.owners.as_ref().is_none_or(|owners| owners.contains(owner));
+    require(allowed, Code::UnknownOwner, "owner", "is not among those who may order")?;
+    container::check_form(&order.container).map(|()| cap)
+}
+
+/// The coordinator wants the exact amount. A private network takes any that covers the fees.
+fn check_amount(
+    signed: &Signed,
+    cap: Amount,
+    fees: Option<Fees>,
+    network: &Network,
+) -> Result<Option<Amount>> {
+    let due = fees.map(|fees| fees.quote(cap).amount());
+    let (holds, reason) = match (due, on_a_chain(network)) {
+        (Some(due), true) => (signed.amount == due, "is not exactly the cap plus today's fees"),
+        (Some(due), false) => (signed.amount >= due, "does not cover the cap and the fees"),
+        (None, on_a_chain) => (signed.amount >= cap || !on_a_chain, "does not cover the cap"),
     };
-    let valid = match &signed.signature {
-        Signature::Wallet(signature) => by_owner(network.chain()?.jobs.order(terms), signature),
-        Signature::Ed25519(signature) => {
-            let message = ed25519_message(terms, job_id, owner, network)?;
-            let key = owner.ed25519_key.filter(|key| Address::of_key(key) == owner.address);
-            key.is_some_and(|key| ed25519::verify(&key, &message, signature))
+    require(holds, Code::InsufficientPayment, "amount", reason)?;
+    Ok(signed.auth_sig.map(|_| signed.amount).or(due))
+}
+
+/// Which of an order's signatures are its owner's. `payment` is true where none is due.
+struct Verdict {
+    order: bool,
+    payment: bool,
+}
+
+fn wallet_verdicts(all: &[&Signed], network: &Network) -> Result<Vec<Verdict>> {
+    const NO_SIGNATURE: &ecdsa::Signature = &[0; 65];
+    let (chain, paid) = (network.chain()?, network.paying_chain().is_some());
+    let each = 1 + usize::from(paid);
+    let mut messages = Vec::with_capacity(each * all.len());
+    let mut signatures = Vec::with_capacity(each * all.len());
+    for Signed { terms, owner, job_id, signature, amount, auth_sig } in all {
+        messages.push(chain.jobs.order(terms));
+        signatures.push((&owner.address.0, signature.bytes().try_into().unwrap_or(NO_SIGNATURE)));
+        if paid {
+            messages.push(chain.payment(&owner.address, *amount, job_id, terms.expires_at));
+            signatures.push((&owner.address.0, auth_sig.as_ref().unwrap_or(NO_SIGNATURE)));
         }
-    };
-    require(valid, Code::InvalidOrderSignature, "signature", "is not the owner's for these terms")?;
-    let Some(chain) = network.paying_chain() else { return Ok(()) };
-    let payment = chain.payment(&owner.address, signed.amount, job_id, terms.expires_at);
-    let valid = signed.auth_sig.as_ref().is_some_and(|signature| by_owner(payment, signature));
-    require(valid, Code::InvalidPaymentSignature, "auth_sig", "is not the owner's for this amount")
+    }
+    let digests = eip712::digests(&messages);
+    let claim = |((owner, signature), digest)| ecdsa::Claim { owner, digest, signature };
+    let claims: Vec<_> = signatures.into_iter().zip(&digests).map(claim).collect();
+    let verdict = |holds: &[bool]| Verdict { order: holds[0], payment: !paid || holds[1] };
+    Ok(ecdsa::verify_many(&claims)?.chunks(each).map(verdict).collect())
+}
+
+fn ed25519_verdicts(all: &[&Signed], network: &Network) -> Result<Vec<Verdict>> {
+    let message = |one: &&Signed| ed25519_message(&one.terms, &one.job_id, &one.owner, network);
+    let messages = all.iter().map(message).collect::<Result<Vec<_>>>()?;
+    let claims: Vec<_> = all.iter().zip(&messages).map(ed25519_claim).collect();
+    let made: Vec<_> = claims.iter().map(Option::is_some).collect();
+    let claims: Vec<_> = claims.into_iter().flatten().collect();
+    let mut holds = ed25519::verify_many(&claims)?.into_iter();
+    let verdict = |made| Verdict { order: made && holds.next() == Some(true), payment: true };
+    Ok(made.into_iter().map(verdict).collect())
+}
+
+/// `None` where the key that the body states is not its owner's.
+fn ed25519_claim<'a>((signed, message): (&&'a Signed, &'a Vec<u8>)) -> Option<ed25519::Claim<'a>> {
+    let Signature::Ed25519(signature) = &signed.signature else { return None };
+    let key = signed.owner.ed25519_key.as_ref()?;
+    (Address::of_key(key) == signed.owner.address).then_some(ed25519::Claim {
+        key,
+        message,
+        signature,
+    })
 }
 
 fn check_ask(terms: &Terms, ask: &Ask) -> Result<()> {

@@ -41,7 +41,6 @@ def test_the_totals_are_those_of_signing(on, signer):
 def test_names_that_share_a_model_are_told_apart():
     asks = {
         "a": ASK_ROW | {"rate_in": "0.01"},
-        "b": ASK_ROW | {"sla": "async"},
         "c": ASK_ROW | {"provider_id": 8},
         "chat": ASK_ROW,
     }
@@ -76,6 +75,42 @@ def test_a_cheap_order_is_refused_after_a_good_one():
     cheap, _ = signed(line(), market({"rate_in": "0"}))
     with refused("ask_mismatch", "rate_in"):
         verify(ORDER + cheap)
+
+
+def test_an_order_that_pays_more_than_todays_fees():
+    dear, _ = signed(line(), market(fees={"fee_bps": 100, "gas_fee": "0.03"}))
+    with refused("insufficient_payment", "amount"):
+        verify(dear)
+
+
+def test_a_file_has_one_endpoint_and_one_window():
+    embedding, _ = signed(line(url="/v1/embeddings", request={"input": "Hi"}))
+    with refused("endpoint_mismatch", "url") as caught:
+        verify(ORDER + embedding)
+    assert caught.value.line == 2 and "line 1" in str(caught.value)
+    with refused("endpoint_mismatch", "url"):
+        verify(ORDER.replace(b"/v1/responses", b"/v1/chat/completions"))
+    both = market(asks={"chat": ASK_ROW, "soon": ASK_ROW | {"sla": "async"}})
+    soon, _ = signed(line(model="soon"), both)
+    with refused("mixed_windows", "sla_secs"):
+        verify(ORDER + soon, both)
+    files = [io.BytesIO(orders) for orders in (ORDER, embedding, soon)]
+    assert batch.verify_files(files, both).total.orders == 3
+
+
+@pytest.mark.parametrize(("limit", "value"), [("MAX_LINES", 2), ("MAX_BYTES", 2.5 * len(ORDER))])
+def test_a_file_past_the_coordinators_limits(monkeypatch, limit, value):
+    orders, _ = signed(line() * 3)
+    monkeypatch.setattr(f"vorq_fast.batch.verify.{limit}", int(value))
+    with refused("too_large") as caught:
+        verify(orders)
+    assert caught.value.line == 3
+
+
+def test_an_owner_that_is_no_address_is_no_fault_of_a_line():
+    with refused("invalid_field", "owners") as caught:
+        verify(ORDER, owners={WALLET.address, "junk"})
+    assert caught.value.line is None
 
 
 def test_a_forgery_does_not_use_up_its_job_id():

@@ -37,8 +37,9 @@ def body_of(signer=WALLET, network=CHAIN, ask=ASK):
 def test_changing_any_signed_field(signer, network):
     body = body_of(signer, network)
     assert vf.verify_order(body, network, OWNERS, FEES, ASK).owner == signer.address
-    numbers = ("model_id", "sla_secs", "units_in", "units_out", "designated", "expires_at")
+    numbers = ("model_id", "units_in", "units_out", "designated", "expires_at")
     changes = {name: body[name] - 1 for name in numbers} | {"rate_in": "0.06", "rate_out": "0.3"}
+    changes["sla_secs"] = 3600
     changes["signature"] = body_of(signer, network)["signature"]
     for name, value in changes.items():
         with refused("invalid_order_signature", "signature"):
@@ -77,6 +78,64 @@ def test_the_payment():
         vf.verify_order(body, CHAIN, fees=vf.Fees(100, "0.003001"))
     with refused("insufficient_payment", "amount"):
         vf.verify_order(forgery.order(forgery.container({}), amount=1), CHAIN)
+
+
+@pytest.mark.parametrize("network", [CHAIN, PREPAID])
+def test_the_coordinator_wants_the_exact_amount(network):
+    body = vf.OrderBuilder(WALLET, network, vf.Fees(100, "0.03")).build(CHAT, ASK).body
+    assert vf.verify_order(body, network, fees=vf.Fees(100, "0.03")).amount > 30_000
+    with refused("insufficient_payment", "amount"):
+        vf.verify_order(body, network, fees=FEES)
+    with refused("insufficient_payment", "amount"):
+        vf.verify_order(forgery.order(forgery.container({}), network=network, amount=1), network)
+
+
+@pytest.mark.parametrize(
+    ("sla_secs", "code"),
+    [(172_800, "sla_too_long"), (900, "window_not_offered"), (0, "window_not_offered")],
+)
+def test_a_window_that_the_exchange_does_not_offer(sla_secs, code):
+    with refused(code, "sla_secs"):
+        vf.verify_order(forgery.order(forgery.container({}), sla_secs=sla_secs), CHAIN)
+
+
+def test_a_private_network_has_windows_of_its_own():
+    body = body_of(ED25519, PRIVATE, vf.Ask(3, 7, PROVIDER, RATES, "15m"))
+    assert vf.verify_order(body, PRIVATE, OWNERS).terms.sla_secs == 900
+
+
+def test_the_url_of_a_batch_line():
+    body = body_of()
+    assert vf.verify_order(body, CHAIN).url is None
+    assert vf.verify_order({**body, "url": "/v1/embeddings"}, CHAIN).url == "/v1/embeddings"
+    for url in ("/v1/chat/completions", None, 1):
+        with refused("endpoint_mismatch", "url"):
+            vf.verify_order({**body, "url": url}, CHAIN)
+
+
+def test_both_forms_of_the_container_or_neither():
+    body = body_of()
+    with refused("container_ambiguous", "container"):
+        vf.verify_order({**body, "container_cid": "bafk"}, CHAIN)
+    del body["container"]
+    with refused("container_required", "container"):
+        vf.verify_order(body, CHAIN)
+
+
+@pytest.mark.parametrize("owner", [WALLET.address, WALLET.address.lower(), STRANGER.address])
+def test_owners_with_junk_get_one_verdict_singly_and_in_a_batch(owner):
+    body = body_of()
+    for collection in (set, frozenset, dict.fromkeys):
+        owners = collection([owner, "junk", 5])
+        [many] = vf.verify_orders([body], CHAIN, owners, return_exceptions=True)
+        if owner == STRANGER.address:
+            with refused(many.code, "owner"):
+                vf.verify_order(body, CHAIN, owners)
+        else:
+            assert vf.verify_order(body, CHAIN, owners) == many
+    for call, bodies in ((vf.verify_order, body), (vf.verify_orders, [body])):
+        with refused("invalid_field", "owners"):
+            call(bodies, CHAIN, [owner, "junk"])
 
 
 def test_an_unsigned_amount_is_never_believed():
@@ -207,22 +266,36 @@ def test_a_long_prompt_dressed_up_as_an_image():
         vf.open_order(order.body, CHAIN, PROVIDER)
 
 
-def test_media_references_get_no_slack():
-    image = {"b64": "AAAA", "media_type": "image/png", "width": 64, "height": 64}
-    body = forgery.order(forgery.container(forgery.envelope({"image": image})), units_in=4095)
-    with refused("units_in_short"):
-        vf.open_order(body, CHAIN, PROVIDER, expect="image")
+@pytest.mark.parametrize(("signer", "network"), SCHEMES)
+def test_batches_give_each_order_its_own_outcome(signer, network):
+    """One order falls out at each step, so no later finding may land on a neighbour."""
+    builder, other = vf.OrderBuilder(signer, network, FEES), body_of(signer, network)
+    asks = [ASK] * 39 + [vf.Ask(3, 7, vf.BoxKey.generate(), RATES)]
+    bodies = [json.loads(order.body) for order in builder.build_many([CHAT] * 40, asks)][::-1]
+    for place, name in enumerate(("job_id", "container", "signature", "auth_sig", "public_key"), 1):
+        stranger = "0x" + STRANGER.public_key.hex()
+        bodies[5 * place][name] = stranger if name == "public_key" else other.get(name)
+    bodies[3], bodies[4] = b"[]", json.dumps(bodies[4])
 
+    def verdict(call, body, *more):
+        try:
+            return call(body, network, *more, owners=OWNERS)
+        except vf.Error as error:
+            return error.code
 
-def test_batches_give_each_order_its_own_outcome():
-    bodies = [order.body for order in BUILDER.build_many([CHAT] * 20, ASK)]
-    bodies[3], bodies[4], bodies[9] = b"[]", json.loads(bodies[4]), {}
     for many, one, more in [
         (vf.verify_orders, vf.verify_order, ()),
         (vf.open_orders, vf.open_order, (PROVIDER,)),
     ]:
-        outcomes = many(bodies, CHAIN, *more, threads=2, return_exceptions=True)
-        assert (outcomes[3].code, outcomes[9].code) == ("not_an_object", "invalid_field")
-        assert all(
-            outcomes[i] == one(bodies[i], CHAIN, *more) for i in range(20) if i not in (3, 9)
-        )
+        singles = [verdict(one, body, *more) for body in bodies]
+        for threads in (1, 2):
+            found = many(
+                bodies, network, *more, owners=OWNERS, threads=threads, return_exceptions=True
+            )
+            assert [getattr(each, "code", each) for each in found] == singles
+        assert singles[5:16:5] == [
+            "job_id_mismatch",
+            "commitment_mismatch",
+            "invalid_order_signature",
+        ]
+    assert singles[0] == "unwrap_failed"

@@ -3,10 +3,12 @@
 import base64
 import json
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import forgery
+import references
 import vorq_fast as vf
 from common import ED25519, PROVIDER_KEY, WALLET
 from law import jobs
@@ -27,7 +29,7 @@ def honest_body(market, request="a prompt", **keywords):
 
 
 def changed_bodies(market):
-    return changed(st.just(honest_body(market)), ["scheme", "container_cid"])
+    return changed(st.just(honest_body(market)), ["scheme", "container_cid", "url"])
 
 
 def near_misses(market):
@@ -39,10 +41,13 @@ def near_misses(market):
     changes += [{"container": None, "container_cid": "cid"}, {"job_id": body["c"]}]
     changes += [{"rate_out": "9" * 20}, {"amount": "0"}, {"amount": 1}, {"units_in": 0}]
     changes += [{"audience": "other.example"}, {"signature": signature[:-2] + "00"}]
+    changes += [{"sla_secs": 172_800}, {"sla_secs": 900}, {"container_cid": "cid"}]
+    changes += [{"url": url} for url in ("/v1/embeddings", "/v1/chat/completions", None)]
     own = {"network": market, "owners": OWNERS, "fees": market, "ask": market, "now": NOW}
     others = [{"owners": None}, {"owners": [STRANGER]}, {"network": Market("prepaid")}]
     others += [{"owners": {*known, "no address"}} for known in (OWNERS, [STRANGER])]
     others += [{"ask": market._replace(sla=1)}, {"fees": market._replace(fee_bps=1000)}]
+    others += [{"fees": market._replace(gas_fee="0")}, {"fees": None}]
     others += [{"now": body["expires_at"] - left} for left in (0, 1, 86_400, 86_401)]
     return [(body | change, own) for change in changes] + [(body, own | one) for one in others]
 
@@ -100,19 +105,35 @@ def test_verify_order():
     wanted = """VerifiedOrder invalid_field invalid_usd wrong_scheme wrong_network owners_required
         container_required job_id_mismatch order_expired expiry_too_far cap_overflow unknown_owner
         too_short bad_version commitment_mismatch invalid_order_signature
-        invalid_payment_signature insufficient_payment ask_mismatch"""
+        invalid_payment_signature insufficient_payment ask_mismatch sla_too_long
+        window_not_offered endpoint_mismatch container_ambiguous"""
     misses = st.sampled_from(near_misses(Market("chain")) + near_misses(Market("private")))
     hold(check_verifying, {cases: 0.7, misses: 0.35}, wanted)
 
 
+def with_real_files(value, key=None):
+    """A request whose references hold what they state."""
+    if isinstance(value, list):
+        return [with_real_files(held, key) for held in value]
+    if not isinstance(value, dict):
+        return value
+    if "b64" in value and "width" in value:
+        seconds = value["duration_secs"] if "video" in key else None
+        return value | references.asset(value["width"], value["height"], seconds)
+    return {name: with_real_files(held, name) for name, held in value.items()}
+
+
+honest = jobs.honest.map(with_real_files)
+
+
 @share(0.3)
-@given(fair_markets, jobs.honest, st.booleans())
+@given(fair_markets, honest, st.booleans())
 def test_an_honest_order_opens_inline_or_uploaded(market, request, uploaded):
     try:
         units = vf.count_units(request, rules=market.network(vf).rules)
     except vf.Error:
         request, units = {"input": "a prompt"}, None
-    body = honest_body(market, request, custom_id="mine")
+    body = honest_body(market, request, custom_id="mine", respell=False)
     container = base64.b64decode(body.pop("container")) if uploaded else None
     policy = {"network": market, "fees": market, "ask": market, "owners": OWNERS, "now": NOW}
     policy |= {"expect": units and units.shape, "container": container}
@@ -136,7 +157,7 @@ def test_an_upload_past_the_size_limit():
 @st.composite
 def forgeries(draw):
     """An order that passes verification, around any envelope and any declared count."""
-    request = draw(jobs.honest | jobs.requests)
+    request = draw(honest | jobs.honest | jobs.requests)
     envelope = forgery.envelope(request)
     envelope = draw(
         mostly(st.just(envelope), changed(st.just(envelope | {"input": {}}), ["custom_id"]), 2)
@@ -153,9 +174,9 @@ def forgeries(draw):
     except vf.Error:
         units = vf.Units(draw(jobs.shapes), 10**6, 0)
     declared = max(0, units.units_in - draw(st.sampled_from([0, 1, 160, 161, 640, 641])))
-    body = forgery.order(
-        container, network=market.network(vf), units_in=declared, expires_at=NOW + 1
-    )
+    units_out = max(0, units.units_out - draw(st.sampled_from([0, 0, 0, 1])))
+    terms = {"units_in": declared, "units_out": units_out, "expires_at": NOW + 1}
+    body = forgery.order(container, network=market.network(vf), **terms)
     key = draw(mostly(st.just(PROVIDER_KEY), st.just(bytes(32)), 9))
     return market, body, key, draw(mostly(st.just(units.shape), jobs.shapes))
 
@@ -168,8 +189,37 @@ def check_opening(case):
 
 
 def test_open_order():
-    wanted = "OpenedOrder unwrap_failed decrypt_failed bad_envelope wrong_shape units_in_short"
+    wanted = """OpenedOrder unwrap_failed decrypt_failed bad_envelope wrong_shape units_in_short
+        units_out_short reference_mismatch"""
     hold(check_opening, {forgeries(): 0.7}, wanted)
+
+
+_FILES = {
+    "image/png": references.png(40, 30),
+    "image/jpeg": references.jpeg(40, 30),
+    "image/webp": references.webp(40, 30),
+    "video/mp4": references.mp4(40, 30, 2.1),
+}
+
+
+@pytest.mark.parametrize("media_type", _FILES)
+def test_a_header_with_any_byte_changed_or_cut(media_type):
+    file, key = _FILES[media_type], "video" if "video" in media_type else "image"
+    files = [file[:end] for end in range(1, len(file) + 1, 1 + len(file) // 50)]
+    for at, byte in enumerate(file):
+        others = (0, 1, 0xFF, ord("L"), ord(" ")) if key == "image" else (1 if at % 2 else 0xFF,)
+        files += [file[:at] + bytes([other]) + file[at + 1 :] for other in others if other != byte]
+    requests = [{key: references.stating(one, media_type, 40, 30, 2), "width": 8} for one in files]
+    orders = Market().builder(vf).build_many(requests, Market().ask(vf), respell=False)
+    outcomes = agree(
+        lambda side: side.open_orders(
+            [order.body for order in orders],
+            *(Market().network(side), side.BoxKey(PROVIDER_KEY), "image"),
+            return_exceptions=True,
+        )
+    )
+    paths = {one.path if isinstance(one, Refusal) else None for one in outcomes}
+    assert paths == {None, key, f"{key}.b64"}
 
 
 @share(0.25)

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
 from .._core import VerifiedOrder, verify_order, verify_orders
-from .._files.jsonl import on_line
 from ..errors import Code, Error
 from ..market import Market
 from .chunks import File, OnError, OnProgress, map_lines, opened
+from .outputs import MAX_BYTES, MAX_LINES
 from .seen import Seen
-from .summary import Summary, Tally
+from .summary import Summary, Sums
 
 _REMEMBERED_OFFERS = 4096
 
@@ -28,32 +28,36 @@ def verify_files(
 ) -> Summary:
     """Checks one file or a list of them as the coordinator would, with the market's fees and asks.
 
-    A job id may stand only once in all the files. A private network requires `owners`.
+    Each file is one batch, with one endpoint and one window. A job id may stand only once in all
+    the files. A private network requires `owners`.
     """
     files = [sources] if isinstance(sources, str) or not isinstance(sources, Sequence) else sources
-    tally = Tally(market.network.decimals, max_amount, on_error)
+    sums = Sums(market, max_amount, on_error)
     checks = _Checks(market, owners, now, threads)
     with Seen() as seen:
         for place, source in enumerate(files, 1):
             name = _name(source, place)
             where = f" (in {name})" if len(files) > 1 else ""
+            batch = _Batch(on_a_chain=market.network.name is None)
             with opened(source) as file:
                 for number, line, order in map_lines(file, checks.orders, on_progress):
+                    batch.weigh(line, number, where)
                     try:
                         if isinstance(order, Error):
                             raise order
                         model, amount, terms = checks.model(line, order), order.amount, order.terms
                         assert amount is not None  # The fees were given.
-                        if dear := tally.too_dear(amount):
+                        if dear := sums.too_dear(amount):
                             raise dear
+                        batch.admit(order, number)
                         here = f"line {number} of {name}" if where else f"line {number}"
                         if first := seen.earlier(order.job_id, here):
                             raise Error(Code.DUPLICATE_JOB_ID, f"is also on {first}", "job_id")
                     except Error as error:
-                        tally.refuse(on_line(error, number, where))
+                        sums.refuse(error.replace(reason=error.reason + where).at_line(number))
                     else:
-                        tally.add(model, terms.units_in, terms.units_out, amount)
-    return tally.summary()
+                        sums.add(model, terms.units_in, terms.units_out, amount, order.cap)
+    return sums.summary()
 
 
 def _name(source: File, place: int) -> str:
@@ -62,12 +66,39 @@ def _name(source: File, place: int) -> str:
     return f"file {place}"
 
 
+class _Batch:
+    """What the lines of one file must share, and on a chain the coordinator's limits for a file."""
+
+    def __init__(self, on_a_chain: bool) -> None:
+        self._on_a_chain = on_a_chain
+        self._lines = self._bytes = 0
+        self._first: dict[str, tuple[object, int]] = {}
+
+    def weigh(self, line: bytes, number: int, where: str) -> None:
+        self._lines += 1
+        self._bytes += len(line) + 1
+        if self._on_a_chain and (self._lines > MAX_LINES or self._bytes > MAX_BYTES):
+            reason = f"a batch file has at most {MAX_LINES:,} lines and {MAX_BYTES >> 20} MiB"
+            raise Error(Code.TOO_LARGE, reason + where, line=number)
+
+    def admit(self, order: VerifiedOrder, number: int) -> None:
+        if order.url is not None:
+            self._share("url", order.url, number, Code.ENDPOINT_MISMATCH)
+        if self._on_a_chain:
+            self._share("sla_secs", order.terms.sla_secs, number, Code.MIXED_WINDOWS)
+
+    def _share(self, field: str, value: object, number: int, code: Code) -> None:
+        first, line = self._first.setdefault(field, (value, number))
+        if value != first:
+            raise Error(code, f"is {value}, and line {line} has {first}: a batch has one", field)
+
+
 class _Checks:
     def __init__(
         self, market: Market, owners: Iterable[str] | None, now: float | None, threads: int | None
     ) -> None:
         self._market, self._now, self._threads = market, now, threads
-        self._owners = owners if owners is None or isinstance(owners, str) else set(owners)
+        self._owners = owners if owners is None or isinstance(owners, str) else list(owners)
         self._models: dict[tuple[int, ...], str] = {}
         # A fault of the arguments is no fault of a line.
         self.orders([])
