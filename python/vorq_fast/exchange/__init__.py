@@ -1,1 +1,9 @@
-"""The client of the exchange."""
+"""The exchange's client: orders that are stored before they are sent, and billed exactly."""
+
+from .client import Exchange
+from .job import Job
+from .journal import Journal, Record
+from .protocol import Balance
+from .results import Outcome
+
+__all__ = ["Balance", "Exchange", "Job", "Journal", "Outcome", "Record"]

@@ -1,3 +1,58 @@
-"""The job journal's tables."""
+"""The job journal's tables. `exchange/journal.py` explains the stages of a job."""
 
-STATEMENTS: tuple[str, ...] = ()
+STATEMENTS: tuple[str, ...] = (
+    # One row for each wallet on each network. Every write to its jobs locks this row first.
+    """CREATE TABLE vorq_wallets (
+    id BIGINT PRIMARY KEY,
+    owner TEXT NOT NULL,
+    decimals BIGINT NOT NULL,
+    driver TEXT,
+    lease_until DOUBLE PRECISION NOT NULL DEFAULT 0,
+    endings BIGINT NOT NULL DEFAULT 0,
+    stops BIGINT NOT NULL DEFAULT 0,
+    deposit BYTEA)""",
+    """CREATE TABLE vorq_jobs (
+    key TEXT PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    wallet BIGINT NOT NULL,
+    fingerprint BYTEA NOT NULL,
+    account TEXT,
+    payee TEXT,
+    markup_bps BIGINT NOT NULL,
+    model TEXT NOT NULL,
+    note TEXT,
+    endpoint TEXT,
+    sla_secs BIGINT NOT NULL,
+    provider BIGINT NOT NULL,
+    rate_in BIGINT NOT NULL,
+    rate_out BIGINT NOT NULL,
+    size BIGINT NOT NULL,
+    amount BIGINT NOT NULL,
+    max_amount BIGINT NOT NULL,
+    created_at DOUBLE PRECISION NOT NULL,
+    claim_by DOUBLE PRECISION NOT NULL,
+    expires_at BIGINT NOT NULL,
+    stage TEXT NOT NULL DEFAULT 'new',
+    file TEXT,
+    skips BIGINT NOT NULL DEFAULT 0,
+    doubt_until DOUBLE PRECISION NOT NULL DEFAULT 0,
+    stop TEXT,
+    ending BIGINT,
+    ended_at DOUBLE PRECISION,
+    charge BIGINT,
+    fee BIGINT,
+    gas_fee BIGINT,
+    charged BIGINT,
+    result_cid TEXT,
+    error_code TEXT,
+    error_reason TEXT)""",
+    "CREATE INDEX vorq_open_jobs ON vorq_jobs (wallet, stage, created_at) WHERE ending IS NULL",
+    "CREATE INDEX vorq_ended_jobs ON vorq_jobs (wallet, ending) WHERE ending IS NOT NULL",
+    # Sealed bytes stand apart, so that a change of stage does not write them again.
+    """CREATE TABLE vorq_orders (
+    key TEXT PRIMARY KEY,
+    fee_bps BIGINT NOT NULL,
+    gas_fee TEXT NOT NULL,
+    body BYTEA NOT NULL)""",
+    "CREATE TABLE vorq_results (key TEXT PRIMARY KEY, sealed BYTEA NOT NULL)",
+)

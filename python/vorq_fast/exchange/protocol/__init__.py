@@ -1,13 +1,15 @@
 """The coordinator's protocol under both rule sets, over any function that sends a request."""
 
-from .batches import Batches, Upload
+from .batches import MAX_LINES, Batches, Upload
 from .catalog import Catalog, Demand, Limits, Offer
 from .funds import Balance, DepositSlot, Funds
 from .jobs import Jobs
-from .session import Reply, Session
+from .session import MAX_FILE, Reply, Session
 from .wire import Answer, Lost, Request, Send, Wallet, WireError, reading
 
 __all__ = [
+    "MAX_FILE",
+    "MAX_LINES",
     "Answer",
     "Balance",
     "Coordinator",

@@ -9,6 +9,8 @@ from .catalog import MAX_CLOCK_SKEW, WINDOWS
 from .session import MAX_FILE, Session, pause
 from .wire import WireError, in_doubt, name, objects, reading, whole
 
+MAX_LINES = 50_000
+
 _MOST_PAGES = 100
 
 

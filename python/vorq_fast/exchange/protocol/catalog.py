@@ -159,6 +159,15 @@ class Catalog:
             ]
         return sorted(asks, key=lambda ask: ask.rates.rate_in + ask.rates.rate_out)
 
+    async def best_asks(self, window: int) -> dict[str, Ask]:
+        """Each model's cheapest ask, by its name: a live provider's, if one has a free slot."""
+        published, best = await self.asks(window), {}
+        for model, model_id in (await self.models()).items():
+            if asks := [ask for ask in published if ask.model_id == model_id]:
+                live = await self.probe(model_id, window, Units("text", 1000, 1000), Limits())
+                best[model] = live[0].ask if live else asks[0]
+        return best
+
     async def probe(self, model_id: int, window: int, units: Units, limits: Limits) -> list[Offer]:
         """The cheapest few providers that are live, have a free slot, and are within the limits."""
         body: dict[str, Any] = {"model_id": model_id, "sla_secs": window, **limits.ceilings()}
@@ -254,6 +263,7 @@ def _ask(row: dict[str, Any], model_id: int, window: int, network: Network) -> A
     if not whole(row["provider_id"]):
         raise ValueError
     rates = Rates(row["rate_in"], row["rate_out"], network.decimals)
+    whole(rates.rate_in, 63), whole(rates.rate_out, 63)
     return Ask(model_id, row["provider_id"], row["box_key"], rates, window)
 
 

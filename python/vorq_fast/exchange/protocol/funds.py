@@ -6,9 +6,10 @@ import secrets
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
-from ..._core import format_usd, parse_usd
+from ..._core import Network, format_usd, parse_usd
 from ...errors import Code, Error
 from .catalog import Catalog
 from .session import Session
@@ -90,37 +91,44 @@ class Funds:
                     if now.available >= amount:
                         return
                     if top_up is None:
-                        raise await self.shortage(amount, now.available)
+                        raise shortage(amount, now.available, await self._catalog.network())
                     short = max(self._wanted, await ahead() if ahead else 0) - now.available
                     if await self._top_up(short + top_up, now):
                         return
         finally:
             self._wanted -= amount
 
-    async def shortage(self, amount: int, available: int) -> Error:
-        decimals = (await self._catalog.network()).decimals
-        needed, there = format_usd(amount, decimals), format_usd(max(available, 0), decimals)
-        reason = f"${needed} is needed, and the wallet has ${there} available on the exchange"
-        return Error(Code.INSUFFICIENT_BALANCE, f"{reason}: make a deposit, or allow a top-up")
-
     async def withdraw(self, amount: int) -> Balance:
         async with self._turn:
-            before, wallet = await self.balance(), self._session.wallet
-            network = await self._catalog.network()
-            # The exchange takes each second only once.
-            self._last_withdrawal = issued_at = max(int(time.time()), self._last_withdrawal + 1)
-            body = {"owner": wallet.address, "amount": format_usd(amount, network.decimals)}
-            signature = wallet.sign_withdrawal(amount, issued_at, network)
+            before = await self.balance()
             try:
-                signed = {**body, "issued_at": issued_at, "signature": signature}
-                return await self._move("/v1/withdrawals", signed)
+                return await self._withdraw(amount, before)
             except WireError as error:
-                if not error.unsure:
+                if error.wire_code != "StaleOp" or error.unsure:
                     raise
-                # A repeat is refused, so only the balance tells whether the first copy paid.
-                if (after := await self.balance()).balance <= before.balance - amount:
+            # Each second serves one withdrawal, and another process may have used this one.
+            return await self._withdraw(amount, before)
+
+    async def _withdraw(self, amount: int, before: Balance) -> Balance:
+        wallet, network = self._session.wallet, await self._catalog.network()
+        self._last_withdrawal = issued_at = max(int(time.time()), self._last_withdrawal + 1)
+        body = {
+            "owner": wallet.address,
+            "amount": format_usd(amount, network.decimals),
+            "issued_at": issued_at,
+            "signature": wallet.sign_withdrawal(amount, issued_at, network),
+        }
+        try:
+            return await self._move("/v1/withdrawals", body)
+        except WireError as error:
+            if not error.unsure:
+                raise
+            # A repeat is refused, so only the balance tells whether the first copy paid.
+            with suppress(WireError):
+                fell = before.balance - (after := await self.balance()).balance
+                if fell == amount or (fell > amount and error.wire_code == "StaleOp"):
                     return after
-                raise in_doubt(error, "the withdrawal may have gone through") from None
+            raise in_doubt(error, "the withdrawal may have gone through") from None
 
     async def _top_up(self, credit: int, now: Balance) -> bool:
         """Deposits so that the balance gains `credit`. False if another process got in first."""
@@ -207,6 +215,12 @@ class Funds:
         if not await self._catalog.prepaid():
             reason = "under rules 0.2.0 there is no balance: the wallet pays for each job"
             raise Error(Code.WRONG_NETWORK, reason)
+
+
+def shortage(amount: int, available: int, network: Network) -> Error:
+    needed, there = (format_usd(max(each, 0), network.decimals) for each in (amount, available))
+    reason = f"${needed} is needed, and the wallet has ${there} available on the exchange"
+    return Error(Code.INSUFFICIENT_BALANCE, f"{reason}: make a deposit, or allow a top-up")
 
 
 def _undecided(error: WireError) -> bool:

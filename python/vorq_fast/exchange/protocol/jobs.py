@@ -3,19 +3,23 @@
 import os
 import re
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import Any, Literal, TypeAlias
 
 from ..._core import Fees, Order, parse_usd
 from ...errors import Code, Error
 from .batches import Batches
-from .catalog import Catalog
+from .catalog import MAX_CLOCK_SKEW, Catalog
 from .session import MAX_FILE, Session, pause, read_url, refusal
-from .wire import Lost, Request, WireError, cleaned, in_doubt, name, objects, reading
+from .wire import Lost, Request, WireError, cleaned, in_doubt, name, objects, reading, whole
 
 Reprice: TypeAlias = Callable[[Order, Fees], Awaitable[Order]]
 Fund: TypeAlias = Callable[[int], Awaitable[None]]
 
+# How long after an order's expiry a claim from its last second may first show.
+LATE_CLAIM = 60
+
+_EXPIRED, _SECOND_LOOK = 5, 2
 _DEFAULT_STORAGE = "https://ipfs.filebase.io"
 _MOST_REQUOTES = 8
 # A new result takes some seconds to show at the gateway.
@@ -127,7 +131,25 @@ class Jobs:
                 raise ValueError
             return objects([job])[0]
 
-    def pages(self, state: str) -> AsyncIterator[list[dict[str, Any]]]:
+    @staticmethod
+    def ended(row: Any, first_seen: float | None = None) -> bool:
+        """Whether a job can no longer be charged, by its flat row or its `vorq` member.
+
+        The exchange works out expiry as it reads, so a claim from an order's last second may yet
+        show. `first_seen` is when the row first said expired. Without it our clock must be right.
+        """
+        with reading("job"):
+            if whole(row["state"]) < 2 or row["ended_because"] != _EXPIRED:
+                return bool(row["state"] >= 2)
+            now, expires_at = time.time(), whole(row["expires_at"], 53)
+        # Far from the order's expiry by any clock, it is enough that the exchange says so twice.
+        early = now < expires_at - MAX_CLOCK_SKEW
+        if first_seen is None:
+            return early or now > expires_at + LATE_CLAIM
+        wait = _SECOND_LOOK if early else LATE_CLAIM
+        return now > min(first_seen + wait, expires_at + MAX_CLOCK_SKEW + LATE_CLAIM)
+
+    def pages(self, state: str) -> AsyncGenerator[list[dict[str, Any]], None]:
         """The wallet's jobs in a state, newest first. Rows move, so a list may miss a job."""
         query = f"owner={self._session.wallet.address}&state={state}&order=newest&"
         return self._session.pages(f"/evm/jobs?{query}", "jobs")
@@ -149,28 +171,30 @@ class Jobs:
             raise
         return "cancelled"
 
-    async def fetch(self, cid: str) -> bytes:
+    async def fetch(self, cid: str, patient: bool = True) -> bytes:
         """A result's bytes, from the storage gateway, which never sees the session's token."""
         if not self._storage:
             raise WireError(Code.RESULT_UNAVAILABLE, "no storage gateway is set", "storage")
         with reading("name for the result"):
             request = Request("GET", f"{self._storage}/ipfs/{name(cid)}", {}, None, MAX_FILE, True)
-        for attempt in range(self.fetch_retries + 1):
+        for attempt in range(self.fetch_retries + 1 if patient else 1):
             if attempt:
                 await pause(attempt - 1)
             try:
                 status, _, body = await self._session.send(request)
             except Lost as lost:
-                why = f"gave no answer: {cleaned(str(lost))}"
+                last_status, why = None, f"gave no answer: {cleaned(str(lost))}"
                 continue
             if len(body) > MAX_FILE:
                 raise WireError(Code.BAD_ANSWER, f"the result is over {MAX_FILE >> 20} MiB")
             if status == 200:
                 return body
-            why = f"answered {status}"
+            last_status, why = status, f"answered {status}"
             if status < 500 and status not in (404, 408, 429):
                 break
-        raise WireError(Code.RESULT_UNAVAILABLE, f"the storage gateway {why}")
+        error = WireError(Code.RESULT_UNAVAILABLE, f"the storage gateway {why}")
+        error.status = last_status
+        raise error
 
 
 def _path(job_id: str) -> str:

@@ -5,7 +5,7 @@ import json
 import random
 import re
 import time
-from collections.abc import AsyncIterator, Container, Mapping
+from collections.abc import AsyncGenerator, Container, Mapping
 from contextlib import nullcontext
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
@@ -172,7 +172,7 @@ class Session:
             await pause(attempt, wait)
             attempt += 1
 
-    async def pages(self, path: str, member: str) -> AsyncIterator[list[dict[str, Any]]]:
+    async def pages(self, path: str, member: str) -> AsyncGenerator[list[dict[str, Any]], None]:
         """Each page of a list. `path` ends in `?` or `&`."""
         offset = 0
         for _ in range(_MOST_PAGES):

@@ -1,0 +1,196 @@
+"""A call's arguments, checked, on their way to becoming an order."""
+
+import asyncio
+import hashlib
+import json
+import operator
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
+
+from .._core import (
+    BatchLine,
+    Network,
+    Order,
+    WalletSigner,
+    canonical_json,
+    canonicalize,
+    format_usd,
+    parse_usd,
+)
+from ..errors import Code, Error
+from ..metering._book import read_name
+from .protocol import Limits
+
+_STEP = 256
+_MAX_NOTE = 4096
+_MAX_SECONDS = 2**32
+
+
+class Route(NamedTuple):
+    """What requests must share to be offered to the same providers."""
+
+    model: str
+    window: int
+    limits: Limits
+    respell: bool
+
+
+@dataclass(slots=True, repr=False)
+class Draft:
+    """A request. Once it has been through the intake it has an `order` or an `error`."""
+
+    account: str | None
+    expect: Any
+    claim_within: float | None
+    note: str | None
+    request: Any
+    key: str | None
+    units_out: Any
+    fingerprint: bytes = b""
+    order: Order | None = None
+    error: Error | None = None
+
+
+# Makes a draft of a request, its key and its `units_out`.
+Blank: TypeAlias = Callable[[Any, str | None, Any], Draft]
+
+
+def read_call(
+    network: Network, model: Any, account: Any, window: Any, options: Mapping[str, Any]
+) -> tuple[Route, Blank]:
+    """Checks what all the requests of a call have in common."""
+    if not isinstance(model, str):
+        raise Error(Code.INVALID_FIELD, "must be a model's name", "model")
+    try:
+        seconds = network.window(window)
+    except Error as error:
+        raise error.replace(path="window") from None
+    rate_in, rate_out = (
+        None if usd is None else format_usd(read_usd(side, usd, network), network.decimals)
+        for side in ("max_rate_in", "max_rate_out")
+        for usd in [options.get(side)]
+    )
+    provider = options.get("provider")
+    providers = None if provider is None else (read_whole("provider", provider, 1, 2**32 - 1),)
+    limits = Limits(rate_in, rate_out, providers)
+    route = Route(str.__str__(model), seconds, limits, bool(options.get("respell", True)))
+    account = None if account is None else read_name("account", account)
+    within = read_seconds("claim_within", options.get("claim_within"))
+    return route, partial(Draft, account, options.get("expect"), within, _note(options.get("note")))
+
+
+async def read_lines(
+    requests: Any, keys: Any, units_out: Any, endpoint: str, blank: Blank
+) -> list[Draft]:
+    """A draft of each request as it is yielded. One that is no JSON has its error."""
+    if endpoint not in ("/v1/responses", "/v1/embeddings"):
+        raise Error(Code.INVALID_FIELD, "must be /v1/responses or /v1/embeddings", "endpoint")
+    if units_out is None and endpoint == "/v1/embeddings":
+        units_out = 0
+    lines = []
+    for request in _members("requests", requests):
+        lines.append(line := blank(None, None, units_out))
+        try:
+            line.request = snapshot(request)
+        except Error as error:
+            line.error = error.replace()
+        if len(lines) % _STEP == 0:
+            await asyncio.sleep(0)
+    if keys is not None:
+        names = [read_name("keys", key) for key in _members("keys", keys)]
+        for line, key in _paired("keys", lines, names):
+            line.key = key
+    if isinstance(units_out, list | tuple):
+        for line, units in _paired("units_out", lines, units_out):
+            line.units_out = units
+    return lines
+
+
+def _members(field: str, values: Any) -> Iterable[Any]:
+    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
+        raise Error(Code.INVALID_FIELD, "must be a list, with a member for each job", field)
+    return values
+
+
+def _paired(field: str, lines: list[Draft], values: Sequence[Any]) -> Iterable[tuple[Draft, Any]]:
+    if len(values) != len(lines):
+        reason = f"has {len(values)} members for {len(lines)} requests"
+        raise Error(Code.INVALID_FIELD, reason, field)
+    return zip(lines, values, strict=True)
+
+
+def read_usd(field: str, usd: Any, network: Network) -> int:
+    try:
+        return parse_usd(usd, network.decimals)
+    except Error as error:
+        raise error.replace(path=field) from None
+
+
+def read_whole(field: str, value: Any, least: int, most: int) -> int:
+    if hasattr(value, "__index__") and not isinstance(value, bool) and least <= value <= most:
+        return operator.index(value)
+    raise Error(Code.INVALID_FIELD, f"must be an integer from {least} to {most}", field)
+
+
+def read_seconds(field: str, value: Any) -> float | None:
+    if value is None:
+        return None
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, int | float)
+        or not 0 < value < _MAX_SECONDS
+    ):
+        raise Error(Code.INVALID_FIELD, "must be seconds, above 0", field)
+    return float(value)
+
+
+def _note(note: Any) -> str | None:
+    if note is None:
+        return None
+    try:
+        text = canonical_json(note)
+    except Error as error:
+        raise error.under("note") from None
+    if len(text) > _MAX_NOTE:
+        raise Error(Code.TOO_LARGE, f"must be at most {_MAX_NOTE} bytes of JSON", "note")
+    return text.decode()
+
+
+def snapshot(request: Any) -> Any:
+    """The request in a form that its caller can no longer change."""
+    if isinstance(request, str | bytes | BatchLine):
+        return request
+    return (
+        bytes(request) if isinstance(request, bytearray | memoryview) else canonical_json(request)
+    )
+
+
+class Fingerprinter:
+    """Tells equal requests apart from others, by a hash that only the wallet can compute."""
+
+    def __init__(self, signer: WalletSigner) -> None:
+        # No login nonce with a space is ever signed, so a coordinator cannot ask for this secret.
+        secret = signer.sign_login("vorq-fast job journal", 1)
+        self._keyed = hashlib.blake2b(key=hashlib.sha256(secret.encode()).digest(), digest_size=16)
+
+    def mark(self, route: Route, drafts: list[Draft]) -> None:
+        """Gives each draft its fingerprint, or an error."""
+        of_route = self._keyed.copy()
+        of_route.update(json.dumps(route).encode())
+        for draft in (draft for draft in drafts if draft.error is None):
+            request, units_out, expect = draft.request, draft.units_out, draft.expect
+            try:
+                if isinstance(request, BatchLine):
+                    text, expect = request.request, expect or request.expect
+                    units_out = request.units_out if units_out is None else units_out
+                else:
+                    text = canonicalize(request)
+            except Error as error:
+                draft.error = error.replace()
+                continue
+            hasher = of_route.copy()
+            hasher.update(f"{draft.account!a} {units_out} {expect!a} ".encode())
+            hasher.update(text)
+            draft.fingerprint = hasher.digest()

@@ -1,0 +1,213 @@
+"""Turns requests into stored orders: finds providers, builds the orders, and commits them."""
+
+import asyncio
+import itertools
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+
+from .._core import Ask, Fees, OrderBuilder, Units, measure
+from ..errors import Code, Error
+from .background import Background
+from .drafts import Draft, Fingerprinter, Route
+from .protocol import Coordinator, Demand
+from .wallet_jobs import Admitted, WalletJobs
+
+_GROUP = 256
+_PROBE_AGE, _BALANCE_AGE = 2, 5
+_MOST_PROBES = 1024
+# Lines whose units stand for a whole call's when providers are ranked.
+_SAMPLE = 32
+
+_Waiting = tuple[Draft, "asyncio.Future[Admitted | Error]"]
+
+
+def _no_provider() -> Error:
+    reason = "no live provider has a free slot for this model and window, within the limits given"
+    return Error(Code.NO_PROVIDER, reason)
+
+
+class Intake:
+    def __init__(
+        self,
+        coordinator: Coordinator,
+        jobs: WalletJobs,
+        background: Background,
+        builder: Callable[[Fees], OrderBuilder],
+        fingerprinter: Fingerprinter,
+        tops_up: bool,
+    ) -> None:
+        self._coordinator, self._catalog, self._jobs = coordinator, coordinator.catalog, jobs
+        self._background, self._builder, self._fingerprinter = background, builder, fingerprinter
+        self._tops_up = tops_up
+        self._queues: dict[Route, deque[_Waiting]] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._probes: dict[Route, tuple[float, list[Ask]]] = {}
+        self._room, self._room_at = 0, float("-inf")
+
+    async def one(self, route: Route, draft: Draft) -> Admitted | Error:
+        """Calls that arrive while a route's last group is being stored make up its next group."""
+        future = asyncio.get_running_loop().create_future()
+        if route not in self._queues:
+            self._queues[route] = deque()
+            self._tasks.add(task := asyncio.create_task(self._serve(route)))
+            task.add_done_callback(self._tasks.discard)
+        self._queues[route].append((draft, future))
+        verdict: Admitted | Error = await future
+        return verdict
+
+    async def drain(self) -> None:
+        await asyncio.gather(*self._tasks)
+
+    async def _serve(self, route: Route) -> None:
+        queue = self._queues[route]
+        while queue:
+            group = [queue.popleft() for _ in range(min(len(queue), _GROUP))]
+            try:
+                await self._admit_group(route, group)
+            except Exception as fault:
+                for _, future in group:
+                    if not future.done():
+                        future.set_exception(fault.replace() if isinstance(fault, Error) else fault)
+        del self._queues[route]
+
+    async def _admit_group(self, route: Route, group: list[_Waiting]) -> None:
+        drafts = [draft for draft, _ in group]
+        sized = await asyncio.to_thread(self._measure, route, drafts, len(drafts))
+        try:
+            if sized:
+                asks = await self._probe(route, sized[0][1])
+                turns = itertools.cycle(asks[n:] + asks[:n] for n in range(len(asks)))
+                chosen = [min(next(turns), key=lambda a: a.rates.cap(units)) for _, units in sized]
+                await self._build(route, [draft for draft, _ in sized], chosen)
+        except Error as error:
+            _refuse(drafts, error)
+        if not (group := [(draft, future) for draft, future in group if not future.cancelled()]):
+            return
+        verdicts = await self._admit(route, [draft for draft, _ in group], None, False)
+        for (draft, future), verdict in zip(group, verdicts, strict=True):
+            if not future.cancelled():
+                future.set_result(verdict)
+            elif draft.key is None and isinstance(verdict, Admitted):
+                # Its caller has gone, and with no key nobody could ask for it.
+                await self._jobs.stop(verdict.key)
+
+    async def many(
+        self, route: Route, drafts: list[Draft], endpoint: str, overflow: bool, all_or_none: bool
+    ) -> list[Admitted | Error]:
+        sample = await asyncio.to_thread(self._measure, route, drafts, _SAMPLE)
+        taken = await self._jobs.taken([draft.key for draft in drafts if draft.key])
+        fresh = [draft for draft in drafts if draft.error is None and draft.key not in taken]
+        try:
+            if fresh:
+                asks = await self._plan(route, [units for _, units in sample], len(fresh))
+                if overflow:
+                    # Spread over the whole plan, so that each provider gets its share of the rest.
+                    more = len(fresh) - len(asks)
+                    asks += [asks[n * len(asks) // more] for n in range(more)]
+                await self._build(route, fresh[: len(asks)], asks)
+        except Error as error:
+            _refuse(fresh, error)
+        _refuse(drafts, _no_provider())
+        return await self._admit(route, drafts, endpoint, all_or_none)
+
+    def _measure(self, route: Route, drafts: list[Draft], most: int) -> list[tuple[Draft, Units]]:
+        """Takes every draft's fingerprint, and counts the units of the first good ones."""
+        self._fingerprinter.mark(route, drafts)
+        network, sized = self._jobs.network, []
+        for draft in (draft for draft in drafts if draft.error is None):
+            try:
+                options = draft.units_out, draft.expect
+                sized.append(
+                    (draft, measure(draft.request, network, *options, respell=route.respell))
+                )
+            except Error as error:
+                draft.error = error.replace()
+            if len(sized) == most:
+                break
+        return sized
+
+    async def _probe(self, route: Route, units: Units) -> list[Ask]:
+        at, asks = self._probes.get(route, (0, []))
+        if not asks or time.monotonic() - at > _PROBE_AGE:
+            model_id = await self._catalog.model_id(route.model)
+            offers = await self._catalog.probe(model_id, route.window, units, route.limits)
+            if not (asks := [offer.ask for offer in offers]):
+                raise _no_provider()
+            if len(self._probes) >= _MOST_PROBES:
+                self._probes.clear()
+            self._probes[route] = time.monotonic(), asks
+        return asks
+
+    async def _plan(self, route: Route, sample: list[Units], lines: int) -> list[Ask]:
+        """An ask for each free slot, up to `lines`. Our unsent jobs will take some slots first."""
+        unsent = await self._jobs.unsent_by_provider()
+        demand = Demand(
+            await self._catalog.model_id(route.model),
+            lines + sum(unsent.values()),
+            sum(units.units_in for units in sample) * lines // len(sample),
+            sum(units.units_out for units in sample) * lines // len(sample),
+            route.limits,
+        )
+        asks: list[Ask] = []
+        for ask, slots, _ in (await self._catalog.plan(route.window, [demand]))[0]:
+            asks += [ask] * min(slots - unsent.get(ask.provider_id, 0), lines - len(asks))
+        if not asks:
+            raise _no_provider()
+        return asks
+
+    async def _build(self, route: Route, drafts: list[Draft], asks: list[Ask]) -> None:
+        builder = self._builder(await self._catalog.fees())
+
+        def build() -> None:
+            # In steps, since the core keeps the GIL while it reads requests and hands orders over.
+            for start in range(0, len(drafts), _GROUP):
+                some = drafts[start : start + _GROUP]
+                built = builder.build_many(
+                    [draft.request for draft in some],
+                    asks[start : start + _GROUP],
+                    return_exceptions=True,
+                    units_out=[draft.units_out for draft in some],
+                    expect=[draft.expect for draft in some],
+                    respell=route.respell,
+                )
+                for draft, each in zip(some, built, strict=True):
+                    if isinstance(each, Error):
+                        draft.error = each.replace(index=None)
+                    else:
+                        draft.order = each
+
+        await asyncio.to_thread(build)
+
+    async def _admit(
+        self, route: Route, drafts: list[Draft], endpoint: str | None, all_or_none: bool
+    ) -> list[Admitted | Error]:
+        room = await self._room_for(sum(draft.order.amount for draft in drafts if draft.order))
+        verdicts = await self._jobs.admit(route, drafts, endpoint, room, all_or_none)
+        self._background.wake_sender()
+        return verdicts
+
+    async def _room_for(self, amount: int) -> int | None:
+        """What new orders may use of a balance that nobody tops up, or `None` if that is unknown.
+
+        It errs on the high side. An order that the exchange then finds no money for ends so.
+        """
+        if self._tops_up or not amount or not await self._catalog.prepaid():
+            return None
+        if amount > self._room or time.monotonic() - self._room_at > _BALANCE_AGE:
+            available = None
+            with suppress(Error):
+                available = (await self._coordinator.funds.balance()).available
+            if available is None:
+                return None
+            unsent = await self._jobs.unsent("'new'")
+            self._room, self._room_at = available - unsent, time.monotonic()
+        room, self._room = self._room, self._room - amount
+        return room
+
+
+def _refuse(drafts: list[Draft], error: Error) -> None:
+    for draft in drafts:
+        if draft.order is None and draft.error is None:
+            draft.error = error

@@ -1,0 +1,97 @@
+"""A handle on one stored job."""
+
+import asyncio
+import json
+import time
+from typing import Any, NamedTuple
+
+from .._core import Order
+from ..errors import Code, Error
+from .background import Background, closed
+from .journal import Record, Status
+from .results import Outcome, Results
+from .wallet_jobs import WalletJobs
+
+
+class Parts(NamedTuple):
+    """What a job needs of its client."""
+
+    jobs: WalletJobs
+    background: Background
+    results: Results
+
+
+def still_cancelling(seconds: float) -> Error:
+    reason = f"the exchange confirmed no cancellation in {seconds:g} s; it stays asked for"
+    return Error(Code.EXCHANGE_UNAVAILABLE, reason)
+
+
+class Job:
+    """A stored order. It runs and is billed whether or not anyone waits for it.
+
+    `key` is the id if none was given. `new` is false if an earlier call stored the job.
+    """
+
+    __slots__ = ("_note", "_parts", "account", "created_at", "key", "model", "new", "order")
+
+    def __init__(
+        self,
+        parts: Parts,
+        order: Order,
+        key: str,
+        account: str | None,
+        model: str,
+        note: str | None,
+        created_at: float,
+        new: bool,
+    ) -> None:
+        self._parts, self.order, self.key, self.account = parts, order, key, account
+        self.model, self._note, self.created_at, self.new = model, note, created_at, new
+
+    @property
+    def id(self) -> str:
+        return self.order.job_id
+
+    @property
+    def note(self) -> Any:
+        return None if self._note is None else json.loads(self._note)
+
+    async def status(self) -> Status:
+        """The status as last seen. It asks only the store."""
+        return (await self._open().jobs.record(self.key)).status
+
+    async def wait(self, timeout: float | None = None) -> Outcome:
+        """Waits until the job can no longer be charged, and fetches its result.
+
+        A job that fails is an `Outcome` too. Giving up, as with `TimeoutError`, leaves it running.
+        """
+        async with asyncio.timeout(timeout):
+            return await self._outcome(await self._open().background.ending(self.key))
+
+    async def cancel(self, timeout: float = 60) -> Outcome:
+        """Stops the job at no cost. Raises `not_cancellable` once a provider has claimed it."""
+        deadline = time.monotonic() + timeout
+        await self._open().jobs.stop(self.key)
+        while (record := await self._open().jobs.record(self.key)).status == "queued":
+            if time.monotonic() > deadline:
+                raise still_cancelling(timeout)
+            await asyncio.sleep(self._parts.background.tick)
+        if record.status != "cancelled":
+            reason = f"a provider has claimed job {self.id}, and its status is {record.status}"
+            raise Error(Code.NOT_CANCELLABLE, reason)
+        return await self._outcome(record)
+
+    async def _outcome(self, record: Record) -> Outcome:
+        jobs, _, results = self._open()
+        if record.amount != self.order.amount:
+            for _, order in (await jobs.load([self.key])).values():
+                self.order = order
+        return (await results.outcomes([record], keep=False))[0]
+
+    def _open(self) -> Parts:
+        if self._parts.background.closed:
+            raise closed()
+        return self._parts
+
+    def __repr__(self) -> str:
+        return f"Job({self.id!r})"

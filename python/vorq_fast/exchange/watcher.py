@@ -1,0 +1,229 @@
+"""Follows running jobs by the exchange's lists, bills those that end, and cancels stuck ones."""
+
+import asyncio
+import time
+from collections import defaultdict
+from contextlib import aclosing, suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._core import parse_usd
+from ..errors import Code, Error
+from .billing import Ending, settle, stopped, unpaid
+from .protocol import Coordinator, WireError, reading
+from .protocol.catalog import MAX_CLOCK_SKEW
+from .protocol.wire import name, whole
+from .stages import Stages, Watched
+from .tasks import Troubles, for_each
+
+# In the order in which jobs pass through them, so that few are missed as they move.
+_LISTS = ("Open", "Claimed", "Settled", "Cancelled")
+_OPEN, _CLAIMED, _SETTLED = 0, 1, 2
+_BY_OWNER, _EXPIRED = 2, 5
+_FAILURES = {
+    3: "the provider gave the job up; the gas fee is paid",
+    4: "the provider missed the job's window; the gas fee is paid",
+}
+
+# So few jobs are read one by one. A page of a list costs about as much as `_PAGE_COST` such reads.
+_FEW, _PAGE_COST = 4, 25
+_READS_AT_ONCE, _READS_A_STEP = 8, 500
+_SHORTEST_WAIT, _LONGEST_WAIT, _JOBS_A_SECOND = 0.25, 60, 2000
+_LONGEST_WAIT_TO_CANCEL = 2
+_PART = "running jobs could not be followed"
+
+
+@dataclass
+class _Round:
+    """One look at every running job."""
+
+    unseen: dict[str, Watched]
+    waiting: list[tuple[Watched, Any]] = field(default_factory=list)
+    absent: list[Watched] = field(default_factory=list)
+    expired: dict[str, float] = field(default_factory=dict)
+    fault: Error | None = None
+
+
+class Watcher:
+    def __init__(
+        self, coordinator: Coordinator, stages: Stages, poll: float | None, troubles: Troubles
+    ) -> None:
+        self._coordinator, self._stages = coordinator, stages
+        self._poll, self._troubles = poll, troubles
+        self._due, self._shortest = 0.0, poll or _SHORTEST_WAIT
+        self._expired: dict[str, float] = {}
+
+    def look_now(self) -> None:
+        self._due = 0
+
+    def look_soon(self) -> None:
+        self._due = min(self._due, time.monotonic() + self._shortest)
+
+    async def watch(self, tick: float) -> None:
+        while True:
+            if time.monotonic() >= self._due:
+                self._due = float("inf")
+                await self._stages.end_unwanted()
+                jobs = await self._stages.watched()
+                try:
+                    await self._look(jobs)
+                    self._troubles.clear(_PART)
+                except Error as error:
+                    self._troubles.note(_PART, error)
+                self._due = min(self._due, time.monotonic() + self._wait(jobs))
+            await asyncio.sleep(tick)
+
+    def _wait(self, jobs: list[Watched]) -> float:
+        """By default a fifth of the youngest job's age, but never past a claim's deadline."""
+        now = time.time()
+        wait = self._shortest = self._poll or max(_SHORTEST_WAIT, len(jobs) / _JOBS_A_SECOND)
+        if jobs and not self._poll:
+            age = now - max(job.created_at for job in jobs)
+            longest = min(_LONGEST_WAIT, min(job.sla_secs for job in jobs) / 120)
+            wait = max(wait, min(age / 5, longest))
+        unclaimed = (job for job in jobs if job.stage != "in_progress")
+        deadline = min((0 if job.stop else job.claim_by for job in unclaimed), default=now + wait)
+        return min(wait, max(deadline - now, min(self._shortest, _LONGEST_WAIT_TO_CANCEL)))
+
+    async def _look(self, jobs: list[Watched]) -> None:
+        round = _Round({job.id: job for job in jobs})
+        for state in _LISTS:
+            if len(round.unseen) > _FEW:
+                await self._read_list(round, state)
+        rest = list(round.unseen.values())
+        for start in range(0, len(rest), _READS_A_STEP):
+            await self._read_each(round, rest[start : start + _READS_A_STEP])
+        await self._judge_absent(round.absent)
+        await self._cancel_stuck(round)
+        self._expired = round.expired
+        if round.fault:
+            raise round.fault
+
+    async def _read_list(self, round: _Round, state: str) -> None:
+        """Reads on while that is likely to be cheaper than asking for each job that is left."""
+        barren = 0
+        async with aclosing(self._coordinator.jobs.pages(state)) as pages:
+            async for page in pages:
+                ours = (round.unseen.pop(str(row.get("job_id")).lower(), None) for row in page)
+                found = [(job, row) for job, row in zip(ours, page, strict=True) if job]
+                await self._judge(round, found)
+                barren += len(found) < _PAGE_COST
+                if len(round.unseen) <= barren * _PAGE_COST:
+                    return
+
+    async def _read_each(self, round: _Round, jobs: list[Watched]) -> None:
+        found = []
+
+        async def read(job: Watched) -> None:
+            try:
+                row = await self._coordinator.jobs.get(job.id)
+            except WireError as error:
+                if error.code == Code.EXCHANGE_UNAVAILABLE:
+                    raise
+                round.fault = error
+                return
+            if row:
+                found.append((job, row))
+            else:
+                round.absent.append(job)
+
+        try:
+            await for_each(jobs, read, _READS_AT_ONCE)
+        except Error:
+            await self._judge(round, found)
+            raise
+        await self._judge(round, found)
+
+    async def _judge(self, round: _Round, found: list[tuple[Watched, Any]]) -> None:
+        """Acts on the exchange's rows. A malformed one holds up only its own job."""
+        moves, over = defaultdict(list), []
+        for job, row in found:
+            facts = row.get("vorq", row)
+            state = facts.get("state") if isinstance(facts, dict) else None
+            if type(state) is int and state in (_OPEN, _CLAIMED):
+                stage = "queued" if state == _OPEN else "in_progress"
+                if stage != job.stage:
+                    moves[stage].append(job.key)
+                if state == _OPEN:
+                    round.waiting.append((job, facts.get("gas_fee")))
+            else:
+                over.append((job, row))
+        for stage, keys in moves.items():
+            await self._stages.change(keys, "stage = ?", stage)
+        if not over:
+            return
+        bills = await settle(self._stages.jobs, [(job.key, job.size, row) for job, row in over])
+        endings = []
+        for (job, row), paid in zip(over, bills, strict=True):
+            try:
+                with reading("job"):
+                    if ending := self._ending(round, job, row, paid):
+                        endings.append(ending)
+            except Error as error:
+                round.fault = error
+        await self._stages.end(endings)
+
+    def _ending(self, round: _Round, job: Watched, row: Any, paid: Any) -> Ending | None:
+        if isinstance(paid, Error):
+            raise paid
+        whole(paid.total, 53)
+        facts = row.get("vorq", row)
+        if facts["state"] == _SETTLED:
+            with suppress(LookupError, TypeError, ValueError):
+                return Ending(job.key, "completed", paid, None, name(row["result_cid"]))
+            return Ending(job.key, "completed", paid)
+        cause = facts["ended_because"]
+        if cause == _BY_OWNER:
+            return Ending(job.key, "cancelled", paid, stopped(job.stop or Code.CANCELLED))
+        if cause != _EXPIRED:
+            return Ending(job.key, "failed", paid, Error(Code.JOB_FAILED, _FAILURES[cause]))
+        round.expired[job.key] = first_seen = self._expired.get(job.key, time.time())
+        if not self._coordinator.jobs.ended({**facts, "expires_at": job.expires_at}, first_seen):
+            return None
+        return Ending(job.key, "cancelled", paid, stopped(job.stop))
+
+    async def _judge_absent(self, jobs: list[Watched]) -> None:
+        """Jobs that the exchange does not have. One that it once showed as claimed stays open."""
+        now, endings = time.time(), []
+        await self._stages.skipped([job.key for job in jobs if job.stage == "filed"])
+        for job in jobs:
+            if job.stage == "doubtful" and now > job.doubt_until:
+                record = await self._stages.jobs.record(job.key)
+                error = Error(record.error_code or "", record.error_reason or "")
+                endings.append(unpaid(job.key, error))
+            elif job.stage == "queued" and now > job.expires_at + MAX_CLOCK_SKEW:
+                endings.append(unpaid(job.key, stopped(job.stop)))
+        await self._stages.end(endings)
+
+    async def _cancel_stuck(self, round: _Round) -> None:
+        """Cancels the waiting jobs that are asked to stop, are overdue, or cannot be claimed."""
+        catalog, now, gas_fee = self._coordinator.catalog, time.time(), None
+        decimals = self._stages.jobs.network.decimals
+        if round.waiting and await catalog.prepaid():
+            try:
+                # Read after the rows, so that this fee is never the older one.
+                gas_fee = parse_usd((await catalog.fees(max_age=0)).gas_fee, decimals)
+            except Error as error:
+                round.fault = error
+        stuck, causes = [], defaultdict(list)
+        for job, stated in round.waiting:
+            cause = job.stop or (Code.UNCLAIMED if now > job.claim_by else None)
+            with suppress(Error):
+                if not cause and gas_fee is not None and parse_usd(stated, decimals) != gas_fee:
+                    cause = Code.GAS_CHANGED
+            if cause:
+                stuck.append(job)
+            if cause != job.stop:
+                causes[str(cause)].append(job.key)
+        for why, keys in causes.items():
+            await self._stages.change(keys, "stop = COALESCE(stop, ?)", why)
+
+        async def cancel(job: Watched) -> None:
+            try:
+                if await self._coordinator.jobs.cancel(job.id) == "cancelled":
+                    self._due = min(self._due, time.monotonic() + _SHORTEST_WAIT)
+            except Error as error:
+                round.fault = error
+
+        # The next round reads how each one ended, since a claim may have come first.
+        await for_each(stuck, cancel, _READS_AT_ONCE)

@@ -1,0 +1,65 @@
+"""A program that gets 2,000 prompts answered, from wherever an earlier run of it was killed."""
+
+import asyncio
+import itertools
+import logging
+import sys
+
+import vorq_fast as vf
+from vorq_fast.exchange import Exchange
+
+SINGLES, LINES, WAVE = 1000, 1000, 100
+
+
+async def persistently(call):
+    while True:
+        try:
+            return await call()
+        except vf.Error as error:
+            if error.kind != "transient" and error.code != "login_failed":
+                raise
+
+
+async def answer(exchange, numbers, in_batch):
+    """Only a job that ended unclaimed is ordered again, under its next key."""
+    for attempt in itertools.count():
+        keys = [f"{number}.{attempt}" for number in numbers]
+        requests = [{"input": f"prompt {number}", "max_tokens": 50} for number in numbers]
+
+        async def submit(keys=keys, requests=requests):
+            if in_batch:
+                return await exchange.submit_many("chat-small", requests, keys, "ada")
+            return [await exchange.submit("chat-small", requests[0], keys[0], "ada")]
+
+        left = []
+        for number, job in zip(numbers, await persistently(submit), strict=True):
+            done = await job.wait()
+            while done.error and done.error.code == "result_unavailable":
+                done = await job.wait()
+            if done.status == "completed":
+                assert done.result.text.endswith(f": prompt {number}"), done
+            elif done.status == "cancelled":
+                assert done.error.code == "gas_changed", done
+                left.append(number)
+        if not (numbers := left):
+            return
+
+
+async def main(url, store):
+    logging.disable(logging.WARNING)
+    exchange = Exchange(vf.WalletSigner.from_env(), url, store, url, top_up="1", poll=0.05)
+    await persistently(exchange.__aenter__)
+    singles = [([number], False) for number in range(SINGLES)]
+    waves = [(range(n, n + WAVE), True) for n in range(SINGLES, SINGLES + LINES, WAVE)]
+    work = iter(sorted(singles + waves, key=lambda each: each[0][0] % SINGLES))
+
+    async def worker():
+        for numbers, in_batch in work:
+            await answer(exchange, numbers, in_batch)
+
+    await asyncio.gather(*(worker() for _ in range(200)))
+    await exchange.__aexit__(None)
+
+
+if __name__ == "__main__":
+    asyncio.run(main(*sys.argv[1:]))

@@ -1,0 +1,65 @@
+"""2,000 jobs over real sockets, through every fault and `kill -9`, must each run exactly once."""
+
+import os
+import random
+import subprocess
+import sys
+import time
+
+import vorq_fast as vf
+from common import WALLET_KEY
+from exchange import spender
+from exchange.venues import CREDIT, OWNER
+from vorq_fast.exchange import Journal
+from vorq_fast.sandbox import Sandbox
+
+SEED = int(os.environ.get("VORQ_FAST_TEST_SEED", "1"))
+KILLS = 6
+FAULTS = ("drop_before", "drop_after", "bad_gateway", "timeout", "cut_body", "unavailable")
+SWITCHES = dict.fromkeys(FAULTS, 0.005) | {"expire_session": 0.1, "fee_change": 0.01, "fail": 0.02}
+
+
+def start(sandbox, place):
+    command = [sys.executable, spender.__file__, sandbox.url, place]
+    return subprocess.Popen(command, env=os.environ | {"VORQ_WALLET_KEY": WALLET_KEY})
+
+
+def test_no_job_runs_twice_or_goes_missing_and_the_ledger_equals_the_wallet(rules, place):
+    chance, total = random.Random(f"{SEED} {rules}"), spender.SINGLES + spender.LINES
+    with Journal(place) as journal:
+        journal.ledger.credit("opening", "ada", CREDIT)
+    with Sandbox(rules, seed=SEED, claim_after=0.01, work_time=0.02, **SWITCHES) as sandbox:
+        runs = [start(sandbox, place) for _ in range(2 if place.startswith("postgres") else 1)]
+        try:
+            deadline = time.monotonic() + 500
+            for sent in sorted(chance.sample(range(3, spender.SINGLES * 9 // 10), KILLS)):
+                while sandbox.report(jobs=False).requests["POST /v1/jobs"] < sent:
+                    assert time.monotonic() < deadline and not any(run.poll() for run in runs)
+                    time.sleep(0.01)
+                time.sleep(chance.random() / 50)
+                victim = runs.pop(chance.randrange(len(runs)))
+                victim.kill()
+                assert victim.wait() == -9
+                runs.append(start(sandbox, place))
+            assert [run.wait(deadline - time.monotonic()) for run in runs] == [0] * len(runs)
+        finally:
+            for run in runs:
+                run.kill()
+                run.wait()
+    report = sandbox.report()
+    assert report.runs == {f"prompt {number}": 1 for number in range(total)}
+    assert {"drop_after", "bad_gateway", "timeout", "fee_change"} <= report.faults.keys()
+    with Journal(place) as journal:
+        records, ledger = journal.records(limit=10 * total), journal.ledger
+        assert ledger.check().held == 0
+        assert CREDIT - ledger.available("ada") == ledger.available("gateway") == report.paid(OWNER)
+    ours = {each.id: (each.status, each.paid.total, each.charged) for each in records}
+    assert {id: ours[id] for id in report.jobs} == {
+        id: (job.status, job.paid, job.paid) for id, job in report.jobs.items()
+    }
+    assert {ours[id] for id in ours.keys() - report.jobs.keys()} <= {("cancelled", 0, 0)}
+    assert sorted(each.ending for each in records) == list(range(1, len(records) + 1))
+    wallet = report.wallets[OWNER.lower()]
+    assert wallet.locked == wallet.reserved == 0
+    # What is left over shows that no deposit was made twice.
+    assert wallet.deposits <= 24 and wallet.balance < vf.parse_usd("2.5")

@@ -1,0 +1,289 @@
+"""Keys, holds, restarts and shared stores."""
+
+import asyncio
+import hashlib
+import json
+import time
+
+import pytest
+
+import vorq_fast as vf
+from common import WALLET, WALLET_KEY, refused
+from coordinator import error
+from exchange.venues import CREDIT, OWNER, assert_books_agree, chat, credited, outcomes_of, until
+from vorq_fast.exchange import Exchange, Journal
+
+
+async def test_a_key_gives_the_same_job_or_a_conflict(sandbox, place):
+    model = sandbox.model
+    async with sandbox.open(place) as one, sandbox.open(place) as other:
+        ledger = credited(one)
+        calls = [each.submit(model, chat(), "k", "ada") for each in (one, other) * 4]
+        jobs = await asyncio.gather(*calls)
+        assert len({job.id for job in jobs}) == sum(job.new for job in jobs) == 1
+        assert {done.status for done in await outcomes_of(jobs)} == {"completed"}
+        sandbox.server.set(capacity=0, price_factor=10**7)
+        text = json.dumps(dict(reversed(chat().items())), indent=1)
+        assert (await other.submit(model, text, "k", "ada")).id == jobs[0].id
+        assert one.fingerprint(model, text) == other.fingerprint(model, chat())
+        for changed in (
+            {"request": chat("Ho")},
+            {"account": None},
+            {"window": "1h"},
+            {"units_out": 9},
+        ):
+            with refused("id_conflict", "key"):
+                await one.submit(
+                    **{"model": model, "request": chat(), "account": "ada"} | changed, key="k"
+                )
+        assert_books_agree(ledger, sandbox)
+    stranger = vf.WalletSigner.generate()
+    async with Exchange(stranger, sandbox.server.url, place, sandbox.server.storage) as exchange:
+        assert await exchange.job("k") is None
+        with refused("id_conflict"):
+            await exchange.submit(model, chat(), "k", "ada")
+
+
+async def test_one_refusal_among_many_stores_nothing_unless_asked(sandbox, place):
+    requests = [chat("a"), {"messages": object()}, chat("a"), chat("b"), chat("c")]
+    keys = ["a", "bad", "a", "a", "c"]
+    async with sandbox.open(place) as exchange:
+        ledger = credited(exchange, 4000)
+        with refused("invalid_type") as caught:
+            await exchange.submit_many(sandbox.model, requests, keys, "ada")
+        assert caught.value.index == 1 and not exchange.journal.counts() and not ledger.held("ada")
+        first, bad, same, other, poor = await exchange.submit_many(
+            sandbox.model, requests, keys, "ada", return_exceptions=True
+        )
+        codes = ("invalid_type", "id_conflict", "insufficient_funds")
+        assert same.id == first.id and (bad.code, other.code, poor.code) == codes
+        await first.wait()
+        assert_books_agree(ledger, sandbox, 4000)
+
+
+async def test_lines_fill_free_slots_and_the_rest_queue_or_are_refused(sandbox):
+    sandbox.server.set(capacity=3, paused=True)
+    options = {"overflow": False, "return_exceptions": True}
+    async with sandbox.open() as exchange:
+        wave = await exchange.submit_many(sandbox.model, [chat()] * 4, **options)
+        wave += await exchange.submit_many(sandbox.model, [chat()] * 4, **options)
+        placed = [job for job in wave if not isinstance(job, vf.Error)]
+        assert 4 <= len(placed) <= 6 and wave[-1].code == "no_provider"
+        sandbox.pause(False)
+        await outcomes_of(placed)
+        jobs = await exchange.submit_many(sandbox.model, [chat()] * 18)
+        assert sorted(job.order.terms.designated for job in jobs) == [7] * 9 + [8] * 9
+        assert {done.status for done in await outcomes_of(jobs)} == {"completed"}
+
+
+async def test_reopening_sends_what_was_stored_and_replays_every_ending(own, place):
+    own.server.intercept = lambda request: "drop_before" if request.name == "submit" else None
+    with pytest.raises(InterruptedError):
+        async with own.open(place) as exchange:
+            credited(exchange)
+            job = await exchange.submit(own.model, chat(), "k", "ada")
+            await until(lambda: exchange.trouble)
+            assert job.id in exchange.trouble.reason
+            raise InterruptedError
+    with refused("closed"):
+        await job.wait()
+    own.server.intercept = lambda request: None
+    async with own.open(place) as exchange:
+        assert (await (await exchange.job("k")).wait()).id == job.id
+        records = await anext(exchange.endings())
+        (kept,) = await exchange.outcomes(records)
+        own.server.blobs.clear()
+        assert (await exchange.outcomes(records))[0].result.text == kept.result.text
+        assert await anext(exchange.endings(records[0].ending)) == []
+    with Journal(place) as journal:
+        assert journal.records() == list(journal.find(["k"]).values()) == records
+        assert journal.counts() == {"completed": 1} and records[0].paid.total == own.paid()
+        assert (journal.forget(3600), journal.forget(0), journal.records()) == (0, 1, [])
+        assert_books_agree(journal.ledger, own)
+
+
+async def test_closing_gives_stored_jobs_time_to_go_out(own):
+    async with own.open() as exchange:
+        jobs = [await exchange.submit(own.model, chat())]
+        jobs += await exchange.submit_many(own.model, [chat()])
+    own.server.work()
+    assert own.statuses().keys() == {job.id for job in jobs}
+
+
+async def test_a_client_takes_over_when_the_driver_closes(own, place):
+    own.pause()
+    async with own.open(place) as first:
+        await first.submit(own.model, chat("a"))
+        await until(own.statuses)
+        second = await own.open(place).__aenter__()
+        job = await second.submit(own.model, chat("b"))
+        await until(lambda: job.id in own.statuses())
+    own.pause(False)
+    assert (await job.wait()).status == "completed"
+    await second.__aexit__(None)
+
+
+async def test_a_driver_whose_lease_was_taken_sends_nothing_more(own, place, outsider):
+    async with own.open(place) as exchange:
+        await (await exchange.submit(own.model, chat("a"))).wait()
+        lease = "UPDATE vorq_wallets SET driver = 'elsewhere 1 x', lease_until = {}"
+        outsider.execute(lease.format(time.time() + 600))
+        job = await exchange.submit(own.model, chat("b"))
+        with pytest.raises(TimeoutError):
+            await job.wait(0.2)
+        assert job.id not in own.statuses()
+        outsider.execute(lease.format(time.time() - 1))
+        assert (await job.wait()).status == "completed"
+
+
+async def test_a_deposit_in_doubt_is_stored_and_resent_as_the_same_body(own, place):
+    own.server.script("POST /v1/deposits", "drop_after")
+    async with own.open(place, retries=0) as exchange:
+        with refused("exchange_unavailable") as caught:
+            await exchange.deposit("20")
+        assert caught.value.unsure
+    async with own.open(place) as exchange:
+        assert (await exchange.deposit("20")).balance == 19_998_000
+        assert (await exchange.deposit("20")).balance == 39_996_000
+
+
+async def test_a_refusal_after_a_lost_answer_keeps_the_hold_until_the_copy_lands(own):
+    own.fund()
+    first = []
+
+    def intercept(request):
+        if request.name == "submit":
+            first.append(request)
+            return "drop_before" if len(first) == 1 else error(429, kind="rate_limit_exceeded")
+
+    own.server.intercept = intercept
+    async with own.open() as exchange:
+        ledger = credited(exchange)
+        job = await exchange.submit(own.model, chat(), "k", "ada")
+        await until(lambda: exchange.journal.find(["k"])["k"].stage == "doubtful")
+        assert ledger.held("ada") == job.order.amount
+        with own.server.lock:
+            own.server.post_job(first[0].json)
+        assert (await job.wait()).status == "completed"
+        assert_books_agree(ledger, own)
+
+
+async def test_such_a_refusal_stands_once_no_copy_can_arrive(own, monkeypatch):
+    monkeypatch.setattr("vorq_fast.exchange.stages._LINGER", 0)
+    own.server.script("submit", "drop_before")
+    own.server.deposit_limit = 0
+    async with own.open() as exchange:
+        done = await (await exchange.submit(own.model, chat())).wait()
+    assert (done.status, done.error.code) == ("cancelled", "deposit_limit")
+
+
+async def test_a_cancelled_submit_leaves_a_job_that_can_be_found_or_none_that_runs(own):
+    own.pause()
+    async with own.open() as exchange:
+        for steps in range(1, 12):
+            key = f"k{steps}" if steps % 2 else None
+            call = asyncio.create_task(exchange.submit(own.model, chat(), key))
+            await asyncio.sleep(steps / 2000)
+            if call.cancel():
+                await asyncio.gather(call, return_exceptions=True)
+            if key:
+                await (await exchange.submit(own.model, chat(), key)).cancel()
+            elif not call.cancelled():
+                await call.result().cancel()
+        await until(lambda: exchange.journal.counts().keys() == {"cancelled"})
+    assert set(own.statuses().values()) <= {"cancelled"}
+
+
+@pytest.mark.parametrize("spare", [10**6, 7])
+async def test_fees_that_rise_after_acceptance_are_charged_as_far_as_the_account_goes(own, spare):
+    own.pause()
+    request = chat() | {"max_tokens": 10**5}
+    own.server.answer = lambda _: {"text": "", "usage": {"completion_tokens": 10**5}}
+    async with own.open() as exchange:
+        amount = vf.quote(
+            request, (await exchange.asks(own.model))[0], exchange.network, await exchange.fees()
+        ).amount
+        ledger = credited(exchange, amount + spare)
+        job = await exchange.submit(own.model, request, account="ada")
+        await until(own.statuses)
+        own.server.fee_bps = 500
+        own.pause(False)
+        done = await job.wait()
+        assert done.paid.total == own.paid() > amount + 7
+        assert done.charged == ledger.available("gateway") == min(own.paid(), amount + spare)
+
+
+async def test_markup_is_held_and_charged(own):
+    async with own.open(markup_bps=2500, payee="shop") as exchange:
+        ledger = credited(exchange)
+        job = await exchange.submit(own.model, chat(), account="ada")
+        assert ledger.hold(job.id).reserved == job.order.amount * 5 // 4
+        done = await job.wait()
+        assert done.charged == own.paid() * 5 // 4 == ledger.available("shop")
+        assert ledger.available("ada") == CREDIT - done.charged
+
+
+async def test_the_store_holds_no_prompt_answer_token_or_plain_hash(sandbox, tmp_path):
+    request = chat("my secret prompt")
+    async with sandbox.open(tmp_path / "jobs.db") as exchange:
+        job = await exchange.submit(sandbox.model, request)
+        done = await job.wait()
+        await exchange.outcomes([done.record])
+        assert "secret" in done.result.text and "secret" not in f"{done}{job}{exchange}"
+        mark = exchange.fingerprint(sandbox.model, request)
+    url, storage = sandbox.server.url, sandbox.server.storage
+    async with Exchange(vf.WalletSigner.generate(), url, ":memory:", storage) as other:
+        assert other.fingerprint(sandbox.model, request) != mark
+    stored = b"".join(path.read_bytes() for path in tmp_path.iterdir())
+    assert bytes.fromhex(mark) in stored and OWNER.encode() in stored
+    digest = hashlib.sha256(vf.canonical_json(request)).digest()
+    for hidden in (
+        b"secret prompt",
+        b"Made-up",
+        b"vorq_sess",
+        WALLET_KEY[2:].encode(),
+        digest[:16],
+    ):
+        assert hidden not in stored
+
+
+@pytest.mark.parametrize(
+    ("code", "path", "changes"),
+    [
+        ("unknown_model", "model", {"model": "nope"}),
+        ("invalid_field", "model", {"model": 3}),
+        ("invalid_field", "key", {"key": ""}),
+        ("invalid_field", "account", {"account": 1}),
+        ("insufficient_funds", "account", {"account": "nobody"}),
+        ("window_not_offered", "window", {"window": "15m"}),
+        ("invalid_usd", "max_rate_in", {"max_rate_in": "a lot"}),
+        ("no_provider", None, {"max_rate_out": "0.01"}),
+        ("no_provider", None, {"provider": 99}),
+        ("invalid_field", "provider", {"provider": "7"}),
+        ("invalid_field", "claim_within", {"claim_within": -1}),
+        ("invalid_field", "units_out", {"units_out": -1}),
+        ("too_large", "note", {"note": "x" * 5000}),
+        ("not_an_object", ..., {"request": []}),
+        ("invalid_json", ..., {"request": "{"}),
+    ],
+)
+async def test_a_bad_call_is_named_and_spoils_no_neighbour(sandbox, code, path, changes):
+    async with sandbox.open() as exchange:
+        good = asyncio.create_task(exchange.submit(sandbox.model, chat()))
+        with refused(code, path):
+            await exchange.submit(**{"model": sandbox.model, "request": chat(), **changes})
+        await good
+        assert exchange.journal.counts().total() == 1
+
+
+def test_bad_settings_are_refused_before_any_request():
+    url = "http://127.0.0.1:9"
+    with refused("invalid_field", "signer") as caught:
+        Exchange(WALLET_KEY, url, ":memory:", url)
+    assert WALLET_KEY not in str(caught.traceback[-1].locals)
+    for bad in ("127.0.0.1:9", "ftp://127.0.0.1", "http://me:word@127.0.0.1", f"{url}?a", None):
+        with refused("invalid_field", "url"):
+            Exchange(WALLET, bad, ":memory:", url)
+    for name, value in (("poll", 0), ("markup_bps", -1), ("timeout", "5"), ("storage", "nowhere")):
+        with refused("invalid_field", name):
+            Exchange(WALLET, url, ":memory:", **{"storage": url, name: value})
