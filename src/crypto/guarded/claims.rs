@@ -6,11 +6,12 @@ use curve25519_dalek::Scalar;
 use curve25519_dalek::edwards::CompressedEdwardsY;
 use ed25519_dalek::Signer;
 
+use super::blinds::Blinds;
 use super::ecdsa::{coordinates, invert_all};
 use super::ed25519::{compress, hash};
 #[cfg(test)]
 use super::faults::{Site, strike};
-use super::guard::{Blinds, Guard, Kind, SELF_TEST_KEY, Scheme, self_test_inputs};
+use super::guard::{Guard, Kind, SELF_TEST_KEY, Scheme, self_test_inputs};
 use crate::crypto::rfc6979::{ORDER, reduce};
 use crate::crypto::shelf::{Shelf, places_by_key};
 use crate::crypto::{ecdsa, ed25519, keccak, libsecp};

@@ -4,9 +4,10 @@ use std::hint::black_box;
 
 use crypto_bigint::{CtLt, CtSelect, U256};
 
+use super::blinds::Blinds;
 #[cfg(test)]
 use super::faults::{Site, strike};
-use super::guard::{Blinds, Kind, SELF_TEST_KEY, Scheme, self_test_inputs};
+use super::guard::{Kind, SELF_TEST_KEY, Scheme, self_test_inputs};
 use crate::crypto::ecdsa::{HIGHEST_S, Signature, SigningKey};
 use crate::crypto::keccak::Hash;
 use crate::crypto::rfc6979::{self, ORDER, reduce};

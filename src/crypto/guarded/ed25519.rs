@@ -8,9 +8,10 @@ use ed25519_dalek::hazmat::ExpandedSecretKey;
 use ed25519_dalek::{Signer, SigningKey};
 use sha2::{Digest, Sha512};
 
+use super::blinds::Blinds;
 #[cfg(test)]
 use super::faults::{Site, strike};
-use super::guard::{Blinds, Kind, SELF_TEST_KEY, Scheme, self_test_inputs};
+use super::guard::{Kind, SELF_TEST_KEY, Scheme, self_test_inputs};
 use crate::crypto::ed25519::Signature;
 use crate::error::Result;
 use crate::kernels::curve::{Affine, Curves, Wiped};

@@ -4,27 +4,23 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crypto_bigint::U256;
 use once_cell::race::OnceBox;
 use sha2::{Digest, Sha256};
-use zeroize::Zeroizing;
 
+use super::blinds::{Blinds, SPOTS, draw};
 use super::claims::{KnownSigner, KnownWallet};
 use super::x25519::Tabled;
 use crate::crypto::shelf::Shelf;
-use crate::crypto::{fill_random, stack};
+use crate::crypto::stack;
 use crate::error::{Code, Error, Result};
 use crate::kernels::backend;
 use crate::kernels::curve::{self, Curves};
 
 /// The most items that share a pair of blinds and an inversion.
-const CHUNK: usize = 512;
+const CHUNK: usize = SPOTS * SPOT_CHECKED;
 
 /// One item in this many is made again by the library: one random byte picks it.
 pub const SPOT_CHECKED: usize = 256;
-
-/// Two independent blinds, for the two multiplications of a chunk.
-pub type Blinds = [U256; 2];
 
 /// A key that does its work both ways.
 pub trait Scheme {
@@ -182,12 +178,4 @@ impl Guard {
         }
         Ok(outputs)
     }
-}
-
-/// A chunk's blinds, and a byte for each of its spot checks.
-fn draw() -> Result<(Blinds, [u8; CHUNK / SPOT_CHECKED])> {
-    let mut random = Zeroizing::new([0; 64 + CHUNK / SPOT_CHECKED]);
-    fill_random(&mut *random)?;
-    let blinds = [&random[..32], &random[32..64]].map(U256::from_le_slice);
-    Ok((blinds, std::array::from_fn(|i| random[64 + i])))
 }

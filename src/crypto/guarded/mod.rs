@@ -1,5 +1,6 @@
 //! The schemes on our own curve kernels, and the guard that every call to them goes through.
 
+mod blinds;
 mod claims;
 mod ecdsa;
 mod ed25519;

@@ -4,9 +4,10 @@ use crypto_bigint::U256;
 use curve25519_dalek::scalar::clamp_integer;
 use curve25519_dalek::{EdwardsPoint, MontgomeryPoint};
 
+use super::blinds::Blinds;
 #[cfg(test)]
 use super::faults::{Site, strike};
-use super::guard::{Blinds, Guard, Kind, SELF_TEST_KEY, Scheme, self_test_inputs};
+use super::guard::{Guard, Kind, SELF_TEST_KEY, Scheme, self_test_inputs};
 use crate::crypto::Secret;
 use crate::crypto::shelf::places_by_key;
 use crate::crypto::x25519::{Agreement, Meeting, PublicKey, SecretKey, Shared, multiply};

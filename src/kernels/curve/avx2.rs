@@ -127,10 +127,9 @@ impl Lanes29 for Avx2 {
     }
 
     #[inline(always)]
-    fn look_up(self, words: &[u64; 4], _bits: u32) -> Self {
+    fn look_up(self, words: &[u64; 4]) -> Self {
         let halves = on_this_cpu!(_mm256_loadu_si256(words.as_ptr().cast()));
         Self(on_this_cpu!(_mm256_permutevar8x32_epi32(halves, self.0)))
-            & Self::splat(u32::MAX.into())
     }
 
     #[inline(always)]

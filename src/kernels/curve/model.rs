@@ -224,11 +224,9 @@ impl<const N: usize> Lanes29 for Model<N> {
     }
 
     #[inline(never)]
-    fn look_up(self, words: &[u64; 4], bits: u32) -> Self {
-        let half = |at: u64| u64::from((words[at as usize % 8 / 2] >> (at % 2 * 32)) as u32);
-        let mut line = Line::default();
-        line.0[..N].copy_from_slice(&self.words.map(half));
-        Self::load(&line, bits)
+    fn look_up(self, words: &[u64; 4]) -> Self {
+        let half = |at: u32, _| (words[at as usize % 8 / 2] >> (at % 2 * 32)) as u32;
+        Self::up_to(u64::MAX, each_lane!(|i| halves(self.words[i], half)))
     }
 
     #[inline(never)]

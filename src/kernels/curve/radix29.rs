@@ -20,9 +20,8 @@ pub trait Lanes29: Lanes {
     /// The whole products of lanes that are below 2^32.
     fn times(self, other: Self) -> Self;
 
-    /// For each lane, the one of the eight 32-bit halves in `words` that its low three bits name.
-    /// The halves are below 2^`bits`.
-    fn look_up(self, words: &[u64; 4], bits: u32) -> Self;
+    /// For each 32-bit half of each lane, the one of the halves in `words` that its low three bits name.
+    fn look_up(self, words: &[u64; 4]) -> Self;
 
     /// As `enter`, but all callers share one copy of `work`. A product takes hundreds of
     /// instructions, and a formula with each one in line would outgrow the CPU's decoded cache.
@@ -49,14 +48,21 @@ fn add_multiple<L: Lanes29>(limbs: &mut [L], at: usize, word: L, constant: u64) 
 /// Folds the upper eight columns of a product into the lower nine.
 #[inline(always)]
 fn fold<L: Lanes29, P: Prime>(columns: [L; 2 * LIMBS - 1]) -> [L; LIMBS] {
-    let mut low = [L::splat(0); LIMBS + 1];
-    low[..LIMBS].copy_from_slice(&columns[..LIMBS]);
+    let fold = Element::<Radix29<L>, P>::FOLD;
+    let parts = [L::splat(fold & LIMB_MASK), L::splat(fold >> LIMB_BITS)];
+    let [mut limbs @ .., _, _, _, _, _, _, _, _] = columns;
+    let mut carry = L::splat(0);
     unrolled!(I in [0, 1, 2, 3, 4, 5, 6, 7] {
-        add_multiple(&mut low, I, columns[LIMBS + I], Element::<Radix29<L>, P>::FOLD);
+        // The multiplier takes the low 32 bits, and the rest go to the next column.
+        let column = columns[LIMBS + I] + carry;
+        let low = column & L::splat(u32::MAX.into());
+        carry = column >> 32 << (32 - LIMB_BITS);
+        limbs[I] = limbs[I] + low.times(parts[0]);
+        limbs[I + 1] = limbs[I + 1] + low.times(parts[1]);
     });
-    // Only the short last column reaches a tenth limb, so the ninth has room for it.
-    let [mut limbs @ .., tenth] = low;
-    limbs[LIMBS - 1] = limbs[LIMBS - 1] + (tenth << LIMB_BITS);
+    // The last column is short, so the top limb has room for both parts of its carry.
+    let top = carry.times(parts[0]) + (carry.times(parts[1]) << LIMB_BITS);
+    limbs[LIMBS - 1] = limbs[LIMBS - 1] + top;
     limbs
 }
 
@@ -159,9 +165,9 @@ impl<L: Lanes29> Field for Radix29<L> {
         let mut of_line = [entry; 2];
         for i in 0..2 {
             let eights = column[i].0.as_chunks().0;
-            let (lower, upper) = (entry.look_up(&eights[0], bits), entry.look_up(&eights[1], bits));
+            let (lower, upper) = (entry.look_up(&eights[0]), entry.look_up(&eights[1]));
             of_line[i] = entry.choose(8, lower, upper);
         }
-        entry.choose(16, of_line[0], of_line[1])
+        entry.choose(16, of_line[0], of_line[1]) & L::splat((1 << bits) - 1)
     }
 }

@@ -3,7 +3,8 @@
 //! Row `i` holds 1, 3, ..., 63 times 64^i * H. A 6-bit window `w` of a number stands for the odd
 //! digit 2w - 63, so no digit is zero, and the windows of `n` sum to S(n) = (2n - 2^258 + 1) * H.
 //! Flipping every bit of `n` negates S(n). For a blind `b`, then, S(k + b) + S(!b) = k * 2H.
-//! The digits are those of Hamburg, "Fast and compact elliptic-curve cryptography" (2012).
+//! Signed digits of this kind are from Hamburg, "Fast and compact elliptic-curve cryptography",
+//! section 3.3.
 
 use std::array::from_fn;
 use std::marker::PhantomData;

@@ -119,18 +119,20 @@ fn lane_nonces_equal_the_portable_ones() {
 fn every_pass_has_a_wide_blind_of_its_own() {
     let (guard, key) = (guards().next().unwrap(), SecretKey::new(Secret::new([7; 32])));
     let recipient = tabled(&guard, [7; 32]);
-    for _ in 0..2 {
+    for _ in 0..5 {
         guard.run_in_lanes(&wallet(&[7; 32]), &[[1; 32]]).unwrap();
         guard.run_in_lanes(&ed25519(&[7; 32]), &[b"order"]).unwrap();
         guard.run_in_lanes(&recipient, &[&[1; 32]]).unwrap();
         guard.run_in_lanes(&Untabled, &[(key.public(), &[1; 32])]).unwrap();
         guard.run_in_lanes(&key, &[&[9; 32]]).unwrap();
-        // The first round has the self-tests too.
-        BLINDS.with_borrow_mut(|blinds| blinds.drain(..blinds.len().saturating_sub(18)).count());
     }
-    let blinds = BLINDS.take();
-    assert_eq!(BTreeSet::from_iter(&blinds[9..]).len(), 9);
-    assert!(blinds[9..].iter().all(|one| one.bit_width() > 192 && !blinds[..9].contains(one)));
+    // A round has nine passes. The self-tests have as many, and more vectors in their two ladders.
+    let mut blinds = BLINDS.take();
+    let vectors = blinds.len();
+    blinds.dedup();
+    assert!(vectors - blinds.len() <= 8);
+    assert_eq!((blinds.len(), BTreeSet::from_iter(&blinds).len()), (54, 54));
+    assert!(blinds.iter().all(|blind| blind.bit_width() > 192));
 }
 
 /// Limbs and windows are secrets in forms that no search of the stack would find.

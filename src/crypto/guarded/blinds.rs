@@ -1,0 +1,44 @@
+//! The guard's randomness, which each thread takes from the system for several chunks at a time.
+//!
+//! A blind never reaches a result, so it does no harm that a forked process shares the few that
+//! were waiting. Keys, seeds and nonces must not come from here.
+
+use std::cell::RefCell;
+
+use crypto_bigint::U256;
+use zeroize::Zeroizing;
+
+use crate::crypto::fill_random;
+use crate::error::Result;
+
+/// Two independent blinds, for the two multiplications of a chunk.
+pub type Blinds = [U256; 2];
+
+/// How many spot checks a chunk can have.
+pub const SPOTS: usize = 2;
+
+const DRAWS: usize = 16;
+
+struct Waiting {
+    draws: Zeroizing<[[u8; 64 + SPOTS]; DRAWS]>,
+    left: usize,
+}
+
+thread_local! {
+    static WAITING: RefCell<Waiting> =
+        RefCell::new(Waiting { draws: Zeroizing::new([[0; _]; _]), left: 0 });
+}
+
+/// A chunk's blinds, and a byte for each of its spot checks.
+pub fn draw() -> Result<(Blinds, [u8; SPOTS])> {
+    WAITING.with_borrow_mut(|Waiting { draws, left }| {
+        if *left == 0 {
+            fill_random(draws.as_flattened_mut())?;
+            *left = DRAWS;
+        }
+        *left -= 1;
+        let random = std::mem::replace(&mut draws[*left], [0; _]);
+        let blinds = [&random[..32], &random[32..64]].map(U256::from_le_slice);
+        Ok((blinds, std::array::from_fn(|i| random[64 + i])))
+    })
+}
