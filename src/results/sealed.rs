@@ -6,7 +6,7 @@ use crate::crypto::sealed_box::{self, OVERHEAD, Parcel};
 use crate::crypto::x25519::{PublicKey, SecretKey};
 use crate::error::{Code, Error, Result};
 use crate::json::field::members;
-use crate::json::{self, Framed, Members, Node, Without, decode_base64};
+use crate::json::{self, Framed, Members, Node, Sink, Without, decode_base64};
 
 const FORMAT: &str = "vorq-sealed-v1";
 
@@ -19,13 +19,13 @@ impl Stamped {
         let mut out = vec![0; OVERHEAD];
         let empty = json::write(&mut out, &Without(output.clone(), &["vorq"]))? == "{}".len();
         out.pop();
-        out.extend_from_slice(if empty { b"\"vorq\":" } else { b",\"vorq\":" });
+        out.raw(if empty { b"\"vorq\":" } else { b",\"vorq\":" });
         let mut stamp = Members::open(&mut out);
         if let Some(custom_id) = custom_id {
             stamp.text("custom_id", custom_id);
         }
         stamp.hex("job_id", job_id).close();
-        out.push(b'}');
+        out.raw(b"}");
         Ok(Self(out))
     }
 

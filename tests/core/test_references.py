@@ -60,7 +60,7 @@ def test_an_encoders_picture_counts_by_its_area(opened, kind, options):
 
 
 def test_fill_bytes_do_not_lead_to_a_hidden_jpeg_frame(opened):
-    # A reader that takes the fill byte for a marker reads FE 00 as a length, and lands on the decoy.
+    # A reader that takes the fill byte for a marker reads FE 00 as a length, and finds the decoy.
     start = b"\xff\xd8\xff" + segment(0xFE, b"") + jpeg_frame(2000, 2000)
     file = start.ljust(4 + 0xFE00, b"\0") + jpeg_frame(1, 1)
     assert opened({"image": stating(file, "image/jpeg", 2000, 2000)})

@@ -32,9 +32,17 @@ def sequences(of):
     return lists | lists.map(tuple)
 
 
-KINDS = ["text", "output_text", "refusal", "message", "thinking", "reasoning_text", "summary_text", "reasoning.text", "reasoning.summary", "reasoning", "function", "custom", "function_call", "mcp_call", "mcp_approval_request", "tool_use", "server_tool_use", "mcp_tool_use", "custom_tool_call", "web_search_call", "computer_call", "shell_call", "local_shell_call", "file_search_call", "code_interpreter_call", "apply_patch_call", "redacted_thinking", "reasoning.encrypted", "reference", "tool_reference", "mcp_list_tools", "web_fetch_tool_result", "shell_call_output", "image_url"]
-PLACES = ["text", "refusal", "content", "thinking", "summary", "function", "custom", "name", "arguments", "input", "action", "queries", "code", "operation", "transcript", "signature", "musing"]
-MEMBERS = ["content", "refusal", "reasoning", "reasoning_content", "reasoning_details", "reasoning_text", "thinking", "thinking_blocks", "tool_calls", "function_call", "audio", "images", "output", "role", "annotations", "musing"]
+_KINDS = """text output_text refusal message thinking reasoning_text summary_text reasoning.text
+    reasoning.summary reasoning function custom function_call mcp_call mcp_approval_request
+    tool_use server_tool_use mcp_tool_use custom_tool_call web_search_call computer_call shell_call
+    local_shell_call file_search_call code_interpreter_call apply_patch_call redacted_thinking
+    reasoning.encrypted reference tool_reference mcp_list_tools web_fetch_tool_result
+    shell_call_output image_url"""
+_PLACES = """text refusal content thinking summary function custom name arguments input action
+    queries code operation transcript signature musing"""
+_MEMBERS = """content refusal reasoning reasoning_content reasoning_details reasoning_text thinking
+    thinking_blocks tool_calls function_call audio images output role annotations musing"""
+KINDS, PLACES, MEMBERS = _KINDS.split(), _PLACES.split(), _MEMBERS.split()
 
 
 def holding(names, values):

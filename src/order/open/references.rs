@@ -3,7 +3,7 @@
 use super::header::{self, Extent};
 use crate::error::{Code, Error, Result};
 use crate::json::field::members;
-use crate::json::{Node, decode_base64};
+use crate::json::{Node, decode_base64, room};
 use crate::units::{REFERENCE_KEYS, ReferenceKind};
 
 /// `request` has been counted, so its references have their fields and keep their limits.
@@ -24,7 +24,8 @@ pub fn check<N: Node>(request: &N) -> Result<()> {
 fn check_one(asset: &impl Node, kind: ReferenceKind) -> Result<()> {
     let [b64, media_type, width, height, seconds] =
         members(asset, ["b64", "media_type", "width", "height", "duration_secs"]);
-    let label = media_type.text()?.trim_ascii().to_ascii_lowercase();
+    let mut label = room::string(media_type.text()?.trim_ascii());
+    label.make_ascii_lowercase();
     let unfit = |what| Err(mismatch(format!("must be {what}")).at(media_type.name));
     let measure = match (kind, label.as_str()) {
         (ReferenceKind::Still, "image/png") => header::png,
