@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from .._core import VerifiedOrder, verify_order, verify_orders
 from ..errors import Code, Error
-from ..market import Market
+from ..market import Market, wrong_type
 from .chunks import File, OnError, OnProgress, map_lines, opened
 from .outputs import MAX_BYTES, MAX_LINES
 from .seen import Seen
@@ -31,6 +31,8 @@ def verify_files(
     Each file is one batch, with one endpoint and one window. A job id may stand only once in all
     the files. A private network requires `owners`.
     """
+    if refusal := wrong_type(market, "market", Market):
+        raise refusal
     files = [sources] if isinstance(sources, str) or not isinstance(sources, Sequence) else sources
     sums = Sums(market, max_amount, on_error)
     checks = _Checks(market, owners, now, threads)

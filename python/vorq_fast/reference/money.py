@@ -37,6 +37,11 @@ def _join(whole: str, fraction: str) -> str:
     return f"{whole}.{fraction}".rstrip("0").removesuffix(".")
 
 
+def trim_usd(usd: object, path: str) -> str:
+    """The same USD without trailing zeros."""
+    return _join(*_split(usd, path))
+
+
 def read_usd(usd: object, path: str, decimals: int) -> int:
     whole, fraction = _split(usd, path)
     if len(fraction) > decimals:
@@ -114,7 +119,7 @@ class Fees:
     def __init__(self, fee_bps: int, gas_fee: Usd) -> None:
         vars(self).update(
             fee_bps=read_int(fee_bps, "fee_bps", 0, 1000),
-            gas_fee=_join(*_split(gas_fee, "gas_fee")),
+            gas_fee=trim_usd(gas_fee, "gas_fee"),
         )
 
 

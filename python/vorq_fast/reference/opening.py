@@ -31,7 +31,7 @@ class OpenedOrder(VerifiedOrder):
     counted_in: int
     counted_out: int | None
 
-    __match_args__ = (  # type: ignore[assignment]
+    __match_args__ = (
         *("owner", "job_id", "terms", "cap", "amount", "input", "result_key", "custom_id"),
         *("counted_in", "counted_out", "url"),
     )
