@@ -74,9 +74,6 @@ pub fn read<N: Node>(line: &N) -> Result<(Line, Without<N>)> {
         if units_out.given().is_some() {
             line.hints.units_out = Some(units_out.u32()?);
         }
-        if route == Route::Embeddings && request.get("input").is_none() {
-            return Err(Error::field("input", "is missing, and is all that an embedding reads"));
-        }
         Ok(line)
     };
     Ok((steering().map_err(in_body)?, Without(request.clone(), &STEERING)))

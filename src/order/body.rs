@@ -17,9 +17,9 @@ const SCHEME: &str = "ed25519-v1";
 /// The start of every signed order on a private network, and of no other signed message.
 pub const ORDER_LINE: &[u8] = b"vorq-fast order v1\n";
 
-/// Everything in a body but the container.
+/// A paid order's body, less its container.
 #[derive(Clone, Debug)]
-pub struct Signed {
+pub struct Paid {
     pub terms: Terms,
     pub owner: Arc<Account>,
     pub job_id: Hash,
@@ -32,7 +32,7 @@ fn rate_text(rate: u128, decimals: u8) -> impl FnOnce(&mut Vec<u8>) {
     move |out| usd::write(out, Amount::from(rate), decimals)
 }
 
-impl Signed {
+impl Paid {
     /// The body with its container inline. With `url`, it is a line of a batch file.
     pub fn body(&self, network: &Network, container: Vec<u8>, url: Option<&str>) -> Framed {
         Framed::new(container, |body| {
@@ -131,7 +131,7 @@ pub fn ed25519_message(
 
 /// A body whose fields have the right types. Nothing else about it has been checked.
 pub struct Received {
-    pub signed: Signed,
+    pub signed: Paid,
     pub container: Vec<u8>,
 }
 
@@ -150,7 +150,7 @@ impl Received {
             "amount", "auth_sig",
         ]);
         let decimals = network.decimals;
-        let signed = Signed {
+        let signed = Paid {
             terms: Terms {
                 c: c.hex()?,
                 model_id: model_id.u32()?,

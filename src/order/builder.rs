@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{
-    Budget, Draft, Entropy, Order, Payer, Sealer, Signed, SignedOrder, Signer, fresh_entropy,
+    Budget, Draft, Entropy, Order, Paid, Payer, Sealer, SignedOrder, Signer, fresh_entropy,
 };
 use crate::crypto::x25519::PublicKey;
 use crate::error::{Code, Error, Result};
@@ -53,7 +53,7 @@ impl Builder {
         let signatures = self.signer.sign_and_pay(&jobs, self.network())?;
         let parts = drafts.iter_mut().zip(jobs).zip(signatures);
         let orders = parts.map(|((draft, (terms, job_id, amount)), (signature, auth_sig))| Order {
-            signed: Signed { terms, owner: Arc::clone(owner), job_id, signature, amount, auth_sig },
+            paid: Paid { terms, owner: Arc::clone(owner), job_id, signature, amount, auth_sig },
             container: std::mem::take(&mut draft.container),
         });
         Ok(orders.collect())
@@ -62,7 +62,7 @@ impl Builder {
     /// The same order under new fees: only its amount and its payment change.
     pub fn reprice(&self, order: Order, network: &Network, fees: Fees) -> Result<Order> {
         let foreign = || Error::field("order", "was not signed by this signer for this network");
-        if order.signed.owner.address != self.sealer.owner.address || *network != **self.network() {
+        if order.paid.owner.address != self.sealer.owner.address || *network != **self.network() {
             return Err(foreign());
         }
         let order = SignedOrder::of(order, self.network()).map_err(|error| match error.code() {

@@ -10,7 +10,7 @@ use crate::crypto::keccak::Hash;
 use crate::crypto::x25519::PublicKey;
 use crate::error::Result;
 use crate::json::field::Field;
-use crate::json::{self, Length, Members, Node, room};
+use crate::json::{self, Length, Members, Node};
 use crate::money::{Amount, Fees, Quote};
 use crate::network::{Account, Ask, Network, Terms};
 use crate::request::{self, Reading, Rewind};
@@ -131,7 +131,7 @@ impl Sealer {
                 designated: ask.provider_id,
                 expires_at: options.expires_at.unwrap_or_else(|| ask.default_expiry(now)),
             };
-            Ok(Draft { terms, amount, container: room::copy(out), box_key: ask.box_key })
+            Ok(Draft { terms, amount, container: json::keep(out), box_key: ask.box_key })
         })
     }
 

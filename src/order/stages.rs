@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::body::{Head, ed25519_message};
-use super::{Budget, INLINE_LIMIT, Received, Signature, Signed, Signer};
+use super::{Budget, INLINE_LIMIT, Paid, Received, Signature, Signer};
 use crate::crypto::keccak::Hash;
 use crate::crypto::{ecdsa, ed25519};
 use crate::error::{Code, Error, Result};
@@ -95,8 +95,8 @@ pub enum Payer<'a> {
 impl SignedOrder {
     /// A paid order without its payment. Its signature is checked, since a restored order is
     /// unverified and must not get a payment for terms that its owner never signed.
-    pub fn of(Order { signed, container }: Order, network: &Arc<Network>) -> Result<Self> {
-        let Signed { terms, owner, job_id, signature, .. } = signed;
+    pub fn of(Order { paid, container }: Order, network: &Arc<Network>) -> Result<Self> {
+        let Paid { terms, owner, job_id, signature, .. } = paid;
         if job_id != terms.job_id(&owner.address) {
             let reason = "does not follow from owner and c";
             return Err(Error::new(Code::JobIdMismatch, reason).at("job_id"));
@@ -131,9 +131,9 @@ impl SignedOrder {
         let SealedOrder { terms, owner, job_id, container, .. } = self.sealed.clone();
         let auth_sig =
             self.payment_to_sign(amount).map(|digest| self.authorize(amount, &digest, payer));
-        let signed =
-            Signed { terms, owner, job_id, signature, amount, auth_sig: auth_sig.transpose()? };
-        Ok(Order { signed, container: room::copy(&container) })
+        let paid =
+            Paid { terms, owner, job_id, signature, amount, auth_sig: auth_sig.transpose()? };
+        Ok(Order { paid, container: room::copy(&container) })
     }
 
     fn authorize(
@@ -171,19 +171,19 @@ impl SignedOrder {
 
 /// An order that is paid, and so ready to send.
 pub struct Order {
-    pub signed: Signed,
+    pub paid: Paid,
     pub container: Vec<u8>,
 }
 
 impl Order {
     /// A stored order. Nothing is verified, but `fees` must be those that give its amount.
-    pub fn restore(Received { signed, container }: Received, fees: &Fees) -> Result<Self> {
-        let terms = &signed.terms;
+    pub fn restore(Received { signed: paid, container }: Received, fees: &Fees) -> Result<Self> {
+        let terms = &paid.terms;
         let cap = terms.rates.order_cap(terms.units_in, terms.units_out)?;
-        if fees.quote(cap).amount() != signed.amount {
+        if fees.quote(cap).amount() != paid.amount {
             return Err(Error::field("fees", "are not those that the order was priced with"));
         }
-        Ok(Self { signed, container })
+        Ok(Self { paid, container })
     }
 
     /// Whether a container of this size is too large for a single job's body.

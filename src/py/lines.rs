@@ -145,11 +145,11 @@ fn sign_lines<'py>(
     respell: bool,
 ) -> PyResult<Bound<'py, PyList>> {
     let (asks, builder) = (asks_of(asks)?, &builder.0);
-    let signed = |(order::Order { signed, container }, line): (order::Order, Line)| {
-        let body = signed.body(builder.network(), container, Some(line.route.endpoint()));
-        let (terms, quote) = (&signed.terms, builder.fees().quote(signed.terms.cap()));
+    let signed = |(order::Order { paid, container }, line): (order::Order, Line)| {
+        let body = paid.body(builder.network(), container, Some(line.route.endpoint()));
+        let (terms, quote) = (&paid.terms, builder.fees().quote(paid.terms.cap()));
         let row = row(line, terms.sla_secs, (terms.units_in, terms.units_out), quote);
-        (row, hex(signed.job_id), body)
+        (row, hex(paid.job_id), body)
     };
     let work = |chunk: &mut [PyBackedBytes]| {
         let mut good = Vec::with_capacity(chunk.len());

@@ -16,25 +16,22 @@ use crate::error::Result;
 use crate::json::field::Field;
 use crate::json::{Document, Framed, Node, decode_base64};
 use crate::lines::Route;
-use crate::order::{self, Received, Signed};
+use crate::order::{self, Paid, Received};
 use crate::{money, network};
 
 exports!(; Order);
 
 /// An order and its body, before Python has them.
 pub struct Written {
-    paid: Signed,
+    paid: Paid,
     body: Framed,
     container_size: usize,
 }
 
 impl Written {
-    pub fn new(
-        order::Order { signed, container }: order::Order,
-        network: &network::Network,
-    ) -> Self {
+    pub fn new(order::Order { paid, container }: order::Order, network: &network::Network) -> Self {
         let container_size = container.len();
-        Self { body: signed.body(network, container, None), paid: signed, container_size }
+        Self { body: paid.body(network, container, None), paid, container_size }
     }
 
     pub fn deliver(
@@ -52,7 +49,7 @@ impl Written {
 /// An order that is sealed, signed and paid. Its amounts are atomic.
 #[pyclass(extends = Value, frozen, module = "vorq_fast")]
 pub struct Order {
-    paid: Signed,
+    paid: Paid,
     /// The JSON to send to `POST /v1/jobs`. It holds the only copy of the container.
     #[pyo3(get)]
     body: Py<PyBytes>,
@@ -68,7 +65,7 @@ impl Order {
             let document = Document::parse(self.body.as_bytes(py))?;
             decode_base64(&Field::new("container", document.root().get("container")))
         });
-        Ok(order::Order { signed: self.paid.clone(), container: container? })
+        Ok(order::Order { paid: self.paid.clone(), container: container? })
     }
 }
 

@@ -13,7 +13,8 @@ pub enum Edited<N> {
     Text(Cow<'static, str>),
     Int(u32),
     List(Rc<Vec<Self>>),
-    Object(Rc<Vec<(Self, Self)>>),
+    /// The members of an object, if there is one, with some changes.
+    Object(Rc<(Option<N>, Changes<N>)>),
 }
 
 impl<N: Node> Edited<N> {
@@ -41,14 +42,17 @@ impl<N: Node> Edited<N> {
     /// An object without the keys `removed`, and with the members `added`.
     pub fn changed(
         self,
-        removed: &[&str],
+        removed: &[&'static str],
         added: impl IntoIterator<Item = (&'static str, Self)>,
     ) -> Self {
-        let stays =
-            |(key, _): &(Self, Self)| key.text().is_none_or(|key| !removed.contains(&&*key));
-        // Of equal keys the last one counts, so an added member replaces one of its name.
-        let added = added.into_iter().map(|(name, value)| (Self::word(name), value));
-        Self::Object(Rc::new(room::collect(self.entries().filter(stays).chain(added))))
+        let (base, mut changes) = match self {
+            Self::Kept(node) => (Some(node), Changes::default()),
+            Self::Object(object) => Rc::unwrap_or_clone(object),
+            _ => (None, Changes::default()),
+        };
+        removed.iter().for_each(|name| changes.remove(name));
+        added.into_iter().for_each(|(name, value)| changes.set(name, value));
+        Self::Object(Rc::new((base, changes)))
     }
 
     fn original(&self) -> Option<&N> {
@@ -57,6 +61,8 @@ impl<N: Node> Edited<N> {
 }
 
 impl<N: Node> Node for Edited<N> {
+    const CAN_REPEAT: bool = N::CAN_REPEAT;
+
     fn view(&self) -> View<'_> {
         match self {
             Self::Kept(node) => node.view(),
@@ -74,9 +80,16 @@ impl<N: Node> Node for Edited<N> {
     }
 
     fn entries(&self) -> impl Iterator<Item = (Self, Self)> {
-        let made = if let Self::Object(members) = self { &members[..] } else { &[] };
-        let kept = self.original().into_iter().flat_map(N::entries);
-        kept.map(|(key, value)| (Self::Kept(key), Self::Kept(value))).chain(made.iter().cloned())
+        let (base, removed, added) = match self {
+            Self::Object(object) => (object.0.as_ref(), &object.1.removed[..], &object.1.added[..]),
+            _ => (self.original(), &[][..], &[][..]),
+        };
+        let stays = move |(key, _): &(N, N)| {
+            removed.is_empty() || key.text().is_none_or(|key| !removed.contains(&&*key))
+        };
+        let kept = base.into_iter().flat_map(N::entries).filter(stays);
+        let added = added.iter().map(|(name, value)| (Self::word(name), value.clone()));
+        kept.map(|(key, value)| (Self::Kept(key), Self::Kept(value))).chain(added)
     }
 
     fn borrowed_text(&self) -> Option<&str> {
@@ -96,8 +109,10 @@ impl<N: Node> Node for Edited<N> {
     }
 }
 
-/// What is to change at the top level of a request. While it is empty, it allocates nothing.
+/// What is to change in an object. While it is empty, it allocates nothing.
+#[derive(Clone)]
 pub struct Changes<N> {
+    /// The keys of the object's own that are hidden, those that are set anew among them.
     removed: Vec<&'static str>,
     added: Vec<(&'static str, Edited<N>)>,
 }
@@ -110,14 +125,16 @@ impl<N> Default for Changes<N> {
 
 impl<N: Node> Changes<N> {
     pub fn is_empty(&self) -> bool {
-        self.removed.is_empty() && self.added.is_empty()
+        self.removed.is_empty()
     }
 
     pub fn remove(&mut self, name: &'static str) {
+        self.added.retain(|(added, _)| *added != name);
         self.removed.push(name);
     }
 
     pub fn set(&mut self, name: &'static str, value: Edited<N>) {
+        self.remove(name);
         self.added.push((name, value));
     }
 
@@ -126,7 +143,7 @@ impl<N: Node> Changes<N> {
     }
 
     pub fn applied_to(self, request: &N) -> Edited<N> {
-        Edited::kept(request).changed(&self.removed, self.added)
+        Edited::Object(Rc::new((Some(request.clone()), self)))
     }
 }
 

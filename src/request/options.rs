@@ -56,7 +56,12 @@ fn merge<N: Node>(
 }
 
 /// Takes members out of a top-level object, and drops the object once nothing else is in it.
-fn take_from<N: Node>(name: &'static str, object: &N, taken: &[&str], changes: &mut Changes<N>) {
+fn take_from<N: Node>(
+    name: &'static str,
+    object: &N,
+    taken: &[&'static str],
+    changes: &mut Changes<N>,
+) {
     let rest = Edited::kept(object).changed(taken, []);
     if rest.entries().next().is_some() { changes.set(name, rest) } else { changes.remove(name) }
 }

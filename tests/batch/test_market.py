@@ -17,6 +17,32 @@ def test_a_market_is_a_value():
     assert {pickle.loads(pickle.dumps(MARKET))} == {MARKET}
 
 
+@pytest.mark.parametrize(
+    "saved",
+    [
+        MARKET,
+        market({"sla": "async", "shape": "video"}, network=UNKNOWN, rules="0.3.1"),
+        market({"sla": "15m"}, network={"private": 'the "näme"', "decimals": 9}),
+    ],
+)
+def test_a_market_is_saved_as_the_file_that_loads_it(saved, tmp_path):
+    path = tmp_path / "market.json"
+    path.write_text("an older file")
+    saved.save(path)
+    assert Market.load(path) == saved
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_market_is_made_of_our_own_objects():
+    for path, parts in {
+        "network": (UNKNOWN, FEES, {}),
+        "fees": (CHAIN, 100, {}),
+        "asks": (CHAIN, FEES, {"chat": ASK_ROW}),
+    }.items():
+        with refused("invalid_field", path):
+            Market(*parts)
+
+
 def test_a_file_from_windows_reads_the_same(tmp_path):
     path = tmp_path / "market.json"
     path.write_bytes(b"\xef\xbb\xbf" + market_json().replace(b", ", b",\r\n") + b"\r\n")
@@ -67,6 +93,8 @@ def test_keys_that_set_no_price_are_ignored():
         ({"ask": {"rate_in": 50_000}}, "invalid_usd", "asks.chat.rate_in"),
         ({"ask": {"rate_out": 0.4}}, "invalid_usd", "asks.chat.rate_out"),
         ({"ask": {"box_key": "00" * 32}}, "invalid_key", "asks.chat.box_key"),
+        ({"ask": {"sla": "15m"}}, "window_not_offered", "asks.chat.sla"),
+        ({"ask": {"shape": "audio"}}, "invalid_field", "asks.chat.shape"),
         ({"ask": {"sla": "1d"}}, "invalid_field", "asks.chat.sla"),
     ],
 )

@@ -36,11 +36,11 @@ def contents(folder):
 
 
 def test_the_coordinators_limit_on_lines(here, monkeypatch):
-    def sign_one_for_all(lines, *rest):
-        return _core.sign_lines(lines[:1], *rest) * len(lines)
+    def sign_one_for_all(lines, **rest):
+        return _core.sign_lines(lines[:1], **rest) * len(lines)
 
     monkeypatch.setattr(requests, "sign_lines", sign_one_for_all)
-    summary = sign(b'{"body":{"model":"chat"}}\n' * 50_001)
+    summary = sign(b'{"body":{"model":"chat","input":""}}\n' * 50_001)
     assert names(here) == [MANIFEST, *PARTS[:2]]
     assert [path.read_bytes().count(b"\n") for path in summary.files] == [50_000, 1]
 

@@ -1,14 +1,16 @@
 """Quoting and signing request lines: what goes into the orders, and which lines are bad."""
 
+import gzip
 import io
 import pickle
+import traceback
 import tracemalloc
 
 import pytest
 
 import vorq_fast as vf
-from batch_files import MARKET, PRIVATE_NETWORK, line, market, names, opened, rows
-from common import ASK, BUILDER, CHAT, ED25519, ROOT, WALLET, refused
+from batch_files import ASK_ROW, MARKET, PRIVATE_NETWORK, line, market, names, opened, rows
+from common import ASK, BUILDER, CHAT, ED25519, ROOT, WALLET, WALLET_KEY, refused
 from vorq_fast import batch
 from vorq_fast.batch import chunks, seen
 
@@ -98,6 +100,9 @@ def test_the_example_file_holds_every_shape():
         (line(max_rate_out="0.39"), "ask_mismatch", "body.max_rate_out"),
         (b'{"max_rate_in": "0", "body": {"model": "chat"}}\n', "invalid_field", "max_rate_in"),
         (b'{"provider": 9, "body": {"model": "chat"}}\n', "invalid_field", "provider"),
+        (line(vorq={"max_rate_out": "0.01"}), "unsupported_request", "body.vorq"),
+        (b'{"max_tokens": 9, ' + line()[1:], "invalid_field", "max_tokens"),
+        (b'{"method": "DELETE", ' + line()[1:], "invalid_field", "method"),
         (line(provider=8), "ask_mismatch", "body.provider"),
         (line(temperature=float("nan")), "not_finite", "body.temperature"),
         (line(max_tokens=10**6), "over_max_amount", None),
@@ -112,6 +117,55 @@ def test_a_bad_line_is_named_and_nothing_is_written(bad, code, path, tmp_path):
     assert str(signing.value).startswith("line 3: ")
     assert "line 1 " not in str(signing.value)
     assert names(tmp_path) == []
+
+
+def test_a_file_for_the_exchange_has_one_window():
+    asks = {"chat": ASK_ROW, "soon": ASK_ROW | {"sla": "async"}}
+    data = line() + line(model="soon")
+    with refused("mixed_windows", "body.model") as caught:
+        batch.sign_file(io.BytesIO(data), io.BytesIO(), market(asks=asks), WALLET)
+    assert caught.value.line == 2
+    with refused("mixed_windows"):
+        batch.quote_file(io.BytesIO(data), market(asks=asks))
+    private = market(asks=asks, network=PRIVATE_NETWORK)
+    assert batch.quote_file(io.BytesIO(data), private).total.orders == 2
+
+
+def test_a_quote_shows_how_much_of_it_is_gas():
+    summary, one = batch.quote_file(io.BytesIO(line() * 500), MARKET), BUILDER.quote(CHAT, ASK)
+    total = summary.total
+    assert (total.charge, total.fee, total.gas_fee) == (500 * one.cap, 500 * one.fee, 1_500_000)
+    assert total.amount == total.charge + total.fee + total.gas_fee
+    assert (summary.charge_usd, summary.fee_usd, summary.gas_fee_usd) == ("0.103", "0.001", "1.5")
+
+
+def test_a_packed_file_is_read_by_its_suffix(tmp_path):
+    path = tmp_path / "requests.jsonl.gz"
+    path.write_bytes(gzip.compress(CLEAN))
+    assert batch.quote_file(path, MARKET) == batch.quote_file(io.BytesIO(CLEAN), MARKET)
+
+
+def test_lines_are_respelled_unless_that_is_turned_off(tmp_path):
+    request = {"instructions": "Answer in French.", "input": "Hi"}
+    sign(line(url="/responses", request=request), tmp_path)
+    assert opened(tmp_path / "orders.jsonl")[0].input["messages"][0]["role"] == "system"
+    sign(line(request=request), tmp_path, respell=False, overwrite=True)
+    assert opened(tmp_path / "orders.jsonl")[0].input == request
+
+
+def test_a_path_is_no_market():
+    with refused("invalid_field", "market") as caught:
+        batch.quote_file(io.BytesIO(CLEAN), "market.json")
+    assert "Market.load" in str(caught.value)
+
+
+@pytest.mark.parametrize("arguments", [(MARKET, WALLET_KEY), (WALLET_KEY, WALLET)], ids="ab")
+def test_a_raw_key_is_refused_and_stays_in_none_of_our_frames(arguments):
+    with refused("invalid_field") as caught:
+        batch.sign_file(io.BytesIO(CLEAN), io.BytesIO(), *arguments)
+    frames = [frame for frame, _ in traceback.walk_tb(caught.value.__traceback__)]
+    ours = [frame for frame in frames if frame.f_globals["__name__"].startswith("vorq_fast")]
+    assert ours and WALLET_KEY[-16:] not in repr([frame.f_locals for frame in ours])
 
 
 def test_the_limit_on_an_amount_is_exact():
@@ -133,10 +187,14 @@ def test_every_bad_line_is_reported_and_a_hundred_are_kept(tmp_path):
 
 def test_ids_are_still_unique_once_they_outgrow_memory(monkeypatch):
     monkeypatch.setattr(seen, "_CACHE_KIB", 16)
-    data = b"".join(line(f"{n:064}") for n in [*range(5000), 0])
+    monkeypatch.setattr(seen, "_IN_MEMORY", 100)
+    data = b"".join(line(f"{n:064}") for n in [*range(5000), 0, 100])
     with refused("duplicate_custom_id") as caught:
         batch.quote_file(io.BytesIO(data), MARKET)
-    assert str(caught.value) == "line 5001: custom_id: is also on line 1"
+    assert list(map(str, caught.value.errors)) == [
+        "line 5001: custom_id: is also on line 1",
+        "line 5002: custom_id: is also on line 101",
+    ]
 
 
 def test_long_lines_are_not_held_together(tmp_path, monkeypatch):

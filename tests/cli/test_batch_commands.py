@@ -19,6 +19,12 @@ TOTALS = {
     "units_out": 1024,
     "amount": 2 * QUOTE.amount,
     "amount_usd": USD,
+    "charge": 2 * QUOTE.cap,
+    "charge_usd": vf.format_usd(2 * QUOTE.cap),
+    "fee": 2 * QUOTE.fee,
+    "fee_usd": vf.format_usd(2 * QUOTE.fee),
+    "gas_fee": 6000,
+    "gas_fee_usd": "0.006",
 }
 REPORT = TOTALS | {"models": {"chat": TOTALS}}
 
@@ -30,6 +36,19 @@ def test_version():
 def test_quote_needs_no_key():
     code, out, err = run(f"quote requests.jsonl {MARKET_OPTION} --json", env={})
     assert (code, json.loads(out), err) == (0, REPORT, "")
+
+
+def test_the_table_shows_charge_fee_and_gas_apart():
+    header, _, total, _ = run(f"quote requests.jsonl {MARKET_OPTION}")[1].splitlines()
+    assert header.split()[-6:] == ["charge", "fee", "gas", "worst", "case", "(USD)"]
+    assert total.split()[-4:] == ["0.000412", "0.000004", "0.006000", "0.006416"]
+
+
+@pytest.mark.parametrize("command", ["quote", "sign -o orders.jsonl"])
+def test_words_can_be_taken_as_they_are(command):
+    command += f" - {MARKET_OPTION}"
+    assert "line 1: body.n: " in run(command, line(n=4))[2]
+    assert run(f"{command} --no-respell", line(n=4))[0] == 0
 
 
 def test_sign_then_verify(folder):

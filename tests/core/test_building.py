@@ -20,6 +20,7 @@ from common import (
     PROVIDER,
     RATES,
     WALLET,
+    WALLET_KEY,
     chain_body,
     refused,
 )
@@ -63,9 +64,43 @@ def test_a_provider_key_of_small_order(u, top_bit):
 )
 def test_windows_and_their_default_expiry(sla, seconds, lifetime):
     before = int(time.time())
-    terms = BUILDER.build(CHAT, vf.Ask(3, 7, PROVIDER, RATES, sla)).terms
+    builder = vf.OrderBuilder(ED25519, PRIVATE, FEES)
+    terms = builder.build(CHAT, vf.Ask(3, 7, PROVIDER, RATES, sla)).terms
     assert terms.sla_secs == seconds
     assert before <= terms.expires_at - lifetime <= time.time()
+
+
+def test_the_exchange_takes_only_the_windows_that_it_offers():
+    assert [CHAIN.window(sla) for sla in ("1h", "async", 86_400, "24H")] == [
+        3600,
+        3600,
+        86400,
+        86400,
+    ]
+    assert PRIVATE.window("15m") == 900
+    ask = vf.Ask(3, 7, PROVIDER, RATES, "15m")
+    for call in (BUILDER.build, BUILDER.quote, lambda *_: PREPAID.window("15m")):
+        with refused("window_not_offered", "sla"):
+            call(CHAT, ask)
+
+
+@pytest.mark.parametrize(
+    ("call", "path"),
+    [
+        (lambda: vf.OrderBuilder(WALLET_KEY, CHAIN, FEES), "signer"),
+        (lambda: vf.OrderBuilder(WALLET, CHAIN_BODY, FEES), "network"),
+        (lambda: vf.OrderBuilder(WALLET, CHAIN, {"fee_bps": 100}), "fees"),
+        (lambda: vf.Ask(3, 7, PROVIDER, ("0.05", "0.40")), "rates"),
+        (lambda: BUILDER.build(CHAT, "chat"), "ask"),
+        (lambda: BUILDER.build_many([CHAT], "chat"), "ask"),
+        (lambda: BUILDER.reprice(b"{}"), "order"),
+        (lambda: vf.quote(CHAT, ASK, "base", FEES), "network"),
+    ],
+)
+def test_something_else_in_place_of_one_of_our_objects(call, path):
+    with refused("invalid_field", path) as caught:
+        call()
+    assert WALLET_KEY[-16:] not in str(caught.value)
 
 
 @pytest.mark.parametrize("sla", ["1d", "25h", "0s", 0, 1.5, True, "", "h"])
@@ -106,6 +141,9 @@ def test_the_other_forms_of_a_body():
     body = json.loads(order.body)
     assert json.loads(order.quote_body) == dict(list(body.items())[:12])
     assert json.loads(order.batch_line()) == {**body, "url": "/v1/responses"}
+    assert order.batch_line("/v1/chat/completions") == order.batch_line()
+    with refused("invalid_field", "url"):
+        order.batch_line("/v1/files")
     named = order.body_with_cid("bafy")
     assert vf.open_order(named, CHAIN, PROVIDER, container=order.container).input == CHAT
     assert vf.Order(named, CHAIN, FEES, container=order.container) == order
@@ -179,5 +217,5 @@ def test_values_are_frozen_comparable_and_can_be_pickled():
         assert "hello" not in repr(value)
         with pytest.raises(AttributeError):
             value.cap = 0
-    error = pickle.loads(pickle.dumps(vf.Error("some_code", "why", "a.b").at_line(3)))
-    assert (error.code, str(error)) == ("some_code", "line 3: a.b: why")
+    error = pickle.loads(pickle.dumps(vf.Error("too_deep", "why", "a.b").at_line(3)))
+    assert (error.code, str(error)) == ("too_deep", "line 3: a.b: why")

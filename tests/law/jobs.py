@@ -18,7 +18,7 @@ def _counts(most):
 
 
 _kinds = st.sampled_from(["text", "image_url", "input_image"])
-_parts = st.lists(st.fixed_dictionaries({"type": _kinds, "text": texts}), max_size=2)
+_parts = st.lists(st.fixed_dictionaries({"type": _kinds, "image_url": texts}), max_size=2)
 _message = st.fixed_dictionaries({"role": st.just("user"), "content": texts | _parts})
 chats = st.builds(
     lambda request, ceilings, tokens: request | dict.fromkeys(ceilings, tokens),

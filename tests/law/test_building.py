@@ -27,7 +27,12 @@ def build(side, builder, requests, ask, seed, **keywords):
 _expiries = st.sampled_from([NOW - 1, NOW + 3600, 10**9 - 1, 10**9, 10**11 - 1, 10**11])
 custom_ids = mostly(texts, st.sampled_from(["😀" * 64, "a" * 65]) | odd)
 _keywords = st.fixed_dictionaries(
-    {}, optional={"custom_id": custom_ids, "expires_at": mostly(_expiries, odd)}
+    {},
+    optional={
+        "custom_id": custom_ids,
+        "expires_at": mostly(_expiries, odd),
+        "respell": st.booleans(),
+    },
 )
 _options = st.fixed_dictionaries(
     {},
@@ -43,8 +48,11 @@ orders = st.tuples(
 
 
 _largest = [Market(rates=(0, rate)) for rate in (10**6 * (2**53 - 1), 10**6 * (2**53 - 1) + 1)]
-_plain = map(st.just, [{"max_tokens": 1}, {}, {}])
+_plain = map(st.just, [{"input": "", "max_tokens": 1}, {}, {}])
 dear = st.tuples(st.sampled_from(_largest), *_plain, _options, seeds)
+hurried = st.tuples(
+    st.builds(Market, venues, sla=st.just(900)), st.just("Hi"), *[st.just({})] * 3, seeds
+)
 
 
 def check_order(case):
@@ -55,14 +63,14 @@ def check_order(case):
         try:
             return build(side, builder, [request], market.ask(side), seed, **hints, **keywords)[0]
         except vf.Error as error:
-            raise vf.Error(error.code, error.reason, error.path) from None
+            raise error.replace(index=None) from None
 
     return agree_on_a_request(one, request)
 
 
 def test_an_order_byte_for_byte():
-    wanted = "Order over_max_amount cap_overflow invalid_field"
-    hold(check_order, {orders: 0.5, dear: 0.1}, wanted)
+    wanted = "Order over_max_amount cap_overflow invalid_field window_not_offered"
+    hold(check_order, {orders: 0.5, dear: 0.1, hurried: 0.02}, wanted)
 
 
 @share(0.06)
@@ -83,7 +91,7 @@ def test_build_many_equals_build(market, items, threads):
         if isinstance(order, vf.Error):
             return order
         network = market.network(vf)
-        shape = vf.count_units(request, rules=network.rules).shape
+        shape = _core.measure(request, network).shape
         opened = vf.open_order(order.body, network, PROVIDER, shape, owners=[order.owner])
         units = opened.terms.units_in, opened.terms.units_out
         return opened.input, opened.custom_id, units, order.amount

@@ -99,7 +99,7 @@ orderable = jobs.honest.filter(lambda one: not isinstance(outcome(vf.count_units
 @share(0.3)
 @given(orderable, custom_ids)
 def test_the_sdk_opens_our_container_and_would_send_the_same_terms(request, custom_id):
-    order = BUILDER.build(request, ASK, custom_id=custom_id)
+    order = BUILDER.build(request, ASK, custom_id=custom_id, respell=False)
     _container.assert_commitment(order.container, order.terms.c)
     wrap, ciphertext = _container.split_container(order.container)
     key = _container.derive_dek(sdk.PROVIDER.decrypt(wrap), sdk.WALLET.address)
@@ -118,7 +118,7 @@ def test_we_verify_and_open_the_sdks_orders(request, custom_id, units_out):
     body, units = sdk.order(request, custom_id, units_out), vf.count_units(request)
     verified = vf.verify_order(body, CHAIN, fees=FEES, ask=ASK)
     assert (verified.owner, verified.job_id) == (WALLET.address, body["job_id"])
-    assert verified.amount == BUILDER.quote(request, ASK, units_out).amount
+    assert verified.amount == BUILDER.quote(request, ASK, units_out, respell=False).amount
     opened = vf.open_order(json.dumps(body).encode(), CHAIN, PROVIDER, units.shape)
     assert opened.input == json.loads(sdk.canonical_json(request))
     assert (opened.custom_id, opened.result_key) == (custom_id, sdk.RESULT_KEY.public_key)

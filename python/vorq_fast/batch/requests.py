@@ -84,7 +84,7 @@ def sign_file(
             if isinstance(order, Error):
                 judge.accepts(number, order)
             elif judge.accepts(number, order[0]):
-                if set_aside or not sums.bad_lines:
+                if set_aside or not sums.refusals.count:
                     outputs.add(number, order, decimals)
                 continue
             outputs.set_aside(line)

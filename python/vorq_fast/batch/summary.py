@@ -68,6 +68,31 @@ class BadLines(Error):
     errors: list[Error]
 
 
+class Refusals:
+    """Counts bad lines, tells `on_error` of each, and keeps the first hundred."""
+
+    def __init__(self, on_error: Callable[[Error], object] | None) -> None:
+        self.count = 0
+        self._on_error = on_error
+        self._errors: list[Error] = []
+
+    def add(self, error: Error) -> None:
+        self.count += 1
+        if len(self._errors) < _KEPT_ERRORS:
+            self._errors.append(error)
+        if self._on_error:
+            self._on_error(error)
+
+    def raise_any(self) -> None:
+        if not self.count:
+            return
+        first = self._errors[0]
+        more = f" (the first of {self.count:,} bad lines)" if self.count > 1 else ""
+        refusal = BadLines(first.code, first.reason + more, first.path, line=first.line)
+        refusal.count, refusal.errors = self.count, self._errors
+        raise refusal
+
+
 class Sums:
     """Adds up good lines and counts bad ones."""
 
@@ -77,11 +102,9 @@ class Sums:
         max_amount: str | Decimal | None,
         on_error: Callable[[Error], object] | None,
     ) -> None:
-        self.bad_lines = 0
+        self.refusals = Refusals(on_error)
         self._decimals = decimals = market.network.decimals
         self._gas_fee = parse_usd(market.fees.gas_fee, decimals)
-        self._on_error = on_error
-        self._errors: list[Error] = []
         self._sums: dict[str, list[int]] = {}
         try:
             self._limit = None if max_amount is None else parse_usd(max_amount, decimals)
@@ -105,23 +128,15 @@ class Sums:
         sums[4] += cap
 
     def refuse(self, error: Error) -> None:
-        self.bad_lines += 1
-        if len(self._errors) < _KEPT_ERRORS:
-            self._errors.append(error)
-        if self._on_error:
-            self._on_error(error)
+        self.refusals.add(error)
 
     def summary(self, bad_lines_allowed: bool = False) -> Summary:
-        if self.bad_lines and not (bad_lines_allowed and self._sums):
-            first = self._errors[0]
-            more = f" (the first of {self.bad_lines:,} bad lines)" if self.bad_lines > 1 else ""
-            refusal = BadLines(first.code, first.reason + more, first.path, line=first.line)
-            refusal.count, refusal.errors = self.bad_lines, self._errors
-            raise refusal
+        if not (bad_lines_allowed and self._sums):
+            self.refusals.raise_any()
         if not self._sums:
             raise Error(Code.EMPTY_FILE, "the file has no lines")
         models = {model: self._totals(*sums) for model, sums in sorted(self._sums.items())}
-        return Summary(models, self._decimals, self.bad_lines)
+        return Summary(models, self._decimals, self.refusals.count)
 
     def _totals(self, orders: int, units_in: int, units_out: int, amount: int, cap: int) -> Totals:
         gas_fee = orders * self._gas_fee

@@ -15,8 +15,8 @@ from .values import as_integer, as_text
 
 
 @dataclass(frozen=True)
-class Signed:
-    """Everything in a body but the container."""
+class Paid:
+    """A paid order's body, less its container."""
 
     terms: Terms
     owner: str
@@ -39,9 +39,10 @@ class Signed:
         return write_in_order(body)
 
 
-def read_body(
-    value: object, network: Network, uploaded: bytes | None = None
-) -> tuple[Signed, bytes]:
+Signed = Paid
+
+
+def read_body(value: object, network: Network, uploaded: bytes | None = None) -> tuple[Paid, bytes]:
     """A body whose fields have the right types, and its container. Nothing else is checked."""
     body = read_root(load(value), "an order")
     public_key = _read_scheme(body, network)
@@ -55,7 +56,7 @@ def read_body(
     def usd(key: str) -> int:
         return read_wire_usd(body.get(key), key, network.decimals)
 
-    signed = Signed(
+    signed = Paid(
         Terms(
             hexed("c", 32),
             uint("model_id"),

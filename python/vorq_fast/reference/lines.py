@@ -16,6 +16,7 @@ from .units import Shape
 from .values import Json, as_text
 
 _RESPONSES, _CHAT, _EMBEDDINGS = "/v1/responses", "/v1/chat/completions", "/v1/embeddings"
+ENDPOINTS = (_RESPONSES, _EMBEDDINGS)
 
 _STEERING = ("model", "max_rate_in", "max_rate_out", "provider", "units_out")
 # Beside the body these would do nothing, and so set another price or meaning than was meant.
@@ -102,8 +103,6 @@ def _parse(text: Json) -> BatchLine:
         provider, units_out = _number(body, "provider"), _number(body, "units_out")
         if route == _EMBEDDINGS:
             units_out = units_out or 0
-            if body.get("input") is None:
-                raise Error(Code.INVALID_FIELD, "is missing", "input")
         request = canonical_json(changed(line["body"], *_STEERING))
     return BatchLine(custom_id, url, route, model, most_in, most_out, provider, units_out, request)
 

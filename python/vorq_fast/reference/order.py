@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from ..errors import Code, Error
 from . import messages, primitives
 from .batch import read_instance
-from .body import Signed, read_body, read_cid
+from .body import Paid, read_body, read_cid
 from .container import INLINE_LIMIT
 from .fields import invalid, read_fixed, to_base64, to_hex
 from .keys import Hex
@@ -146,9 +146,9 @@ class SignedOrder(_Stage):
         job_id = bytes.fromhex(self.job_id[2:])
         return messages.payment(self.owner, job_id, amount, self.terms.expires_at, self._network)
 
-    def _with(self, amount: int) -> Signed:
+    def _with(self, amount: int) -> Paid:
         head = self.terms, self.owner, self.job_id, self.signature, self._public_key
-        return Signed(*head, amount, auth_sig=None)
+        return Paid(*head, amount, auth_sig=None)
 
 
 def _digest(message: primitives.TypedData) -> bytes:
@@ -172,7 +172,7 @@ class Order:
     body: bytes = field(repr=False)
     network: Network = field(repr=False)
     fees: Fees = field(repr=False)
-    _paid: Signed = field(repr=False)
+    _paid: Paid = field(repr=False)
 
     def __init__(
         self, body: Json, network: Network, fees: Fees, *, container: bytes | None = None
