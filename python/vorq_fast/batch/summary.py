@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from .._core import Fees, Network, format_usd, parse_usd
+from .._core import format_usd, parse_usd
 from ..errors import Code, Error
 from ..market import Market
 
@@ -141,13 +141,3 @@ class Sums:
     def _totals(self, orders: int, units_in: int, units_out: int, amount: int, cap: int) -> Totals:
         gas_fee = orders * self._gas_fee
         return Totals(orders, units_in, units_out, amount, cap, amount - cap - gas_fee, gas_fee)
-
-
-class Tally(Sums):
-    """The earlier form of `Sums`, which knows no fees."""
-
-    def __init__(self, decimals: int, *rest: Any) -> None:
-        super().__init__(Market(Network.private("-", None, decimals), Fees(0, "0"), {}), *rest)
-
-    def add(self, model: str, units_in: int, units_out: int, amount: int, cap: int = 0) -> None:
-        super().add(model, units_in, units_out, amount, cap)
