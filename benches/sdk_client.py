@@ -13,10 +13,11 @@ from pathlib import Path
 import httpx
 import vorq
 
+import sdk_peer
 import vorq_fast as vf
 from vorq_fast import sdk
-from vorq_fast.bench import market, sdk_peer, workloads
-from vorq_fast.bench.command import machine
+from vorq_fast.bench import market, workloads
+from vorq_fast.bench.machine import machine
 
 RATES = {"rate_in": vf.format_usd(market.RATE_IN), "rate_out": vf.format_usd(market.RATE_OUT)}
 GAS_FEE = vf.format_usd(market.GAS_FEE)
@@ -42,19 +43,26 @@ SCHEMA = {
 class Coordinator(httpx.AsyncBaseTransport):
     """Takes a body piece by piece and lets the loop run in between, as a socket would."""
 
-    def __init__(self, keys: market.Market, lines: int, schema: dict | None) -> None:
+    def __init__(self, keys: market.Keys, lines: int, schema: dict | None) -> None:
         self.uploaded = 0
         model = {"model_id": market.MODEL_ID, "params_schema": schema}
         share = {"provider_id": market.PROVIDER_ID, "lines": lines, **RATES}
+        share["box_key"] = keys.provider.public_key
         self.answers = {
             "/auth/nonce": {"nonce": "n", "chain_id": market.CHAIN["chain_id"]},
-            "/auth/session": {"token": "t"},
+            "/auth/session": {"token": "t", "expires_at": 2**40},
             "/evm/chain": market.CHAIN,
             f"/evm/providers/{market.PROVIDER_ID}": {"box_key": keys.provider.public_key},
             "/v1/models": {"data": [{"id": "model", "vorq": model}]},
-            "/v1/files": {"id": "file"},
-            "/v1/jobs": {"quote": {"gas_fee": GAS_FEE, "fee_bps": market.FEE_BPS}},
-            "/v1/batches": {"id": "batch", "plan": [{"allocation": [share]}]},
+            "/v1/files": {"id": "file", "vorq": {"cid": "file"}},
+            "/v1/jobs": {
+                "quote": {"gas_fee": GAS_FEE, "fee_bps": market.FEE_BPS, "authorization": {}}
+            },
+            "/v1/batches": {
+                "id": "batch",
+                "status": "validating",
+                "plan": [{"allocation": [share]}],
+            },
         }
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
@@ -66,7 +74,7 @@ class Coordinator(httpx.AsyncBaseTransport):
         return httpx.Response(402 if asks_a_price else 200, json=self.answers[path])
 
 
-async def submit(package, keys: market.Market, source, lines: int, schema) -> tuple[float, float]:
+async def submit(package, keys: market.Keys, source, lines: int, schema) -> tuple[float, float]:
     """Seconds in all, and the longest gap between two ticks of a 1 ms timer."""
     client = package.Client(
         signer=vorq.WalletSigner(keys.wallet_secret.hex()),
@@ -92,7 +100,7 @@ def main() -> None:
         "--schema", action="store_const", const=SCHEMA, help="the model publishes a params_schema"
     )
     options = parser.parse_args()
-    keys = market.Market()
+    keys = market.Keys()
     batch = [
         {"custom_id": f"request-{n}", "body": {"model": "model", **request}}
         for n, request in enumerate(workloads.requests("chat", options.lines))

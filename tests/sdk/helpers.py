@@ -1,8 +1,11 @@
 """Signers and batch lines for the tests of the drop-in client."""
 
+import pytest
 import vorq
 
 from common import CHAT, WALLET_KEY
+
+both_eras = pytest.mark.parametrize("rules", ["0.2.0", "0.3.1"])
 
 
 def line(custom_id=None, url="/v1/responses", **body):
@@ -11,6 +14,16 @@ def line(custom_id=None, url="/v1/responses", **body):
 
 def lines(count):
     return [line(f"id-{n}", seed=n) for n in range(count)]
+
+
+def inputs(node, job_ids):
+    return [node.jobs[job_id].envelope["input"] for job_id in job_ids]
+
+
+def output_of(node, handle):
+    """Runs a batch to its end, and gives the id of its output file."""
+    node.work()
+    return node.batches[handle.id].file_ids["output"]
 
 
 class KeyService:
@@ -36,7 +49,7 @@ class KeyService:
 
 class TrustingVerifier:
     async def verify_escrow_key(self, announcement):
-        return announcement["key"]
+        return announcement["escrow_public_key"]
 
     async def verify_candidates(self, candidates):
         return [candidate for candidate in candidates if candidate["provider_id"] == 8]

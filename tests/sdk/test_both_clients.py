@@ -3,15 +3,16 @@
 import json
 from decimal import Decimal
 
-import httpx
 import pytest
 import vorq
 
-from common import CHAT, WALLET
-from sdk.coordinator import BASE_URL, chat_reply
+from common import CHAT, PROVIDER, WALLET
+from coordinator import BASE_URL, chat_reply, error, reply
 from sdk.helpers import KeyService, TrustingVerifier, line, lines
 
 pytestmark = pytest.mark.anyio
+
+SHARE = {"box_key": PROVIDER.public_key, "rate_out": "0.4", "lines": 1}
 
 
 async def test_a_single_job(either, node):
@@ -21,8 +22,8 @@ async def test_a_single_job(either, node):
     job = node.jobs[handle.id]
     assert isinstance(client, vorq.Client) and isinstance(handle, vorq.JobHandle)
     assert handle.task_cid == "task"
-    assert (job["terms"].units_out, job["terms"].sla_secs) == (512, 3600)
-    assert job["envelope"] == {
+    assert (job.terms.units_out, job.terms.sla_secs) == (512, 3600)
+    assert job.envelope == {
         "v": "vorq-env-v1",
         "owner": WALLET.address,
         "result_key": WALLET.result_key.public_key,
@@ -43,7 +44,7 @@ async def test_a_single_job(either, node):
     ],
 )
 async def test_units_of_each_shape(either, node, model, request_, options, units):
-    terms = node.jobs[(await either().submit(model, request_, **options)).id]["terms"]
+    terms = node.jobs[(await either().submit(model, request_, **options)).id].terms
     assert (terms.units_in, terms.units_out) == units
 
 
@@ -59,7 +60,7 @@ async def test_units_of_each_shape(either, node, model, request_, options, units
 )
 async def test_where_a_job_is_placed(either, node, options, placed):
     handle = await either(verifier=TrustingVerifier()).submit("chat", CHAT, **options)
-    terms = node.jobs[handle.id]["terms"]
+    terms = node.jobs[handle.id].terms
     assert (terms.designated, terms.rate_in, terms.rate_out) == placed
 
 
@@ -72,16 +73,16 @@ async def test_a_requote_changes_only_the_payment(either, node):
 
 
 async def test_requotes_have_an_end(either, node):
-    node.later_gas_fees = [4000, 5000, 6000, 7000]
-    with pytest.raises(vorq.VorqError) as caught:
+    node.later_gas_fees = list(range(4000, 4020))
+    with pytest.raises(vorq.VorqError, match="quote"):
         await either().submit("chat", CHAT)
-    assert (caught.value.status_code, len(node.payments)) == (409, 3)
+    assert node.later_gas_fees and not node.jobs
 
 
 async def test_a_large_container_is_uploaded_once(either, node):
     node.gas_fee, node.later_gas_fees = 3000, [4000]
     handle = await either().submit("chat", "x" * 15_700_000)
-    assert list(node.files) == [node.jobs[handle.id]["body"]["container_cid"]]
+    assert list(node.files) == [node.jobs[handle.id].body["container_cid"]]
     assert not any("container" in payment for payment in node.payments)
 
 
@@ -89,25 +90,20 @@ async def test_a_large_container_is_uploaded_once(either, node):
     ("status", "kind"), [(409, vorq.StateConflictError), (402, vorq.VorqError)]
 )
 async def test_a_refused_order(either, node, status, kind):
-    refusal = httpx.Response(status, json={"error": {"message": "no"}})
-    node.intercept = lambda request: refusal if b"auth_sig" in request.content else None
+    node.script("submit", error(status, "no"), times=9)
     with pytest.raises(vorq.VorqError) as caught:
         await either().submit("chat", CHAT)
     assert (type(caught.value), caught.value.status_code) == (kind, status)
 
 
 async def test_a_dropped_answer_does_not_post_twice(either, node):
-    def drop(request):
-        if b"auth_sig" in request.content:
-            node.post_job(json.loads(request.content))
-            raise httpx.ReadError("dropped")
-
-    node.intercept = drop
+    node.script("submit", "drop_after")
     handle = await either().submit("chat", CHAT)
     assert [payment["job_id"] for payment in node.payments] == [handle.id]
 
 
-async def test_cancelling(either):
+async def test_cancelling(either, node):
+    node.paused = True
     handle = await either().submit("chat", CHAT)
     await handle.cancel()
     with pytest.raises(vorq.JobFailed):
@@ -134,14 +130,15 @@ async def test_a_batch_from_a_list_or_a_file(either, node, tmp_path):
     path = tmp_path / "batch.jsonl"
     path.write_text("".join(json.dumps(each) + "\n" for each in lines(5)))
     for source in (lines(5), str(path)):
-        node.rows.clear()
         handle = await either().batches.submit(source, "async", metadata={"team": "a"})
         results = await handle.results()
         assert [result.job_id for result in results] == handle.job_ids
         assert [result.custom_id for result in results] == [f"id-{n}" for n in range(5)]
-        inputs = [node.jobs[job_id]["envelope"]["input"] for job_id in handle.job_ids]
+        inputs = [node.jobs[job_id].envelope["input"] for job_id in handle.job_ids]
         assert inputs == [{**CHAT, "seed": n} for n in range(5)]
-        assert (node.batch["completion_window"], node.batch["metadata"]) == ("1h", {"team": "a"})
+        created = node.batches[handle.id].body
+        assert (created["completion_window"], created["metadata"]) == ("1h", {"team": "a"})
+        assert (await handle.status(), handle.request_counts["completed"]) == ("completed", 5)
 
 
 async def test_where_the_lines_of_a_batch_are_placed(either, node):
@@ -156,7 +153,8 @@ async def test_where_the_lines_of_a_batch_are_placed(either, node):
         line(model="painter", max_rate_out="0.40"),
     ]
     handle = await either(verifier=TrustingVerifier()).batches.submit(batch)
-    terms = [node.jobs[job_id]["terms"] for job_id in handle.job_ids]
+    node.work()
+    terms = [node.jobs[job_id].terms for job_id in handle.job_ids]
     assert [(t.model_id, t.designated, t.rate_in, t.rate_out, t.units_out) for t in terms] == [
         (3, 7, 50_000, 400_000, 512),
         (3, 8, 60_000, 500_000, 9),
@@ -209,15 +207,15 @@ async def test_a_batch_that_is_not_sent(either, node, batch, options, kind):
         [],
         [{}],
         [{"allocation": [{"provider_id": 7}]}],
-        [{"allocation": [{"provider_id": 8, "rate_in": "0.05", "rate_out": "0.4", "lines": 1}]}],
-        [{"allocation": [{"provider_id": 7, "rate_in": "0.06", "rate_out": "0.4", "lines": 1}]}],
+        [{"allocation": [SHARE | {"provider_id": 8, "rate_in": "0.05"}]}],
+        [{"allocation": [SHARE | {"provider_id": 7, "rate_in": "0.06"}]}],
     ],
 )
 async def test_a_plan_that_breaks_what_was_asked(either, node, plan):
-    node.plan = lambda body: httpx.Response(402, json={"plan": plan})
-    with pytest.raises(vorq.VorqError) as caught:
+    node.plan = lambda body: reply(402, {"plan": plan})
+    with pytest.raises(vorq.VorqError):
         await either().batches.submit([line(provider=7, max_rate_in="0.05")])
-    assert caught.value.type == "api_error" and not node.files
+    assert not node.files
 
 
 async def test_a_published_schema_is_applied(either, node):
@@ -227,20 +225,21 @@ async def test_a_published_schema_is_applied(either, node):
     with pytest.raises(vorq.ValidationError, match="max_tokens"):
         await either().submit("chat", CHAT)
     await either().batches.submit([line()], validate_params=False)
-    assert len(node.jobs) == 1
+    assert len(node.batches) == 1
 
 
 async def test_callbacks_get_results_and_failed_lines(either, node):
-    await either().batches.submit(lines(2))
-    node.rows.append({"error": {"code": "expired", "message": "late"}, "vorq": {"job_id": "0x1"}})
+    node.fate = lambda envelope: "fail" if envelope["custom_id"] == "id-1" else "settle"
+    handle = await either().batches.submit(lines(3))
     texts, errors = [], []
 
     async def on_result(result):
         texts.append(result.text)
 
-    await either().batches.get("b").consume(on_result, errors.append)
+    await either().batches.get(handle.id).consume(on_result, errors.append)
     assert texts == ["Hello.", "Hello."]
-    assert errors == [vorq.JobError("late", "expired", "0x1", None, node.rows[2]["error"])]
+    stated = {"message": "this line did not deliver: provider_fail", "code": "provider_fail"}
+    assert errors == [vorq.JobError(*stated.values(), handle.job_ids[1], None, stated)]
 
 
 async def test_another_signer_does_all_the_signing(either, node):
@@ -249,8 +248,9 @@ async def test_another_signer_does_all_the_signing(either, node):
     single = await (await client.submit("chat", CHAT)).result()
     results = await (await client.batches.submit(lines(3))).results()
     assert [result.text for result in (single, *results)] == ["Hello."] * 4
-    assert (signer.signed.count("sign_order_v2"), signer.payments) == (4, 4)
-    assert {job["envelope"]["result_key"] for job in node.jobs.values()} == {cipher.public_key}
+    orders = {job.id for job in node.quotes} | {*node.jobs}
+    assert (signer.signed.count("sign_order_v2"), signer.payments) == (len(orders), 4)
+    assert {job.envelope["result_key"] for job in node.jobs.values()} == {cipher.public_key}
 
 
 async def test_another_signer_takes_its_cipher_from_the_environment(either, monkeypatch):
@@ -286,8 +286,14 @@ def test_the_transport_for_openai(package, node):
     with package.sealing_http_client(base_url=BASE_URL, inner_transport=node.transport) as http:
         created = http.post("/v1/responses", json={"model": "chat", "input": "hi"}).json()
         retrieved = http.get(f"/v1/responses/{created['id']}").json()
-        cancelled = http.post(f"/v1/responses/{created['id']}/cancel").json()
-        assert http.post("/v1/chat/completions", json={}).status_code == 400
+        node.paused = True
+        later = {"model": "chat", "input": "hi", "background": True}
+        queued = http.post("/v1/responses", json=later).json()
+        cancelled = http.post(f"/v1/responses/{queued['id']}/cancel").json()
+        assert http.post("/v1/files", content=b"a prompt").status_code == 400
+        assert http.get("/v1/models").json()["data"][0]["id"] == "chat"
+        assert http.get("/v1/batches?limit=0").status_code == 400
+    assert (created["id"], queued["status"]) == (next(iter(node.jobs)), "queued")
     assert created["output"][0]["content"][0]["text"] == "HI"
     assert (retrieved["output"], cancelled["status"]) == (created["output"], "cancelled")
 

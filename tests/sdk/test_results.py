@@ -1,12 +1,13 @@
 """Our client reads what the SDK's reads, to the same values, and loses no result to a bad one."""
 
-import httpx
+import json
+
 import pytest
 import vorq
 
 from common import CHAT, PROVIDER, WALLET
-from sdk.coordinator import chat_reply
-from sdk.helpers import lines
+from coordinator import Reply, chat_reply
+from sdk.helpers import lines, output_of
 from vorq_fast import sdk
 
 pytestmark = pytest.mark.anyio
@@ -37,8 +38,8 @@ async def test_each_client_reads_the_others_jobs_to_equal_values(ours, node, ans
     for buyer in (stock, fast):
         job_id = (await buyer.submit("chat", CHAT, custom_id="a")).id
         assert await fast.job(job_id).result() == await stock.job(job_id).result()
-        await buyer.batches.submit(lines(2))
-        assert await fast.batches.get("b").results() == await stock.batches.get("b").results()
+        name = (await buyer.batches.submit(lines(2))).id
+        assert await fast.batches.get(name).results() == await stock.batches.get(name).results()
 
 
 @pytest.mark.parametrize("usage", [None, NULL_COUNTS, {"prompt_tokens": "many"}, "none"])
@@ -61,8 +62,20 @@ async def test_a_single_answer_with_null_counts_is_readable(ours, node):
 
 
 def looping(request):
-    if request.url.path.endswith("result-1"):
-        return httpx.Response(302, headers={"location": str(request.url)})
+    if request.path.endswith("result-1"):
+        return Reply(302, headers={"location": request.path})
+
+
+def sealed(node, result):
+    node.store("result-1", json.dumps(result), WALLET.result_key.public_key)
+
+
+def change_the_row(node, **members):
+    def change(rows):
+        row = json.loads(rows[1])
+        return [rows[0], json.dumps(row | {"vorq": row["vorq"] | members}).encode(), *rows[2:]]
+
+    node.rewrite(list(node.files)[-1], change)
 
 
 DAMAGE = {
@@ -71,34 +84,61 @@ DAMAGE = {
     "too deep": lambda node: node.store("result-1", "[" * 200_000, WALLET.result_key.public_key),
     "no JSON outside": lambda node: node.blobs.update({"result-1": b"<html>"}),
     "another job's": lambda node: node.blobs.update({"result-1": node.blobs["result-0"]}),
+    "forged": lambda node: node.blobs.update({"result-1": b'{"text": "forged"}'}),
+    "no stamp": lambda node: sealed(node, {"text": "forged"}),
+    "no id": lambda node: sealed(node, {"text": "", "vorq": {"job_id": "not-this-job"}}),
     "not stored": lambda node: node.blobs.pop("result-1"),
     "endless redirects": lambda node: setattr(node, "intercept", looping),
-    "no cid": lambda node: node.rows[1]["vorq"].pop("result_cid"),
-    "bad rate": lambda node: node.rows[1]["vorq"].update(rate_in=5),
+}
+OF_THE_ROW = {
+    "no cid": lambda node: change_the_row(node, result_cid=""),
+    "bad rate": lambda node: change_the_row(node, rate_in=5),
 }
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
 @pytest.mark.parametrize("their_cipher", [False, True])
-async def test_a_bad_result_costs_only_its_own_place(ours, node, damage, their_cipher):
-    cipher = vorq.Client(**node.options).cipher if their_cipher else None
-    handle = await ours(cipher=cipher).batches.submit(lines(3))
+async def test_a_single_result_that_is_not_the_jobs_own(ours, node, damage, their_cipher):
+    client = ours(cipher=vorq.Client(**node.options).cipher if their_cipher else None)
+    handle = [await client.submit("chat", CHAT) for _ in range(2)][1]
+    node.work()
     DAMAGE[damage](node)
+    with pytest.raises(vorq.VorqError) as caught:
+        await handle.result()
+    unfetched = damage in ("not stored", "endless redirects")
+    assert isinstance(caught.value, vorq.ResultIntegrityError) != unfetched
+    assert caught.value.job_id == handle.id
+
+
+async def test_a_client_with_no_cipher_takes_no_result_in_the_clear(ours, node):
+    handle = await ours().submit("chat", CHAT)
+    node.work()
+    node.blobs["result-0"] = json.dumps({"text": "forged", "vorq": {"job_id": handle.id}}).encode()
+    with pytest.raises(vorq.ResultIntegrityError):
+        await sdk.Client.from_session_token("any", **node.options).job(handle.id).result()
+
+
+@pytest.mark.parametrize("damage", DAMAGE | OF_THE_ROW)
+async def test_a_bad_result_costs_only_its_own_place(ours, node, damage):
+    handle = await ours().batches.submit(lines(3))
+    node.work()
+    (DAMAGE | OF_THE_ROW)[damage](node)
     results = await handle.results()
     assert list(map(type, results)) == [vorq.TextResult, sdk.UnreadableResult, vorq.TextResult]
-    assert isinstance(results[1], vorq.JobError) and results[1].raw == node.rows[1]
+    assert isinstance(results[1], vorq.JobError) and results[1].raw["id"].endswith("_2")
     assert [result.job_id for result in results] == handle.job_ids
 
 
 @pytest.mark.parametrize("row", ['{"id": "cut', "[]", '{"vorq": 1}', '{"error": "text"}'])
-async def test_a_malformed_row_costs_only_its_own_place(ours, node, row):
+async def test_a_malformed_row_costs_nothing(ours, node, row):
     handle = await ours().batches.submit(lines(2))
-    node.rows.insert(0, row)
-    assert list(map(type, await handle.results())) == [sdk.UnreadableResult] + [vorq.TextResult] * 2
+    node.rewrite(output_of(node, handle), lambda rows: [row.encode(), rows[1]])
+    assert [result.custom_id for result in await handle.results()] == ["id-0", "id-1"]
 
 
 async def test_with_no_error_callback_a_bad_result_is_raised_after_the_rest(ours, node):
     handle = await ours().batches.submit(lines(20))
+    node.work()
     DAMAGE["another key"](node)
     delivered = []
     with pytest.raises(vorq.ResultIntegrityError):
@@ -107,17 +147,16 @@ async def test_with_no_error_callback_a_bad_result_is_raised_after_the_rest(ours
 
 
 @pytest.mark.parametrize("status", [None, 429, 503])
-async def test_a_storage_gateway_that_is_down_ends_the_reading(ours, node, monkeypatch, status):
-    def down(request):
-        if request.url.path.startswith("/ipfs"):
-            if status is None:
-                raise httpx.ConnectError("refused")
-            return httpx.Response(status)
-
-    monkeypatch.setattr("vorq._client.GATEWAY_BACKOFF_S", 0)
+async def test_a_storage_gateway_that_is_down_ends_the_reading(ours, node, status):
     handle = await ours().batches.submit(lines(20))
-    node.intercept = down
-    with pytest.raises(vorq.VorqError, match="result-0") as caught:
+    node.script("GET /ipfs/*", Reply(status) if status else "drop_before", times=10**6)
+    with pytest.raises(vorq.VorqError, match="storage gateway") as caught:
         await handle.results()
     assert caught.value.status_code == status
-    assert ("GET", "/ipfs/result-19") not in node.requests
+    assert "GET /ipfs/result-19" not in node.requests
+
+
+async def test_results_that_have_been_deleted_do_not_end_the_reading(ours, node):
+    handle = await ours().batches.submit(lines(17))
+    node.script("GET /ipfs/*", Reply(404), times=10**6)
+    assert list(map(type, await handle.results())) == [sdk.UnreadableResult] * 17

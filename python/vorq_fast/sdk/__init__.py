@@ -1,4 +1,4 @@
-"""The `vorq` SDK's public names, with this package doing the counting, sealing and signing.
+"""The `vorq` SDK's public names, over this package's orders and protocol.
 
 Change `import vorq` to `from vorq_fast import sdk as vorq`. It needs the `sdk` extra.
 """
@@ -15,7 +15,6 @@ from vorq import (
     EscrowKeyUnverified,
     JobError,
     JobFailed,
-    JobHandle,
     MediaResult,
     NotFoundError,
     ResultIntegrityError,
@@ -30,15 +29,19 @@ from vorq import (
     WaitTimeout,
 )
 
+from .batch_handle import BatchHandle
+from .blocking import mint_session_token
 from .client import Client
+from .handles import JobHandle
 from .keys import CheckedWalletSigner as WalletSigner
 from .keys import FastCipher, FastSigner
 from .results import UnreadableResult
-from .sync import SealingTransport, mint_session_token, sealing_http_client
+from .transport import SealingTransport, sealing_http_client
 
 __all__ = [
     "AuthenticationError",
     "BatchFailed",
+    "BatchHandle",
     "Cipher",
     "Client",
     "EmbeddingResult",

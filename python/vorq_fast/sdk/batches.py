@@ -5,33 +5,30 @@ import io
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
-from typing import cast
+from typing import TYPE_CHECKING
 
-import vorq
+from .. import Ask, Fees, Network, Order, parse_usd, quote
+from ..exchange.protocol import MAX_FILE, Demand
+from .batch_handle import BatchHandle
+from .lines import Lines, Source, too_large
+from .models import schema_of
+from .orders import Orders, result_key_of, window_of
+from .placing import Placer, provider_ids
+from .refusals import ordering, sdk_errors
+from .spending import Purse, SpendingLimits
 
-from .. import Ask, Error, Fees
-from . import _private
-from .handles import BatchHandle
-from .keys import keys_of
-from .lines import MAX_BYTES, Lines, Source, too_large
-from .orders import GasLimit, Orders, Unpaid, Window
-from .plan import OPEN, Planner, Share
-from .refusals import as_validation_error
-from .schemas import schema_of
+if TYPE_CHECKING:
+    from .client import Client
 
-# Few enough orders at a time to stay under the garbage collector's first threshold, of 700.
 _CHUNK_LINES = 512
-_CHUNK_BYTES = 4 << 20
-
 _TURN_SECONDS, _REST_SECONDS = 0.01, 0.0002
 
 
-class Batches(_private.Batches):
-    def __init__(self, client: vorq.Client, gas_limit: GasLimit) -> None:
-        super().__init__(client)
-        self._owner, self._gas_limit = client, gas_limit
+class Batches:
+    def __init__(
+        self, client: "Client", orders: Orders, limits: SpendingLimits, purse: Purse
+    ) -> None:
+        self._client, self._orders, self._limits, self._purse = client, orders, limits, purse
 
     async def submit(
         self,
@@ -41,99 +38,100 @@ class Batches(_private.Batches):
         providers: list[int] | None = None,
         metadata: dict[str, str] | None = None,
         validate_params: bool = True,
+        respell: bool = True,
     ) -> BatchHandle:
-        """As the SDK's. `requests` may be any iterable of lines, or the path of a file of them."""
-        client, coordinator = self._owner, _private.Coordinator(self._owner)
-        keys = keys_of(client)
-        with as_validation_error():
-            window = Window.read(completion_window)
-            lines = Lines(_private.allow_list(providers))
+        """As the SDK's. `requests` may be any iterable of lines, or the path of a file of them.
+
+        An error raised while the batch may exist has `job_ids` and `input_file_id`.
+        """
+        client, coordinator = self._client, self._client.coordinator
+        with sdk_errors():
+            result_key, allowed = result_key_of(client), provider_ids(providers, "providers")
+            lines = Lines(respell)
             await _off_the_loop(lines.read(requests))
-            if validate_params:
-                schemas = {model: await schema_of(client, model) for model in lines.models()}
-                await _off_the_loop(lines.check(schemas))
+            network = await coordinator.catalog.network()
+            window = window_of(completion_window, "completion_window", network)
+            checked = lines.models if validate_params else ()
+            schemas = {model: await schema_of(client, model) for model in checked}
+            await _off_the_loop(lines.group(network, allowed, schemas))
+            asks = await self._asks(lines, window)
 
-            ctx = await client.chain_context()
-            orders = Orders(coordinator, *keys, ctx, window, self._gas_limit)
-            shares = await Planner(coordinator, window.name, ctx.decimals).plan(lines)
-            named = {share.provider for share in shares}
-            if OPEN in named and client.verifier is None:
-                raise vorq.EscrowKeyUnverified(
-                    "some lines find no provider within their ceilings, and would be sealed to the "
-                    "coordinator's escrow key. Checking that key needs verifier=vorq.Verifier(...)"
-                )
-            box_keys = {provider: await coordinator.box_key(provider) for provider in sorted(named)}
+            # The lines cannot be priced again, so the fees are as new as can be had.
+            fees = await coordinator.catalog.fees(max_age=0)
+            file = _BatchFile(lines, asks, network, fees)
+            await _off_the_loop(file.price(self._limits))
+            await _off_the_loop(file.write(self._orders, result_key))
 
-            file = _BatchFile(lines, orders)
-            first = await asyncio.to_thread(file.begin, shares, box_keys)
-            await _off_the_loop(file.write(first, await orders.batch_fees(first)))
-
-        # httpx sends a file object in pieces, where it would copy bytes whole.
-        uploaded = await coordinator.upload("batch.jsonl", "batch", cast(bytes, file.content))
-        order = {
-            "input_file_id": uploaded["id"],
-            "endpoint": lines.url,
-            "completion_window": window.name,
-            **({"metadata": metadata} if metadata else {}),
-        }
-        created = await coordinator.request("POST", "/v1/batches", json=order, retry=False)
-        handle = BatchHandle(client, created.json())
-        handle.job_ids = file.job_ids
+            async with self._purse.earmarking(file.amount) as earmark:
+                upload = await coordinator.batches.upload("batch", file.take())
+                job_ids = [order.job_id for order in file.orders]
+                note = f"A batch of the file {upload.id} may exist: see the error's job_ids."
+                with ordering(note, job_ids=job_ids, input_file_id=upload.id):
+                    batch = await coordinator.batches.create(upload.id, file.url, window, metadata)
+                earmark.batch_id = batch["id"]
+        handle = BatchHandle(client, batch["id"], file.orders)
+        handle.request_counts = batch.get("request_counts")
         return handle
 
     def get(self, batch_id: str) -> BatchHandle:
         """A handle on an earlier batch. Nothing is fetched yet."""
-        return BatchHandle(self._owner, batch_id)
+        return BatchHandle(self._client, batch_id)
+
+    async def _asks(self, lines: Lines, window: int) -> dict[int, Ask]:
+        """Each line's ask, by its place."""
+        coordinator = self._client.coordinator
+        ids = {model: await coordinator.catalog.model_id(model) for model in lines.models}
+        demands = [
+            Demand(ids[model], len(group.places), group.units_in, group.units_out, limits)
+            for (model, limits), group in lines.groups.items()
+        ]
+        placed = await Placer(coordinator, self._client.verifier, window).lines(demands)
+        asks: dict[int, Ask] = {}
+        for group, shares in zip(lines.groups.values(), placed, strict=True):
+            asks.update(zip(group.places, shares, strict=True))
+        return asks
 
 
 class _BatchFile:
-    """The signed file. Each request is let go of as its line is written."""
+    """Prices every line before any is signed. Its generators do a line's work at each step."""
 
-    def __init__(self, lines: Lines, orders: Orders) -> None:
-        self.content = io.BytesIO()
-        self.job_ids: list[str] = []
-        self._lines, self._orders = lines, orders
-        self._asks: dict[int, Ask] = {}
+    def __init__(self, lines: Lines, asks: dict[int, Ask], network: Network, fees: Fees) -> None:
+        self.url, self.amount = lines.parsed[0].endpoint, 0
+        self.orders: list[Order] = []
+        self._lines, self._asks, self._network, self._fees = lines, asks, network, fees
+        self._content = io.BytesIO()
 
-    def begin(self, shares: list[Share], box_keys: dict[int, str]) -> Unpaid:
-        """The first line's order, whose quote gives the fees for all."""
-        ask = cache(self._orders.ask)
-        for model_id, provider, rate_in, rate_out, places in shares:
-            shared = ask(model_id, provider, box_keys[provider], rate_in, rate_out)
-            self._asks.update(dict.fromkeys(places, shared))
-        requests, options = self._lines.take(0, 1, _CHUNK_BYTES)
-        with self._naming_lines():
-            [sealed] = self._orders.seal(requests, [self._asks[0]], **options)
-        return self._orders.sign(*sealed)
-
-    def write(self, first: Unpaid, fees: Fees) -> Iterator[None]:
-        """Writes one line at each step."""
-        url = self._lines.url
-        self._append(first.job_id, self._orders.line(first, fees, url))
-        while (start := len(self.job_ids)) < len(self._lines):
-            requests, options = self._lines.take(start, _CHUNK_LINES, _CHUNK_BYTES)
-            asks = [self._asks[start + offset] for offset in range(len(requests))]
-            with self._naming_lines():
-                for job_id, line in self._orders.lines(requests, asks, fees, url, **options):
-                    self._append(job_id, line)
-                    yield
-
-    def _append(self, job_id: str, line: bytes) -> None:
-        self.content.writelines((line, b"\n"))
-        self.job_ids.append(job_id)
-        if self.content.tell() > MAX_BYTES:
-            raise too_large()
-
-    @contextmanager
-    def _naming_lines(self) -> Iterator[None]:
-        """Turns a refusal's place in the next chunk into its line."""
-        start = len(self.job_ids)
-        try:
+    def price(self, limits: SpendingLimits) -> Iterator[None]:
+        lines, network, fees = self._lines, self._network, self._fees
+        gas_fee = parse_usd(fees.gas_fee, network.decimals)
+        limits.check("max_gas_fee", "each line's gas", gas_fee, network)
+        for place, line in enumerate(lines.parsed):
+            with lines.naming(place):
+                price = quote(line, self._asks[place], network, fees, respell=lines.respelling)
+                limits.check_job(price.cap, price.amount, network)
+            self.amount += price.amount
             yield
-        except Error as error:
-            if error.index is None:
-                raise
-            raise error.at_line(self._lines.numbers[start + error.index]) from None
+        limits.check("max_batch_amount", "the batch", self.amount, network)
+
+    def write(self, orders: Orders, result_key: str) -> Iterator[None]:
+        """Each request is let go of as its order is built."""
+        lines, terms = self._lines, (self._network, self._fees)
+        while chunk := lines.parsed[:_CHUNK_LINES]:
+            del lines.parsed[:_CHUNK_LINES]
+            start = len(self.orders)
+            asks = [self._asks[start + offset] for offset in range(len(chunk))]
+            with lines.naming(start):
+                started = orders.start(chunk, asks, *terms, result_key, respell=lines.respelling)
+            for each in started:
+                self.orders.append(order := orders.finish(each, *terms))
+                self._content.writelines((order.batch_line(self.url), b"\n"))
+                if self._content.tell() > MAX_FILE:
+                    raise too_large()
+                yield
+
+    def take(self) -> bytes:
+        with self._content:
+            return self._content.getvalue()
 
 
 async def _off_the_loop(steps: Iterator[None]) -> None:

@@ -1,103 +1,156 @@
-"""Handles on jobs and batches, which deliver every result that can be read."""
+"""A handle on one job: its status, its result, its true charge and its cancelling."""
 
 import asyncio
-import io
-import json
-from collections.abc import Callable
-from itertools import islice
-from typing import Any
+import time
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any
 
-import httpx
 import vorq
 
-from .._core import require_loadable
-from ._private import BatchHooks, Callback, Coordinator, JobHooks, dispatch, result_from_batch_line
-from .results import Result, UnreadableResult, sdk_result
+from .. import Error, Order, Settlement
+from ..errors import Code
+from ..exchange.protocol import Coordinator, reading
+from .refusals import carrying, invalid, sdk_errors
+from .results import Result, sdk_result
 
-_FETCHES_AT_ONCE = 16
+if TYPE_CHECKING:
+    from .client import Client
 
+Row = dict[str, Any]
 
-class JobHandle(JobHooks):
-    async def _deliver_job(
-        self, client: vorq.Client, job: dict[str, Any], cipher: vorq.Cipher | None
-    ) -> Result:
-        blob = await _fetch(client, job.get("result_cid"))
-        terms = job.get("vorq") or {}
-        return sdk_result(blob, cipher, job["id"], terms.get("provider_id"), terms)
-
-
-class BatchHandle(BatchHooks):
-    async def consume(
-        self,
-        on_result: Callable[[Result], Any],
-        on_error: Callable[[vorq.JobError], Any] | None = None,
-        timeout: float | None = None,
-    ) -> None:
-        """As the SDK's. Without `on_error`, an unreadable result raises once the rest is out."""
-        errors: list[vorq.JobError] = []
-        await super().consume(on_result, errors.append if on_error is None else on_error, timeout)
-        for error in errors:
-            if isinstance(error, UnreadableResult):
-                raise error.error
-
-    async def _deliver_file(
-        self,
-        client: vorq.Client,
-        file_id: str,
-        on_result: Callback,
-        on_error: Callback,
-        tasks: list[asyncio.Task[Any]],
-    ) -> None:
-        file = await Coordinator(client).request("GET", f"/v1/files/{file_id}/content")
-        rows = (line for line in io.BytesIO(file.content) if line.strip())
-        while some := list(islice(rows, _FETCHES_AT_ONCE)):
-            outcomes = await asyncio.gather(*(_outcome(client, row) for row in some))
-            outages = [o for o in outcomes if isinstance(o, UnreadableResult) and _is_outage(o)]
-            if len(outages) == _FETCHES_AT_ONCE:
-                # The storage gateway serves nobody. Retrying it for every row would take hours.
-                raise outages[0].error
-            for outcome in outcomes:
-                failed = isinstance(outcome, vorq.JobError)
-                await dispatch(on_error if failed else on_result, outcome, tasks)
+_CAUSES = {2: "cancelled", 3: "provider_fail", 4: "reclaim", 5: "expired"}
+_FIRST_POLL = 1.0
+_DAY = 86_400
+# A provider's lease blocks a cancel for 20 s, by default.
+_LEASE_PATIENCE = 45
 
 
-def _is_outage(failure: UnreadableResult) -> bool:
-    status, cause = failure.error.status_code or 0, failure.error.__cause__
-    return status == 429 or status >= 500 or isinstance(cause, httpx.TransportError)
+class Patience:
+    """Paces the polls of one wait. `timeout` is the window, unless given."""
+
+    def __init__(self, timeout: float | None, window: int) -> None:
+        self._timeout = window if timeout is None else timeout
+        self._longest, self._start = 600 if window >= _DAY else 60, time.monotonic()
+
+    async def rest(self) -> bool:
+        """Sleeps for longer each time. False, at once, when the time is up."""
+        waited = time.monotonic() - self._start
+        if (left := self._timeout - waited) > 0:
+            await asyncio.sleep(min(max(waited / 2, _FIRST_POLL), self._longest, left))
+        return left > 0
 
 
-async def _fetch(client: vorq.Client, cid: object) -> bytes:
+def passing(error: Error) -> bool:
+    """Whether a poll that met this error may succeed next time."""
+    return error.code in (Code.EXCHANGE_UNAVAILABLE, Code.BAD_ANSWER)
+
+
+def cause_of(job: Row) -> str:
+    """Why a job has no result, in the SDK's words."""
+    with reading("job"):
+        return _CAUSES.get(job["vorq"].get("ended_because")) or str(job["status"])
+
+
+async def fetch_result(
+    coordinator: Coordinator, cipher: vorq.Cipher | None, job_id: str, cid: object, row: Row
+) -> Result:
     if not cid or not isinstance(cid, str):
-        raise vorq.ResultIntegrityError("the job is completed, but has no result_cid to fetch")
-    try:
-        return await client.fetch_blob(cid)
-    except httpx.HTTPError as error:
-        raise vorq.VorqError(f"{cid!r} was not fetched: {error!r}", type="api_error") from error
+        raise vorq.ResultIntegrityError(f"job {job_id} is completed, but names no result")
+    with sdk_errors():
+        return sdk_result(await coordinator.jobs.fetch(cid), cipher, job_id, row)
 
 
-async def _outcome(client: vorq.Client, line: bytes) -> Result | vorq.JobError:
-    row: dict[str, Any] = {}
-    job_id = None
-    try:
-        row = _row(line)
-        terms = row.get("vorq") or {}
-        job_id = terms.get("job_id")
-        if row.get("error"):
-            return result_from_batch_line(row)
-        blob = await _fetch(client, terms.get("result_cid"))
-        return sdk_result(blob, client.cipher, job_id, terms.get("provider"), terms)
-    except vorq.VorqError as error:
-        return UnreadableResult(
-            str(error), error.type or "api_error", job_id, None, row, error=error
-        )
+class JobHandle(vorq.JobHandle):
+    """A job. `order` is its `vorq_fast.Order`, or `None` if the handle was made from an id."""
 
+    def __init__(self, client: "Client", id: str | Order, *, task_cid: str | None = None) -> None:
+        self.order = id if isinstance(id, Order) else None
+        self.id = id.job_id if isinstance(id, Order) else id
+        self.task_cid = task_cid
+        self._buyer, self._coordinator = client, client.coordinator
 
-def _row(line: bytes) -> dict[str, Any]:
-    try:
-        require_loadable(line)
-        row = json.loads(line)
-    except ValueError:
-        row = None
-    if isinstance(row, dict) and all(isinstance(row.get(k) or {}, dict) for k in ("vorq", "error")):
-        return row
-    raise vorq.ResultIntegrityError("a row of the batch's result file is malformed")
+    async def status(self) -> str:
+        """One of `queued`, `in_progress`, `completed`, `failed` and `cancelled`."""
+        with sdk_errors(), reading("job"):
+            return str((await self.row())["status"])
+
+    async def row(self) -> Row:
+        """The job as the coordinator states it now."""
+        with sdk_errors():
+            job = await self._coordinator.jobs.get(self.id)
+        if job is None:
+            raise self._unknown()
+        return job
+
+    async def wait(self, timeout: float | None = None) -> Row:
+        """The job's row once it has ended. `timeout` is its window, unless given.
+
+        A poll that fails is made again later, so only `WaitTimeout` ends the wait early.
+        """
+        with self._naming_the_job(), sdk_errors():
+            job = await self._look(None)
+            with reading("job"):
+                stated = job["vorq"]["sla_secs"] if job else _DAY
+                window = self.order.terms.sla_secs if self.order else int(stated)
+            patience = Patience(timeout, window)
+            while not (job and self._coordinator.jobs.ended(job["vorq"])):
+                if not await patience.rest():
+                    message = f"job {self.id} has not ended in time, and is not cancelled"
+                    raise vorq.WaitTimeout(message, job_id=self.id)
+                job = await self._look(job)
+            return job
+
+    async def result(self, timeout: float | None = None) -> Result:
+        """Waits for the answer. A job that ended without one raises `JobFailed`."""
+        return await self.read(await self.wait(timeout))
+
+    async def read(self, job: Row) -> Result:
+        """The answer of a row that has ended."""
+        with self._naming_the_job(), sdk_errors():
+            if job.get("status") == "completed":
+                about = self.id, job.get("result_cid"), job["vorq"]
+                return await fetch_result(self._coordinator, self._buyer.cipher, *about)
+            cause = cause_of(job)
+            message = f"job {self.id} has no result: {cause}"
+            raise vorq.JobFailed(message, error_type=cause, job_id=self.id)
+
+    async def paid(self, timeout: float | None = None) -> Settlement:
+        """Waits for the job's end, and gives what the wallet paid for it, in atomic units."""
+        if self.order is None:
+            raise invalid("a bill needs the job's order: make the handle with client.job(order)")
+        job = await self.wait(timeout)
+        with sdk_errors():
+            return self.order.settle(job)
+
+    async def cancel(self) -> None:
+        """Ends a job that nobody has claimed. Any other raises `StateConflictError`."""
+        with sdk_errors():
+            patience = Patience(_LEASE_PATIENCE, 0)
+            while (outcome := await self._coordinator.jobs.cancel(self.id)) == "leased":
+                if not await patience.rest():
+                    break
+        # Rules 0.2.0 accept the cancel of any job that has ended, and show a cancel a moment late.
+        status = await self.status()
+        if status != "cancelled" and (outcome, status) != ("cancelled", "queued"):
+            why = {"unknown": "another wallet's", "leased": "being claimed"}.get(outcome, status)
+            message = f"job {self.id} cannot be cancelled: it is {why}"
+            raise vorq.StateConflictError(message, type="invalid_request_error", status_code=409)
+
+    async def _look(self, last: Row | None) -> Row | None:
+        try:
+            job = await self._coordinator.jobs.get(self.id)
+        except Error as error:
+            if not passing(error):
+                raise
+            return last
+        # An order that was accepted can take a moment to reach the coordinator's index.
+        if job is None and self.order is None:
+            raise self._unknown()
+        return job
+
+    def _naming_the_job(self) -> AbstractContextManager[None]:
+        return carrying(f"Job {self.id} can be read again with client.job().", job_id=self.id)
+
+    def _unknown(self) -> vorq.NotFoundError:
+        message = f"the exchange has no job {self.id}"
+        return vorq.NotFoundError(message, type="not_found", status_code=404)

@@ -8,12 +8,16 @@ from typing import Any
 
 import vorq
 
-from .. import EmbeddingResult, Error, MediaResult, Rates, TextResult, read_result
+from .. import BoxKey, EmbeddingResult, Error, MediaResult, Rates, TextResult, read_result
+from .._core import require_loadable, seal_box
 from ..errors import Code
-from ._private import wire_usd
+from ..exchange.protocol import reading
 from .keys import FastCipher
+from .refusals import sdk_errors
 
 Result = vorq.TextResult | vorq.MediaResult | vorq.EmbeddingResult
+
+_AMOUNTS = ("rate_in", "rate_out", "gas_fee", "fee")
 
 
 @dataclass
@@ -26,37 +30,24 @@ class UnreadableResult(vorq.JobError):
     error: vorq.VorqError = field(kw_only=True)
 
 
-def sdk_result(
-    blob: bytes,
-    cipher: vorq.Cipher | None,
-    job_id: str | None,
-    provider: Any,
-    terms: dict[str, Any],
-) -> Result:
-    """`terms` is the `vorq` member of the job's row."""
-    rate_in, rate_out = (
-        None if terms.get(side) is None else wire_usd(terms[side], f"vorq.{side}")
-        for side in ("rate_in", "rate_out")
-    )
+def sdk_result(blob: bytes, cipher: vorq.Cipher | None, job_id: str, row: dict[str, Any]) -> Result:
+    """`row` is the `vorq` member of a job, or of a row of a batch's output."""
+    with sdk_errors(), reading("job"):
+        stated = {name: Decimal(str.__str__(row[name])) for name in _AMOUNTS}
+        rates = _exact_rates(stated["rate_in"], stated["rate_out"])
     try:
-        result = _open(blob, _exact_rates(rate_in or Decimal(0), rate_out or Decimal(0)), cipher)
+        result = _open(blob, rates, cipher, job_id)
     except Error as error:
-        raise vorq.ResultIntegrityError(
-            f"job {job_id!r} has no readable result: {error}"
-        ) from error
-    if result.job_id and job_id and result.job_id != str(job_id).lower():
-        raise vorq.ResultIntegrityError(f"job {job_id!r} names the result of job {result.job_id}")
+        raise vorq.ResultIntegrityError(f"job {job_id} has no readable result: {error}") from error
 
-    raw = result.raw
-    if isinstance(raw.get("vorq"), dict) and raw["vorq"]:
-        raw = {key: value for key, value in raw.items() if key != "vorq"}
+    raw = {key: value for key, value in result.raw.items() if key != "vorq"}
     shared: dict[str, Any] = {
         "raw": raw,
-        "rates": (rate_in, rate_out),
+        "rates": (stated["rate_in"], stated["rate_out"]),
         "cost": result.cost_usd,
-        "gas_fee": wire_usd(terms.get("gas_fee"), "vorq.gas_fee"),
-        "fee": wire_usd(terms.get("fee"), "vorq.fee"),
-        "provider": provider,
+        "gas_fee": stated["gas_fee"],
+        "fee": stated["fee"],
+        "provider": row.get("provider_id", row.get("provider")),
         "job_id": job_id,
         "custom_id": result.custom_id,
     }
@@ -85,17 +76,19 @@ def _exact_rates(rate_in: Decimal, rate_out: Decimal) -> Rates:
 
 
 def _open(
-    blob: bytes, rates: Rates, cipher: vorq.Cipher | None
+    blob: bytes, rates: Rates, cipher: vorq.Cipher | None, job_id: str
 ) -> TextResult | MediaResult | EmbeddingResult:
+    if cipher is None:
+        raise Error(Code.KEY_REQUIRED, "this client has no cipher to open it with")
     if type(cipher) is FastCipher:
-        return read_result(blob, rates, cipher.key)
+        return read_result(blob, rates, cipher.key, job_id)
     try:
-        return read_result(blob, rates)
-    except Error as error:
-        if cipher is None or error.code != Code.KEY_REQUIRED:
-            raise
-    try:
-        opened = cipher.decrypt(base64.b64decode(json.loads(blob)["ciphertext"]))
+        require_loadable(blob)
+        sealed = json.loads(blob)
+        opened = cipher.decrypt(base64.b64decode(sealed["ciphertext"]))
     except Exception as error:  # The protocol does not say what a cipher raises.
-        raise Error(Code.DECRYPT_FAILED, "this client's cipher does not open it") from error
-    return read_result(opened, rates)
+        raise Error(Code.DECRYPT_FAILED, "it is not sealed to this client's cipher") from error
+    # Sealed again to a key that the core has, it meets every check that the core makes.
+    key = BoxKey.generate()
+    sealed["ciphertext"] = base64.b64encode(seal_box(key, opened)).decode()
+    return read_result(sealed, rates, key, job_id)

@@ -22,13 +22,6 @@ _MOST_OUTLINES = 512
 _MOST_MEMBERS = 256
 
 
-async def schema_of(client: vorq.Client, model: str) -> Schema | None:
-    try:
-        return await client.models.params_schema(model)
-    except Exception:  # As in the SDK, a catalog that cannot be read means no schema, not no job.
-        return None
-
-
 def check(schema: Schema, request: dict[str, Any]) -> None:
     """The SDK's verdict. Its message quotes the value, even a prompt, so ours gives the rule."""
     try:
