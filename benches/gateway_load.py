@@ -1,57 +1,119 @@
-"""Loads the gateway example, and the same service on the SDK, from a fixed number of connections.
+"""Background requests a second through `vorq-fast serve`, beside a service on the SDK.
 
-Each connection sends its next request once it has the last answer. Every order is then verified.
+Each connection sends its next request once it has the last answer. The sandbox runs in a process
+of its own, where it verifies and accepts each order while the load runs, and claims none.
 """
 
 import argparse
+import asyncio
+import itertools
 import json
 import os
+import re
+import socket
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
-from itertools import chain, cycle
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any, NamedTuple
 
-import vorq_fast as vf
-from gateway_server import ROOT, WORKERS, connect, post, serve
+import uvloop
+
 from vorq_fast.bench import workloads
-from vorq_fast.bench.command import machine
-from vorq_fast.market import Market
+from vorq_fast.bench.machine import machine
+from vorq_fast.gateway import Tenants
 from vorq_fast.metering import Ledger
+from vorq_fast.sandbox import read_report
 
-MARKET = ROOT / "examples/market.json"
-BASELINE = "SDK with coincurve"
-SERVICES = {
-    "SDK as installed": "gateway_peers:on_the_sdk('stock')",
-    BASELINE: "gateway_peers:on_the_sdk('coincurve')",
-    "vorq_fast": "gateway:app",
-    "vorq_fast, no ledger": "gateway_peers:without_a_ledger()",
-}
+PEER_WORKERS = 2
+FUNDS = 10**15
 
 
-def load(port: int, bodies: list[bytes], connections: int, seconds: float) -> tuple[float, ...]:
-    """Orders a second, then the median and the 99th percentile of the wait, in milliseconds."""
+class Round(NamedTuple):
+    rate: float
+    median: float
+    slowest_percent: float
+    count: int
 
-    def client(number: int) -> list[tuple[float, bytes]]:
-        answers, requests = [], cycle(bodies[number::connections])
-        with connect(port) as connection:
-            while (sent := time.perf_counter()) < start + seconds:
-                status, order = post(connection, "key", "chat-small", next(requests))
-                assert status == 200, order
-                answers.append(((time.perf_counter() - sent) * 1000, order))
-        return answers
+
+@contextmanager
+def running(*words: object, **options: Any) -> Iterator[subprocess.Popen[str]]:
+    command = [sys.executable, "-m", *map(str, words)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+def url_of(process: subprocess.Popen[str]) -> str:
+    return process.stdout.readline().split()[-1]
+
+
+def start_gateway(stack: ExitStack, store: Path, sandbox: str) -> tuple[int, str]:
+    """Its port, and a tenant's key."""
+    with Ledger(store) as ledger:
+        key = Tenants(ledger).add("tenant", FUNDS)
+    where = ("--store", store, "--exchange", sandbox, "--storage", sandbox)
+    env = os.environ | {"VORQ_WALLET_KEY": os.urandom(32).hex()}
+    serving = running("vorq_fast", "serve", *where, "--port", 0, "--top-up", 10_000, env=env)
+    return int(re.findall(r":(\d+)", url_of(stack.enter_context(serving)))[0]), key
+
+
+def start_peer(stack: ExitStack, store: Path) -> int:
+    with Ledger(store) as ledger:
+        ledger.credit("opening", "tenant", FUNDS)
+    listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+    serving = running(
+        *("gunicorn", "--preload", "--no-control-socket", "--log-level", "warning"),
+        *("--workers", PEER_WORKERS, "--worker-class", "asgi", "--graceful-timeout", 2),
+        *("--pythonpath", Path(__file__).parent, "--bind", f"fd://{listener.fileno()}"),
+        "gateway_peer:app",
+        env=os.environ | {"PEER_LEDGER": str(store)},
+        pass_fds=[listener.fileno()],
+    )
+    stack.enter_context(serving)
+    return listener.getsockname()[1]
+
+
+async def load(port: int, key: str, connections: int, seconds: float) -> Round:
+    head = f"POST /v1/responses HTTP/1.1\r\nHost: bench\r\nAuthorization: Bearer {key}\r\n"
+    chats = workloads.requests("chat", 4096)
+    bodies = [json.dumps(chat | {"model": "chat-small", "background": True}) for chat in chats]
+    requests = itertools.cycle(
+        f"{head}Content-Length: {len(body)}\r\n\r\n{body}".encode() for body in bodies
+    )
+    waits: list[float] = []
+
+    async def client() -> None:
+        reader, writer = await asyncio.open_connection("127.0.0.1", port)
+        while (sent := time.perf_counter()) < start + seconds:
+            writer.write(next(requests))
+            answer = await reader.readuntil(b"\r\n\r\n")
+            body = await reader.readexactly(int(re.findall(rb"(?i)length: (\d+)", answer)[0]))
+            if not answer.startswith(b"HTTP/1.1 200"):
+                raise RuntimeError(body)
+            waits.append((time.perf_counter() - sent) * 1000)
+        writer.close()
 
     start = time.perf_counter()
-    with ThreadPoolExecutor(connections) as pool:
-        waits, orders = zip(*chain(*pool.map(client, range(connections))), strict=True)
-    rate = len(orders) / (time.perf_counter() - start)
-    market = Market.load(MARKET)
-    verified = vf.verify_orders(orders, market.network, fees=market.fees)
-    assert len({order.job_id for order in verified}) == len(orders)
+    await asyncio.gather(*(client() for _ in range(connections)))
     cuts = statistics.quantiles(waits, n=100, method="inclusive")
-    return rate, cuts[49], cuts[98]
+    return Round(len(waits) / (time.perf_counter() - start), cuts[49], cuts[98], len(waits))
+
+
+def drain(sandbox: str, count: int) -> float:
+    """The seconds until the sandbox has this many orders, to the nearest look."""
+    start = time.perf_counter()
+    while (waited := time.perf_counter() - start) < 60:
+        if len(read_report(sandbox).jobs) == count:
+            return waited
+        time.sleep(0.5)
+    raise RuntimeError("the sandbox did not get one order for each request")
 
 
 def main() -> None:
@@ -59,28 +121,30 @@ def main() -> None:
     parser.add_argument("--connections", type=int, default=16)
     parser.add_argument("--seconds", type=float, default=3)
     parser.add_argument("--rounds", type=int, default=3)
-    options = parser.parse_args()
-    bodies = [json.dumps(request).encode() for request in workloads.requests("chat", 4096)]
+    args = parser.parse_args()
+    ours, theirs, lags = [], [], []
     with ExitStack() as stack:
-        ports = []
-        for app in SERVICES.values():
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            with Ledger(folder / "ledger.db") as ledger:
-                ledger.credit("opening", "tenant", 10**15)
-            server = serve(app, folder, MARKET, os.urandom(32).hex(), {"key": "tenant"})
-            ports.append(stack.enter_context(server))
-        rounds = [
-            [load(port, bodies, options.connections, options.seconds) for port in ports]
-            for _ in range(options.rounds)
-        ]
-    best = dict(zip(SERVICES, map(max, zip(*rounds, strict=True)), strict=True))
-    print(f"{WORKERS} workers, {options.connections} connections, best of {options.rounds} rounds")
+        # The usual temporary folder may be in memory, where a sync costs nothing.
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="."))).resolve()
+        box = running("vorq_fast", "sandbox", "--port", 0, "--paused", "--capacity", 10**6)
+        sandbox = url_of(stack.enter_context(box))
+        port, key = start_gateway(stack, folder / "gateway.db", sandbox)
+        peer = start_peer(stack, folder / "peer.db")
+        for seconds in (0.2, *[args.seconds] * args.rounds):
+            theirs.append(uvloop.run(load(peer, "", args.connections, seconds)))
+            ours.append(uvloop.run(load(port, key, args.connections, seconds)))
+            lags.append(drain(sandbox, sum(each.count for each in ours)))
+    best, baseline = max(ours[1:]), max(theirs[1:])
+    print(f"{args.connections} connections, best of {args.rounds} rounds of {args.seconds:g} s")
     print(machine())
-    print("\n| Service | Orders a second | Ratio | Median wait | 99th percentile |")
+    print("\n| Service | Requests a second | Ratio | Median wait | 99th percentile |")
     print("|---|--:|--:|--:|--:|")
-    for name, (rate, p50, p99) in best.items():
-        ratio = rate / best[BASELINE][0]
+    names = (f"SDK with coincurve, {PEER_WORKERS} workers", "`vorq-fast serve`, 1 process")
+    for name, (rate, p50, p99, _) in zip(names, (baseline, best), strict=True):
+        ratio = rate / baseline.rate
         print(f"| {name} | {rate:,.0f} | {ratio:.1f}× | {p50:.1f} ms | {p99:.1f} ms |")
+    lag = lags[ours.index(best)]
+    print(f"\nThe sandbox had the last order within {lag:.1f} s of the last answer.")
 
 
 if __name__ == "__main__":

@@ -32,12 +32,20 @@ class Place:
     def in_memory(self) -> bool:
         return self._text == MEMORY
 
+    @property
+    def is_missing_file(self) -> bool:
+        return not (self._on_a_server or self.in_memory or os.path.exists(self._text))
+
+    @property
+    def _on_a_server(self) -> bool:
+        return self._text.startswith(("postgresql://", "postgres://")) and "\0" not in self._text
+
     def database(self, timeout: float) -> Database:
-        if self._text.startswith(("postgresql://", "postgres://")) and "\0" not in self._text:
+        if self._on_a_server:
             return self._postgres(timeout)
         if not self._text.strip() or "\0" in self._text:
             raise self.refusal()
-        if not os.path.exists(self._text):
+        if self.is_missing_file:
             if _CONNECTION_STRING.search(self._text):
                 raise self.refusal()
             if _VARIABLE.search(self._text):

@@ -4,12 +4,12 @@ import re
 
 from ...errors import Code, Error
 from ..connection import Connection, Row
-from . import jobs, ledger, runs, tenants
+from . import jobs, ledger, tenants
 
 # A released step never changes: a new format is a new step.
 _STEPS: tuple[tuple[str, ...], ...] = (
     ledger.FORMAT_1,
-    (*ledger.FORMAT_2, *jobs.STATEMENTS, *runs.STATEMENTS, *tenants.STATEMENTS),
+    (*ledger.FORMAT_2, *jobs.STATEMENTS, *tenants.STATEMENTS),
 )
 FORMAT = len(_STEPS)
 READ_FORMAT = "SELECT format FROM vorq_ledger"

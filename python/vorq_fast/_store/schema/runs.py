@@ -1,3 +1,0 @@
-"""The batch runner's tables."""
-
-STATEMENTS: tuple[str, ...] = ()

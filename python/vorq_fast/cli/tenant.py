@@ -1,0 +1,132 @@
+"""`vorq-fast tenant`: a gateway's tenants, their budgets and their statements."""
+
+import argparse
+import json
+import sys
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from .._core import format_usd, parse_usd
+from .._store import Place, Store
+from ..errors import Code, Error
+from ..gateway import Tenants
+from ..metering import Ledger
+from ..metering._ledger import ledger_in
+from .terminal import print_table, printable, work_stands
+
+_Action = Callable[[argparse.Namespace, Ledger], None]
+
+
+def store_place(text: str) -> Place:
+    return Place(text, "--store")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(title="actions", metavar="ACTION", required=True)
+
+    def action(name: str, act: _Action, purpose: str) -> argparse.ArgumentParser:
+        one = actions.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        if act is not _list:
+            one.add_argument("name", metavar="NAME", help="the tenant, and its ledger account")
+        where = "the gateway's SQLite file or postgresql:// URL"
+        one.add_argument("--store", required=True, type=store_place, help=where)
+        one.add_argument("--json", action="store_true", help="print JSON, in atomic units")
+        one.set_defaults(act=act)
+        return one
+
+    add = action("add", _add, "add a tenant, or give a revoked one a new key, and print the key")
+    add.add_argument("--credit", metavar="USD", default="0", help="its opening budget")
+    credit = action("credit", _credit, "add to a tenant's budget")
+    credit.add_argument("amount", metavar="USD")
+    credit.add_argument("--id", help="such as an invoice's number; a repeat then adds nothing")
+    action("list", _list, "show each tenant and its budget")
+    action("revoke", _revoke, "stop taking a tenant's key")
+    statement = action("statement", _statement, "show an account's credits and charges")
+    when = "a date or time such as 2027-01-31, in UTC unless it has an offset"
+    statement.add_argument("--from", dest="start", type=_moment, metavar="WHEN", help=when)
+    statement.add_argument("--to", dest="end", type=_moment, metavar="WHEN", help="not included")
+    statement.add_argument("--csv", action="store_true", help="print CSV, in atomic units")
+
+
+def run(args: argparse.Namespace) -> int:
+    # Only `add` makes a store, so that a mistyped path is not taken for an empty one.
+    if args.store.in_memory or (args.act is not _add and args.store.is_missing_file):
+        raise args.store.refusal("names no store: `vorq-fast tenant add` makes one")
+    with ledger_in(Store(args.store)) as ledger:
+        args.act(args, ledger)
+    return 0
+
+
+def _moment(text: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError("must be like 2027-01-31 or 2027-01-31T09:00") from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _atomic(usd: str, option: str) -> int:
+    try:
+        return parse_usd(usd)
+    except Error as error:
+        raise error.replace(path=option) from None
+
+
+def _add(args: argparse.Namespace, ledger: Ledger) -> None:
+    key = Tenants(ledger).add(args.name, _atomic(args.credit, "--credit"))
+    if args.json:
+        print(json.dumps({"name": args.name, "key": key, "available": ledger.available(args.name)}))
+    else:
+        print(key)
+        print("Keep this key: only its hash is stored.", file=sys.stderr)
+
+
+def _credit(args: argparse.Namespace, ledger: Ledger) -> None:
+    added = Tenants(ledger).credit(args.name, _atomic(args.amount, "USD"), args.id)
+    available = ledger.available(args.name)
+    with work_stands():
+        if args.json:
+            print(json.dumps({"name": args.name, "credited": added, "available": available}))
+        else:
+            repeat = "" if added else "That credit was already made. "
+            print(f"{repeat}{printable(args.name)} has ${format_usd(available)} available.")
+
+
+def _revoke(args: argparse.Namespace, ledger: Ledger) -> None:
+    Tenants(ledger).revoke(args.name)
+    done = {"name": args.name, "revoked": True}
+    print(json.dumps(done) if args.json else f"The key of {printable(args.name)} is revoked.")
+
+
+def _list(args: argparse.Namespace, ledger: Ledger) -> None:
+    tenants = Tenants(ledger).list()
+    if args.json:
+        print(json.dumps({"tenants": [tenant._asdict() for tenant in tenants]}))
+        return
+    rows = (
+        (name, "active" if revoked_at is None else "revoked", *map(format_usd, funds))
+        for name, _, revoked_at, *funds in tenants
+    )
+    print_table(("Tenant", "Key", "Available $", "Held $"), rows)
+
+
+def _statement(args: argparse.Namespace, ledger: Ledger) -> None:
+    statement = ledger.statement(args.name, args.start, args.end)
+    known = statement.entries or args.name in {tenant.name for tenant in Tenants(ledger).list()}
+    if not (known or ledger.statement(args.name).entries):
+        raise Error(Code.UNKNOWN_TENANT, "there is no such tenant or account", "name")
+    if args.json:
+        entries = [each._asdict() | {"time": each.time.isoformat()} for each in statement.entries]
+        print(json.dumps(statement._asdict() | {"entries": entries}))
+    elif args.csv:
+        text = statement.to_csv()
+        if sys.stdout.isatty():
+            print(*map(printable, text.split("\r\n")), sep="\n", end="")
+        else:
+            sys.stdout.buffer.write(text.encode())
+    else:
+        rows = [("", "opening", "", "", format_usd(statement.opening))]
+        for time, kind, id, _, amount, balance in statement.entries:
+            signed = "-" * (amount < 0) + format_usd(abs(amount))
+            rows.append((f"{time:%Y-%m-%d %H:%M:%S}", kind, id, signed, format_usd(balance)))
+        print_table(("Time (UTC)", "Kind", "Id", "Amount $", "Balance $"), rows)

@@ -1,0 +1,55 @@
+"""What a tenant is told about a job: its answer, its state and its cost."""
+
+from .._answers import openai_form
+from .._core import format_usd
+from ..errors import Code, Error
+from ..exchange import Job, Outcome
+from .reading import RESPONSES
+from .refusals import refusal_of
+from .replies import Json
+
+
+def cost(outcome: Outcome) -> str:
+    return format_usd(outcome.charged)
+
+
+def cost_headers(outcome: Outcome) -> dict[str, str]:
+    return dict.fromkeys(("x-vorq-cost", "x-litellm-response-cost"), cost(outcome))
+
+
+def note(route: str, background: bool) -> Json:
+    """What is stored with a job, so that it can be retrieved."""
+    return {"route": route, "background": background}
+
+
+def answer(job: Job, outcome: Outcome, route: str, request: Json | None) -> Json:
+    """The result in the route's form. Raises why there is none."""
+    if outcome.result is None:
+        raise (outcome.error or Error(Code.JOB_FAILED, "the job gave no result")).replace()
+    body = _form(job, outcome.result.raw, route, request)
+    return body | {"background": job.note["background"]} if route == RESPONSES else body
+
+
+def pending(job: Job, status: str, request: Json | None = None) -> Json:
+    """A Responses object with no output."""
+    state = {"status": status, "output": [], "background": job.note["background"]}
+    return _form(job, {"text": ""}, RESPONSES, request) | state
+
+
+def ended(job: Job, outcome: Outcome) -> Json:
+    """A Responses object for any end. Raises only if the result may be had later."""
+    try:
+        return answer(job, outcome, RESPONSES, None)
+    except Error as error:
+        if error.code == Code.CANCELLED:
+            return pending(job, "cancelled")
+        if error.code == Code.RESULT_UNAVAILABLE:
+            raise
+        # OpenAI's clients know a closed list of codes here, so ours goes in the message.
+        message = f"{error.code}: {refusal_of(error).error['message']}"
+        return pending(job, "failed") | {"error": {"code": "server_error", "message": message}}
+
+
+def _form(job: Job, result: Json, route: str, request: Json | None) -> Json:
+    created = int(job.created_at)
+    return openai_form(result, route, job.model, job_id=job.id, request=request, created=created)

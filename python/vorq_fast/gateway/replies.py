@@ -1,0 +1,45 @@
+"""Writes one HTTP answer, whole or as a stream."""
+
+import json
+from typing import Any
+
+from starlette.types import Send
+
+Json = dict[str, Any]
+
+_EVENTS = {
+    "content-type": "text/event-stream",
+    "cache-control": "no-cache",
+    "x-accel-buffering": "no",
+}
+_encode = json.JSONEncoder(separators=(",", ":")).encode
+
+
+def encoded(value: Json) -> bytes:
+    return _encode(value).encode()
+
+
+class Reply:
+    """`headers` gathers what is known about the job until the answer starts."""
+
+    def __init__(self, send: Send) -> None:
+        self._send = send
+        self.headers: dict[str, str] = {}
+        self.status: int | None = None
+
+    async def json(self, body: Json, status: int = 200) -> None:
+        await self.whole(encoded(body), "application/json", status)
+
+    async def whole(self, body: bytes, kind: str, status: int = 200) -> None:
+        await self._start(status, {"content-type": kind, "content-length": str(len(body))})
+        await self._send({"type": "http.response.body", "body": body})
+
+    async def events(self, events: bytes, *, last: bool = False) -> None:
+        if self.status is None:
+            await self._start(200, _EVENTS)
+        await self._send({"type": "http.response.body", "body": events, "more_body": not last})
+
+    async def _start(self, status: int, headers: dict[str, str]) -> None:
+        self.status = status
+        pairs = [(name.encode(), text.encode()) for name, text in (self.headers | headers).items()]
+        await self._send({"type": "http.response.start", "status": status, "headers": pairs})

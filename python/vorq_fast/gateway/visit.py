@@ -1,0 +1,142 @@
+"""One request that makes or joins a job, from its admission to its answer."""
+
+import asyncio
+import time
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from starlette.types import Receive
+
+from ..errors import Code, Error
+from ..exchange import Exchange, Job, Outcome
+from . import answers, reading, streams
+from .attempts import Attempts
+from .joining import Admission, Ending
+from .metrics import Metrics
+from .reading import CHAT, RESPONSES, Wish
+from .refusals import refuse
+from .replies import Json, Reply
+from .room import Room
+
+_KEEP_ALIVE_SECONDS = 5.0
+# A job that ends this soon is streamed under a head that has its cost, or refused with a status.
+_FIRST_WAIT_SECONDS = 1.0
+_TRAVEL_SECONDS = 0.25
+
+
+class Desk(NamedTuple):
+    """What all visits share."""
+
+    exchange: Exchange
+    attempts: Attempts
+    room: Room
+    metrics: Metrics
+    window: str | int
+    claim_within: float | None
+
+
+class Visit:
+    def __init__(
+        self, desk: Desk, tenant: str, wish: Wish, headers: Mapping[str, str], reply: Reply
+    ) -> None:
+        self._desk, self._tenant, self._wish, self._reply = desk, tenant, wish, reply
+        self._key = reading.idempotent_key(headers, tenant)
+        self._retries = reading.retries(headers)
+        self._patience = reading.patience(headers)
+        self._began = time.monotonic()
+        self._admission: Admission | None = None
+        self._placed = False
+        self._outcome: Outcome | None = None
+        self._ending: Ending = "left"
+
+    async def serve(self, receive: Receive) -> None:
+        try:
+            async with self._desk.room.presence(receive):
+                answer = await self._answer()
+            if isinstance(answer, bytes):
+                await self._reply.events(answer, last=True)
+            else:
+                await self._reply.json(answer)
+            self._ending = self._delivered()
+        except Error as error:
+            await self._refuse(reading.from_body(error))
+        finally:
+            if self._admission:
+                self._desk.attempts.end(self._admission, self._ending)
+
+    async def _answer(self) -> Json | bytes:
+        """The whole body, or the rest of the stream."""
+        wish, key = self._wish, self._key
+        if key is None:
+            self._admission = await self._desk.attempts.begin(wish.digest, self._retries)
+            key = self._admission.job_key
+        with self._desk.room.seat(self._tenant):
+            job = await self._place(key)
+            if wish.background and not wish.stream:
+                # A job that was joined may be further on, which the first retrieval will say.
+                return answers.pending(job, "queued", wish.request)
+            self._outcome = outcome = await (self._keep_alive(job) if wish.stream else job.wait())
+        self._reply.headers |= answers.cost_headers(outcome)
+        if outcome.result and wish.route == reading.EMBEDDINGS:
+            return await asyncio.to_thread(answers.answer, job, outcome, wish.route, wish.request)
+        body = answers.answer(job, outcome, wish.route, wish.request)
+        if not wish.stream:
+            return body
+        cost = float(answers.cost(outcome))
+        if wish.route == CHAT:
+            return streams.chat(body, wish.with_usage, cost)
+        return self._opening(job) + streams.response_end(body, cost)
+
+    async def _place(self, key: str) -> Job:
+        desk, wish = self._desk, self._wish
+        joined = self._admission is not None and self._admission.joined
+        # A request that was left before its job was stored has only a key to pass on.
+        job = (await desk.exchange.job(key) if joined else None) or await desk.exchange.submit(
+            wish.line.model,
+            wish.line,
+            key=key,
+            account=self._tenant,
+            window=desk.window,
+            claim_within=desk.claim_within,
+            note=answers.note(wish.route, wish.background),
+        )
+        self._placed = True
+        (desk.metrics.jobs if job.new else desk.metrics.joins).inc()
+        self._reply.headers["x-vorq-job-id"] = self._reply.headers["x-request-id"] = job.id
+        return job
+
+    async def _keep_alive(self, job: Job) -> Outcome:
+        pause = max(0.05, min(_KEEP_ALIVE_SECONDS, self._patience / 3))
+        waiting = asyncio.ensure_future(job.wait())
+        try:
+            await asyncio.wait([waiting], timeout=min(pause, _FIRST_WAIT_SECONDS))
+            while not waiting.done():
+                await self._reply.events(self._opening(job) + streams.KEEP_ALIVE)
+                if self._wish.background:
+                    self._ending = "answered"
+                await asyncio.wait([waiting], timeout=pause)
+            return waiting.result()
+        finally:
+            waiting.cancel()
+
+    def _opening(self, job: Job) -> bytes:
+        if self._wish.route != RESPONSES or self._reply.status is not None:
+            return b""
+        return streams.response_start(answers.pending(job, "in_progress", self._wish.request))
+
+    def _delivered(self) -> Ending:
+        waited = time.monotonic() - self._began
+        late = not self._wish.stream and waited > self._patience - _TRAVEL_SECONDS
+        return "late" if late else "answered"
+
+    async def _refuse(self, error: Error) -> None:
+        outcome, admission = self._outcome, self._admission
+        if outcome and error.code != Code.RESULT_UNAVAILABLE:
+            job_may_stand, final = False, bool(outcome.paid.total or self._key)
+        else:
+            unsure = error.code in (Code.CLOSED, Code.LEDGER_UNAVAILABLE)
+            unseen = error.code == Code.OVERLOADED and admission is not None and admission.joined
+            job_may_stand, final = self._placed or unsure or unseen, False
+        refusal = await refuse(self._reply, error, final)
+        if not job_may_stand:
+            self._ending = "refused" if refusal.invites_retry else self._delivered()
