@@ -1,0 +1,44 @@
+"""One job of a run, the key that names it in the journal, and whether another follows it."""
+
+from typing import NamedTuple, Self
+
+from ...errors import Code
+
+# A job that ends in another way, as by a change of fees, costs nothing and is no fault of its line.
+# It uses up no retry, and each try allows this many of them.
+_FREE_ATTEMPTS = 20
+_COUNTED = (Code.JOB_FAILED, Code.UNCLAIMED)
+
+
+class Attempt(NamedTuple):
+    """`size` lines of a pack from the line `first`, which counts from 0 and skips blank lines.
+
+    The same file gives the same keys in every process. That is all that resuming needs, since the
+    journal never makes a second job for a key.
+    """
+
+    first: int
+    size: int = 1
+    failures: int = 0
+    free: int = 0
+
+    @property
+    def key(self) -> str:
+        return f"{self.first}.{self.size}.{self.failures}.{self.free}"
+
+    @classmethod
+    def from_key(cls, key: str) -> Self:
+        return cls(*map(int, key.split(".")))
+
+    def is_split_by(self, code: Code) -> bool:
+        """Whether this is a pack that one bad line may have spoilt."""
+        return self.size > 1 and code in (Code.JOB_FAILED, Code.BAD_ANSWER)
+
+    def after(self, code: Code) -> Self:
+        """The same lines again, after a job that ended with this error."""
+        if code in _COUNTED:
+            return self._replace(failures=self.failures + 1)
+        return self._replace(free=self.free + 1)
+
+    def is_allowed(self, retries: int) -> bool:
+        return self.failures <= retries and self.free <= _FREE_ATTEMPTS * (retries + 1)

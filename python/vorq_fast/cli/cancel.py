@@ -1,0 +1,28 @@
+"""`vorq-fast cancel`: stops each job of a run that no provider has claimed."""
+
+import argparse
+import asyncio
+
+from .._core import WalletSigner
+from ..batch.run import cancel_run, run_status
+from .keyfile import add_key_option, load_signer
+from .runs import add_output, naming_options, show_report
+from .terminal import work_stands
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_output(parser)
+    parser.add_argument("--exchange", metavar="URL", help="if given, it must be the run's own")
+    parser.add_argument("--storage", metavar="URL", help="not needed: no result is fetched")
+    add_key_option(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    with naming_options():
+        # A sandbox's key was thrown away, so asking for one would hide the real answer.
+        keyless = run_status(args.output).sandbox
+        signer = WalletSigner.generate() if keyless else load_signer(WalletSigner, args.key_file)
+        report = asyncio.run(cancel_run(args.output, signer, args.exchange))
+    with work_stands():
+        show_report(report, args.json)
+    return 0
