@@ -1,47 +1,71 @@
-//! Compares signatures with libsecp256k1's and ed25519-dalek's, then writes sealed boxes to
-//! standard output for `compare_boxes.py`. The first argument is how many of each: a million if
-//! absent. With `symmetric` after it, compares Keccak and the secretbox with their crates instead.
+//! Compares our kernels with the libraries. The first argument is how many cases of each kind: a
+//! million if absent. The second is `signing`, `verifying`, `symmetric` or `boxes`, which writes its
+//! cases to standard output for `compare_boxes.py`.
+
+#[path = "compare/verdicts.rs"]
+mod verdicts;
 
 use std::error::Error;
 use std::io::{BufWriter, Write, stdout};
 use std::ptr::{NonNull, null};
 
-use curve25519_dalek::MontgomeryPoint;
+use crypto_bigint::U256;
+use curve25519_dalek::EdwardsPoint;
+use curve25519_dalek::constants::EIGHT_TORSION;
+use curve25519_dalek::scalar::clamp_integer;
 use ed25519_dalek::Signer;
 use poly1305::Poly1305;
 use salsa20::XSalsa20;
 use salsa20::cipher::{KeyInit, KeyIvInit, StreamCipher};
 use secp256k1_sys::{self as ffi, recovery};
 use sha3::{Digest, Keccak256};
-use vorq_fast::crypto::sealed_box::{self, OVERHEAD, Sealing};
+use vorq_fast::crypto::sealed_box::{self, OVERHEAD, Parcel};
 use vorq_fast::crypto::secretbox::{self, Boxing, TAG};
-use vorq_fast::crypto::x25519::{PublicKey, Recipient};
+use vorq_fast::crypto::x25519::PublicKey;
 use vorq_fast::crypto::{ecdsa, ed25519, fill_random, keccak, random_secret};
-use vorq_fast::kernels::{select_backend, symmetric};
+use vorq_fast::kernels::{curve, select_backend};
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
+/// A new key has a table from this many uses on.
+const EARN_A_TABLE: usize = 32;
+
 fn main() -> Outcome {
     let count = std::env::args().nth(1).map_or(Ok(1_000_000), |count| count.parse())?;
-    eprintln!("backend: {}", select_backend()?.name());
-    if let Some(mode) = std::env::args().nth(2) {
-        if mode != "symmetric" || symmetric::kernels().is_none() {
-            return Err(
-                "the second argument is `symmetric`, on a backend with those kernels".into()
+    let backend = select_backend()?;
+    eprintln!("backend: {}", backend.name());
+    let report = |made: usize, what: &str| eprintln!("{made} {what}");
+    match std::env::args().nth(2).as_deref() {
+        Some("signing") => {
+            report(in_batches(count, compare_ecdsa)?, "ECDSA signatures equal libsecp256k1's");
+            report(in_batches(count, compare_ed25519)?, "Ed25519 signatures equal ed25519-dalek's");
+        }
+        Some("verifying") => {
+            let curves = curve::curves(backend).ok_or("this backend has no curve kernels")?;
+            report(in_batches(count, verdicts::ecdsa)?, "ECDSA verdicts equal libsecp256k1's");
+            report(in_batches(count, verdicts::ed25519)?, "Ed25519 verdicts equal ed25519-dalek's");
+            let made = in_batches(count, |inputs| verdicts::sums(&*curves, inputs))?;
+            report(made, "sums on each curve equal the libraries' points");
+        }
+        Some("symmetric") => {
+            report(
+                in_batches(count, compare_symmetric)?,
+                "hashes and secretboxes equal the crates'",
             );
         }
-        let made = in_batches(count, compare_symmetric)?;
-        eprintln!("{made} hashes and secretboxes equal those of sha3, salsa20 and poly1305");
-        return Ok(());
+        Some("boxes") => {
+            let (mut out, curves) = (BufWriter::new(stdout().lock()), curve::curves(backend));
+            in_batches(count, |secrets| write_boxes(secrets, true, &mut out))?;
+            in_batches(count, |secrets| write_boxes(secrets, false, &mut out))?;
+            if let Some(curves) = curves {
+                in_batches(count, |inputs| write_ladders(&*curves, inputs, &mut out))?;
+            }
+            writeln!(out, "end")?;
+            out.flush()?;
+        }
+        _ => return Err("the second argument is signing, verifying, symmetric or boxes".into()),
     }
-    let made = in_batches(count, compare_ecdsa)?;
-    eprintln!("{made} ECDSA signatures equal libsecp256k1's");
-    let made = in_batches(count, compare_ed25519)?;
-    eprintln!("{made} Ed25519 signatures equal ed25519-dalek's");
-    let mut out = BufWriter::new(stdout().lock());
-    in_batches(count, |inputs| write_boxes(inputs, &mut out))?;
-    writeln!(out, "end")?;
-    Ok(out.flush()?)
+    Ok(())
 }
 
 /// Gives `work` random inputs until it has counted enough. Every other batch is a small one.
@@ -53,6 +77,11 @@ fn in_batches(count: usize, mut work: impl FnMut(&[[u8; 32]]) -> Outcome<usize>)
         done += work(&inputs)?;
     }
     Ok(done)
+}
+
+/// A batch's size, or zero if it has fewer than the `fewest` items that reach the kernels.
+fn counted<T>(batch: &[T], fewest: usize) -> usize {
+    if batch.len() < fewest { 0 } else { batch.len() }
 }
 
 fn same(ours: &[u8], theirs: &[u8], key: &[u8], input: &[u8]) -> Outcome {
@@ -85,7 +114,7 @@ fn compare_ecdsa(digests: &[[u8; 32]]) -> Outcome<usize> {
     }
     // SAFETY: the context is not used again.
     unsafe { ffi::secp256k1_context_destroy(context) };
-    Ok(signatures.len())
+    Ok(counted(&signatures, 4))
 }
 
 fn compare_ed25519(inputs: &[[u8; 32]]) -> Outcome<usize> {
@@ -96,7 +125,7 @@ fn compare_ed25519(inputs: &[[u8; 32]]) -> Outcome<usize> {
     for (message, ours) in messages.iter().zip(&signatures) {
         same(ours, &library.sign(message).to_bytes(), &*seed, message)?;
     }
-    Ok(signatures.len())
+    Ok(counted(&signatures, 4))
 }
 
 /// Each key also gives its message's nonce and length, which reaches every route of each kernel.
@@ -133,31 +162,53 @@ fn compare_symmetric(keys: &[[u8; 32]]) -> Outcome<usize> {
 
 /// Writes a line of hex for each box: recipient, one-time secret, message, box.
 ///
-/// The recipient is any 32 bytes, so most have torsion and half are on the twist. Those never reach
-/// the kernels, so they get a few boxes, which are compared but not counted.
-fn write_boxes(secrets: &[[u8; 32]], out: &mut impl Write) -> Outcome<usize> {
-    let key = *random_secret()?;
-    let on_curve = MontgomeryPoint(key).to_edwards(0).is_some();
-    let recipient = Recipient::new(PublicKey::new(key)?);
-    let mut seal = |secrets: &[[u8; 32]]| -> Outcome {
-        let message = |secret: &[u8; 32]| secret.repeat(4)[..=secret[1] as usize % 128].to_vec();
-        let room = |secret| [vec![0; OVERHEAD], message(secret)].concat();
-        let mut boxes = Vec::from_iter(secrets.iter().map(room));
-        let pairs = secrets.iter().zip(&mut boxes);
-        let sealings = pairs.map(|(one_time_secret, boxed)| Sealing { one_time_secret, boxed });
-        sealed_box::seal_many(&recipient, &mut Vec::from_iter(sealings))?;
-        for (secret, boxed) in secrets.iter().zip(&boxes) {
-            let fields = [&key[..], secret, &message(secret), boxed].map(const_hex::encode);
-            writeln!(out, "{}", fields.join(" "))?;
-        }
-        Ok(())
+/// With `one_recipient`, most have a torsion part. Otherwise each box's is any 32 bytes, so half are
+/// on the twist, and the ladder serves. Batches too small for that table or ladder are not counted.
+fn write_boxes(secrets: &[[u8; 32]], one_recipient: bool, out: &mut impl Write) -> Outcome<usize> {
+    let secret = random_secret()?;
+    let torsion = EIGHT_TORSION[usize::from(secret[0] % 8)];
+    let key = (EdwardsPoint::mul_base_clamped(*secret) + torsion).to_montgomery().0;
+    let mut keys = vec![key; secrets.len()];
+    if !one_recipient {
+        fill_random(keys.as_flattened_mut())?;
+    }
+    let keys = keys.into_iter().map(PublicKey::new).collect::<Result<Vec<_>, _>>()?;
+    let message = |secret: &[u8; 32]| secret.repeat(4)[..=secret[1] as usize % 128].to_vec();
+    let mut boxes =
+        Vec::from_iter(secrets.iter().map(|one| [vec![0; OVERHEAD], message(one)].concat()));
+    let parts = keys.iter().zip(secrets).zip(&mut boxes);
+    let parcels = parts.map(|((to, one_time_secret), boxed)| Parcel { to, one_time_secret, boxed });
+    sealed_box::seal_all(&mut Vec::from_iter(parcels))?;
+    for ((key, secret), boxed) in keys.iter().zip(secrets).zip(&boxes) {
+        let fields = [&key.bytes()[..], secret, &message(secret), boxed].map(const_hex::encode);
+        writeln!(out, "box {}", fields.join(" "))?;
+    }
+    Ok(counted(secrets, if one_recipient { EARN_A_TABLE } else { 2 }))
+}
+
+/// Writes a line of hex for each run of the ladder, under one secret as in opening: secret, point,
+/// product. One point in four is near zero or the prime, or has a torsion part and nothing else.
+fn write_ladders(
+    curves: &dyn curve::Curves,
+    inputs: &[[u8; 32]],
+    out: &mut impl Write,
+) -> Outcome<usize> {
+    let point = |input: &[u8; 32]| {
+        let mut u = match input[1] % 12 {
+            0 => EIGHT_TORSION[usize::from(input[0] % 8)].to_montgomery().0,
+            1 => std::array::from_fn(|i| if i == 0 { input[0] } else { 0 }),
+            2 => std::array::from_fn(|i| if i == 0 { input[0] | 0xc0 } else { 0xff }),
+            _ => *input,
+        };
+        u[31] ^= input[2] & 0x80;
+        U256::from_le_slice(&u)
     };
-    if !on_curve {
-        return seal(&secrets[..secrets.len().min(4)]).map(|()| 0);
+    let (secret, us) = (random_secret()?, Vec::from_iter(inputs.iter().map(point)));
+    let scalars = vec![U256::from_le_slice(&clamp_integer(*secret)); us.len()];
+    let products = curves.ladder(&us, &scalars, &U256::from_le_slice(&*random_secret()?));
+    for (u, [product]) in us.iter().zip(products.iter()) {
+        let fields = [&secret[..], &u.to_le_bytes(), &product.to_le_bytes()].map(const_hex::encode);
+        writeln!(out, "ladder {}", fields.join(" "))?;
     }
-    // A recipient earns its table with 32 boxes, and only then does a small batch reach the kernels.
-    if secrets.len() < 32 {
-        seal(&[*random_secret()?; 32])?;
-    }
-    seal(secrets).map(|()| secrets.len())
+    Ok(us.len())
 }

@@ -1,8 +1,10 @@
-"""Seals again, with libsodium and the same one-time secret, each box that compare.rs writes."""
+"""Repeats with libsodium each sealed box and each ladder that compare.rs writes."""
 
 import sys
+from collections import Counter
 
 from nacl import bindings
+from nacl.exceptions import CryptoError
 from nacl.hashlib import blake2b
 
 
@@ -13,14 +15,25 @@ def seal(recipient: bytes, secret: bytes, message: bytes) -> bytes:
     return public + bindings.crypto_box(message, nonce, recipient, secret)
 
 
+def ladder(secret: bytes, point: bytes) -> bytes:
+    """libsodium refuses a point of small order, whose product is zero."""
+    try:
+        return bindings.crypto_scalarmult(secret, point)
+    except CryptoError:
+        return bytes(32)
+
+
 def main() -> None:
-    for count, line in enumerate(sys.stdin):
-        if line == "end\n":
-            print(f"{count} sealed boxes equal libsodium's")
+    counts: Counter[str] = Counter()
+    for line in sys.stdin:
+        kind, *fields = line.split()
+        if kind == "end":
+            print(f"{counts['box']} sealed boxes and {counts['ladder']} ladders equal libsodium's")
             return
-        recipient, secret, message, ours = map(bytes.fromhex, line.split())
-        if ours != seal(recipient, secret, message):
+        *given, ours = map(bytes.fromhex, fields)
+        if ours != (seal(*given) if kind == "box" else ladder(*given)):
             sys.exit(f"a mismatch: {line}")
+        counts[kind] += 1
     sys.exit("the comparison stopped before its end")
 
 

@@ -15,7 +15,7 @@ use vorq_fast::kernels::{curve, select_backend, symmetric};
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
-/// One whole vector, and one scalar spread over the lanes.
+/// Whole vectors, and one scalar spread over the lanes.
 const BATCH: usize = 9;
 
 /// Past this, dudect calls a difference certain.
@@ -30,7 +30,7 @@ fn main() -> Outcome {
     let curves = curve::curves(backend).map(|kernels| time_curves(&*kernels, calls));
     let ciphers = symmetric::kernels().map(|kernels| time_symmetric(kernels, calls));
     if curves.is_none() && ciphers.is_none() {
-        return Err("this backend has no kernels: try VORQ_FAST_BACKEND=lane-model".into());
+        return Err("this backend has no kernels of ours".into());
     }
     curves.into_iter().chain(ciphers).collect()
 }
@@ -40,18 +40,25 @@ fn time_curves(kernels: &dyn curve::Curves, calls: usize) -> Outcome {
     let table = kernels.recipient_table(&EdwardsPoint::mul_base_clamped([9; 32]));
     let scalars = |secret| Ok([U256::from_le_slice(&secret as &[u8; 32]) >> 4u32; BATCH]);
     let clamped = |secret| Ok([U256::from_le_slice(&clamp_integer(secret)); BATCH]);
+    let with_points = |secret| scalars(secret).map(|k| (k, kernels.secp256k1(&k, &blind)));
     let wallet = |secret| Ok(ecdsa::SigningKey::new(Secret::new(secret))?);
     let seed = |secret| Ok(ed25519::SigningKey::new(&Secret::new(secret)));
     let ours = [
         test("secp256k1", calls, scalars, |k| kernels.secp256k1(k, &blind))?,
         test("edwards", calls, scalars, |k| kernels.edwards(k, &blind))?,
         test("x25519", calls, clamped, |k| kernels.x25519(&table, k, &[blind; 2]))?,
+        test("ladder", calls, clamped, |k| {
+            kernels.ladder(&[U256::from_u8(9); 4], &k[..4], &blind)
+        })?,
+        test("projective check", calls, with_points, |(k, points)| {
+            assert!(kernels.secp256k1_gives(k, &blind, points))
+        })?,
         test("nonces", calls, scalars, |k| kernels.nonces(&k[0], &[U256::ONE; BATCH]))?,
         test("ECDSA, whole", calls, wallet, |key| key.sign_many(&digests).expect(SIGNS))?,
         test("Ed25519, whole", calls, seed, |key| key.sign_many(&digests).expect(SIGNS))?,
     ];
     let planted = test("planted leak", calls, scalars, |k| {
-        leak_by_window(k);
+        leak(&k[0]);
         kernels.secp256k1(k, &blind)
     })?;
     judge(&ours, planted)
@@ -76,7 +83,7 @@ fn time_symmetric(kernels: symmetric::Kernels, calls: usize) -> Outcome {
         test("Poly1305", calls, Ok, |key| kernels.tag(key, &MESSAGE))?,
     ];
     let planted = test("planted leak", calls, Ok, |key| {
-        leak_by_window(&[U256::from_le_slice(key)]);
+        leak(&U256::from_le_slice(key));
         kernels.tag(key, &MESSAGE)
     })?;
     judge(&ours, planted)
@@ -92,12 +99,11 @@ fn judge(ours: &[f64], planted: f64) -> Outcome {
     Ok(())
 }
 
-/// The classic mistake: one more multiplication for each window that is not zero.
-fn leak_by_window(scalars: &[U256]) {
-    for scalar in scalars {
-        for _ in (0..43).filter(|row| scalar.shr_vartime(6 * row).as_words()[0] & 63 != 0) {
-            black_box(black_box(curve::Residue::ONE).square());
-        }
+/// A small mistake: one more modular product, some tens of nanoseconds, for one bit of one secret.
+/// The bit is clear in the fixed secret.
+fn leak(secret: &U256) {
+    if secret.bit_vartime(100) {
+        black_box(black_box(curve::Residue::ONE).square());
     }
 }
 
@@ -132,7 +138,7 @@ fn test<I, O>(
     let cropped = |percent: usize| welch(&samples[..samples.len() * percent / 100]).abs();
     let t = [10, 25, 50, 75, 90, 99, 100].map(cropped).into_iter().fold(0.0, f64::max);
     let (median, verdict) = (samples[calls / 2].0 / 1e3, if t < LEAK { "" } else { "  leaks" });
-    println!("{name:<15} median {median:8.1} µs  |t| {t:6.1}{verdict}");
+    println!("{name:<16} median {median:8.1} µs  |t| {t:6.1}{verdict}");
     Ok(t)
 }
 

@@ -38,7 +38,7 @@ impl SigningKey {
 }
 
 /// The key that signed `digest`, or `None` for a signature that is invalid or in another form.
-pub fn recover(digest: &Hash, signature: &Signature) -> Option<PublicKey> {
+fn recover(digest: &Hash, signature: &Signature) -> Option<PublicKey> {
     let (compact, odd) = parts(signature)?;
     libsecp::recover(digest, compact, odd)
 }

@@ -1,10 +1,11 @@
 //! libsodium's sealed box, in place: a one-time public key, a 16-byte tag, then the data.
 
+use super::Secret;
 #[cfg(test)]
 use super::guarded::faults::{Site, strike};
 use super::guarded::{Fuse, Guard, SPOT_CHECKED};
 use super::secretbox::{self, Boxing, NONCE, TAG};
-use super::x25519::{self, PublicKey, Recipient, SecretKey, Shared};
+use super::x25519::{self, PublicKey, Recipient, SecretKey};
 use crate::error::Result;
 use crate::json::room;
 
@@ -81,14 +82,20 @@ pub(super) fn open_under(
     key: &SecretKey,
     boxes: &mut [&mut [u8]],
 ) -> Result<Vec<bool>> {
-    let senders = Vec::from_iter(boxes.iter().map(|boxed| boxed.first_chunk().unwrap_or(&[0; 32])));
-    let shared = guard.run(key, &senders)?;
-    let opened = unbox(key, &shared, boxes);
-    // A tag that fits proves its secret right. One that does not may be our fault, not the box's.
-    for i in (0..boxes.len()).filter(|&i| !opened[i]) {
-        if let Some(sender) = boxes[i].first_chunk() {
-            guard.fuse.require(key.agree(sender) == shared[i])?;
-        }
+    let senders = Vec::from_iter(boxes.iter().map(|boxed| sender(boxed)));
+    let shared = guard.run(key, &Vec::from_iter(senders.iter().flatten()))?;
+    let keys = secretbox::box_keys(&Vec::from_iter(shared.iter().map(|shared| &shared.0)));
+    let (mut opened, mut secrets) = (Vec::with_capacity(boxes.len()), shared.iter().zip(&keys));
+    for (boxed, sender) in boxes.iter_mut().zip(&senders) {
+        let Some((sender, (shared, box_key))) = sender.and_then(|one| Some((one, secrets.next()?)))
+        else {
+            opened.push(false);
+            continue;
+        };
+        let fits = unbox(box_key, &sender, key.public(), boxed);
+        // A tag that fits proves its secret right. One that does not may be our fault.
+        guard.fuse.require(fits || key.agree(&sender) == *shared)?;
+        opened.push(fits);
     }
     Ok(opened)
 }
@@ -96,19 +103,18 @@ pub(super) fn open_under(
 /// Decrypts in place and returns the plaintext, or `None` if the box is not for `key`. The library
 /// makes the shared secret on any path.
 pub fn open<'a>(key: &SecretKey, boxed: &'a mut [u8]) -> Option<&'a [u8]> {
-    let shared = [key.agree(boxed.first_chunk()?)];
-    unbox(key, &shared, &mut [&mut *boxed])[0].then(|| &boxed[OVERHEAD..])
+    let sender = sender(boxed)?;
+    let keys = secretbox::box_keys(&[&key.agree(&sender).0]);
+    unbox(&keys[0], &sender, key.public(), boxed).then(|| &boxed[OVERHEAD..])
 }
 
-/// Opens each box under its shared secret, unless that is zero.
-fn unbox(key: &SecretKey, shared: &[Shared], boxes: &mut [&mut [u8]]) -> Vec<bool> {
-    let keys = secretbox::box_keys(&Vec::from_iter(shared.iter().map(|shared| &shared.0)));
-    let open = |(i, boxed): (usize, &mut &mut [u8])| {
-        let Some((sender, tagged)) = boxed.split_first_chunk_mut() else { return false };
-        let nonce = nonce(sender, key.public());
-        !shared[i].is_zero() && secretbox::open(&keys[i], &nonce, tagged).is_some()
-    };
-    boxes.iter_mut().enumerate().map(open).collect()
+/// A box's one-time key, unless the box is too short or the key is of small order.
+fn sender(boxed: &[u8]) -> Option<PublicKey> {
+    PublicKey::of_large_order(*boxed.first_chunk().filter(|_| boxed.len() >= OVERHEAD)?)
+}
+
+fn unbox(box_key: &Secret, sender: &PublicKey, to: &PublicKey, boxed: &mut [u8]) -> bool {
+    secretbox::open(box_key, &nonce(sender.bytes(), to), &mut boxed[32..]).is_some()
 }
 
 /// The recipient's key is hashed as it was given, whether or not that form is canonical.
@@ -121,7 +127,6 @@ fn nonce(sender: &[u8; 32], recipient: &PublicKey) -> [u8; NONCE] {
 
 #[cfg(test)]
 pub(super) mod tests {
-    use super::super::Secret;
     use super::super::guarded::faults::{Fault, PLAN};
     use super::*;
     use crate::error::Code;

@@ -1,8 +1,10 @@
 //! libsodium's secretbox (XSalsa20 and Poly1305), in place: a 16-byte tag, then the data.
 
-use subtle::ConstantTimeEq;
+use poly1305::Poly1305;
+use salsa20::XSalsa20;
+use salsa20::cipher::{KeyInit, KeyIvInit, StreamCipher};
 
-use super::Secret;
+use super::{Secret, stack};
 use crate::kernels::symmetric::kernels;
 
 pub const NONCE: usize = 24;
@@ -18,7 +20,7 @@ pub struct Boxing<'a> {
 pub fn seal_many(batch: &mut [Boxing<'_>]) {
     match kernels() {
         Some(kernels) => vector::seal_many(kernels, batch),
-        None => batch.iter_mut().for_each(portable::seal),
+        None => wiped(|| batch.iter_mut().for_each(portable::seal)),
     }
 }
 
@@ -27,68 +29,68 @@ pub fn open<'a>(key: &[u8; 32], nonce: &[u8; NONCE], tagged: &'a mut [u8]) -> Op
     let (tag, data) = tagged.split_first_chunk_mut()?;
     let genuine = match kernels() {
         Some(kernels) => vector::open(kernels, key, nonce, tag, data),
-        None => portable::open(key, nonce, tag, data),
+        None => wiped(|| portable::open(key, nonce, tagged)),
     };
-    genuine.then_some(data)
+    genuine.then_some(&tagged[TAG..])
 }
 
 /// The secretbox keys that libsodium's boxes derive from X25519 shared secrets.
 pub fn box_keys(shared: &[&Secret]) -> Vec<Secret> {
     match kernels() {
         Some(kernels) => vector::box_keys(kernels, shared),
-        None => shared.iter().copied().map(portable::box_key).collect(),
+        None => wiped(|| shared.iter().copied().map(portable::box_key).collect()),
     }
 }
 
-/// `box_keys` and `seal_many` for one message, by the libraries on any path.
+/// `box_keys` and `seal_many` for one message, by libraries that no path otherwise encrypts with.
 pub(super) fn box_by_library(shared: &Secret, nonce: &[u8; NONCE], tagged: &mut [u8]) {
-    portable::seal(&mut Boxing { key: &portable::box_key(shared), nonce, tagged });
+    wiped(|| by_rust_crypto(&mut Boxing { key: &portable::box_key(shared), nonce, tagged }));
 }
 
-fn same_tag(a: [u8; TAG], b: [u8; TAG]) -> bool {
-    u128::from_ne_bytes(a).ct_eq(&u128::from_ne_bytes(b)).into()
+fn by_rust_crypto(Boxing { key, nonce, tagged }: &mut Boxing<'_>) {
+    let (mut stream, mut mac_key) =
+        (XSalsa20::new((*key).into(), (*nonce).into()), Secret::default());
+    let (tag, data) = tagged.split_at_mut(TAG);
+    stream.apply_keystream(&mut *mac_key);
+    stream.apply_keystream(data);
+    tag.copy_from_slice(&Poly1305::new((&*mac_key).into()).compute_unpadded(data));
 }
 
+fn wiped<T>(by_library: impl FnOnce() -> T) -> T {
+    stack::wiped::<{ stack::LIBRARY }, _>(by_library)
+}
+
+/// dryoc has vector code for Arm too. In place, it keeps a plaintext at the start of the buffer.
 mod portable {
-    use poly1305::Poly1305;
-    use salsa20::XSalsa20;
+    use dryoc::classic::crypto_secretbox::{
+        crypto_secretbox_easy_inplace, crypto_secretbox_open_easy_inplace,
+    };
     use salsa20::cipher::consts::U10;
-    use salsa20::cipher::{KeyInit, KeyIvInit, StreamCipher};
 
-    use super::{Boxing, NONCE, Secret, TAG, same_tag};
+    use super::{Boxing, NONCE, Secret, TAG};
 
     pub fn seal(Boxing { key, nonce, tagged }: &mut Boxing<'_>) {
-        let (tag, data) = tagged.split_at_mut(TAG);
-        let (mut stream, mac) = start(key, nonce);
-        stream.apply_keystream(data);
-        tag.copy_from_slice(&mac.compute_unpadded(data));
+        tagged.rotate_left(TAG);
+        crypto_secretbox_easy_inplace(tagged, nonce, key).expect("there is room for the tag");
     }
 
-    pub fn open(key: &[u8; 32], nonce: &[u8; NONCE], tag: &[u8; TAG], data: &mut [u8]) -> bool {
-        let (mut stream, mac) = start(key, nonce);
-        let genuine = same_tag(mac.compute_unpadded(data).into(), *tag);
-        if genuine {
-            stream.apply_keystream(data);
-        }
-        genuine
+    pub fn open(key: &[u8; 32], nonce: &[u8; NONCE], tagged: &mut [u8]) -> bool {
+        crypto_secretbox_open_easy_inplace(tagged, nonce, key)
+            .map(|()| tagged.rotate_right(TAG))
+            .is_ok()
     }
 
     pub fn box_key(shared: &Secret) -> Secret {
         Secret::new(salsa20::hsalsa::<U10>((&**shared).into(), &[0; 16].into()).into())
-    }
-
-    fn start(key: &[u8; 32], nonce: &[u8; NONCE]) -> (XSalsa20, Poly1305) {
-        let mut stream = XSalsa20::new(key.into(), nonce.into());
-        let mut mac_key = Secret::default();
-        stream.apply_keystream(&mut *mac_key);
-        (stream, Poly1305::new((&*mac_key).into()))
     }
 }
 
 /// The first block of a box's key stream is set aside: half is the Poly1305 key, and half encrypts
 /// the start of the data. The rest of the data then begins on a block boundary.
 mod vector {
-    use super::{Boxing, NONCE, Secret, TAG, same_tag};
+    use subtle::ConstantTimeEq;
+
+    use super::{Boxing, NONCE, Secret, TAG};
     use crate::kernels::symmetric::{Deriving, Kernels, Stream, xor_into};
 
     /// Boxes sealed together: as many as the widest lanes, with their keys on the stack.
@@ -113,6 +115,10 @@ mod vector {
     fn wipe(secrets: &mut [[u8; 32]]) {
         secrets.fill([0; 32]);
         zeroize::optimization_barrier(secrets);
+    }
+
+    fn same_tag(a: [u8; TAG], b: [u8; TAG]) -> bool {
+        u128::from_ne_bytes(a).ct_eq(&u128::from_ne_bytes(b)).into()
     }
 
     fn start_and_rest(data: &mut [u8]) -> (&mut [u8], &mut [u8]) {
@@ -192,7 +198,12 @@ mod tests {
                 seal(&mut boxings.collect::<Vec<_>>());
                 boxes
             };
-            let expected = sealed(&|batch| batch.iter_mut().for_each(portable::seal));
+            let expected = sealed(&|batch| batch.iter_mut().for_each(by_rust_crypto));
+            let mut boxes = sealed(&|batch| batch.iter_mut().for_each(portable::seal));
+            assert!(boxes == expected, "portable, a batch of {}", batch.len());
+            for ((tagged, (key, nonce)), message) in boxes.iter_mut().zip(&secrets).zip(&batch) {
+                assert!(portable::open(key, nonce, tagged) && tagged[TAG..] == message[..]);
+            }
             for (name, kernels) in paths() {
                 let mut boxes = sealed(&|batch| vector::seal_many(kernels, batch));
                 assert!(boxes == expected, "{name}, a batch of {}", batch.len());
@@ -218,8 +229,8 @@ mod tests {
             let mut changed = sealed.clone();
             changed[place] ^= 1 << (place % 8);
             let before = changed.clone();
+            assert!(!portable::open(key, nonce, &mut changed));
             let (tag, data) = changed.split_first_chunk_mut().unwrap();
-            assert!(!portable::open(key, nonce, tag, data));
             assert!(paths().all(|(_, kernels)| !vector::open(kernels, key, nonce, tag, data)));
             assert_eq!(changed, before);
         }

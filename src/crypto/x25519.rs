@@ -2,8 +2,9 @@
 
 use std::thread;
 
+use crypto_bigint::U256;
 use curve25519_dalek::edwards::EdwardsBasepointTable;
-use curve25519_dalek::traits::{BasepointTable, IsIdentity};
+use curve25519_dalek::traits::BasepointTable;
 use curve25519_dalek::{EdwardsPoint, MontgomeryPoint};
 use subtle::ConstantTimeEq;
 use zeroize::Zeroizing;
@@ -13,21 +14,32 @@ use super::shelf::{Shelf, places_by_key};
 use super::{Secret, stack};
 use crate::error::{Code, Error, Result};
 
-/// A public key that is not of small order, so no secret shared with it is zero.
+const PRIME: U256 = U256::ONE.shl_vartime(255).wrapping_sub(&U256::from_u8(19));
+
+/// The u of each point of order 2, 4 or 8, on the curve or on its twist.
+const OF_SMALL_ORDER: [U256; 5] = [
+    U256::ZERO,
+    U256::ONE,
+    PRIME.wrapping_sub(&U256::ONE),
+    U256::from_be_hex("00b8495f16056286fdb1329ceb8d09da6ac49ff1fae35616aeb8413b7c7aebe0"),
+    U256::from_be_hex("57119fd0dd4e22d8868e1c58c45c44045bef839c55b1d0b1248c50a3bc959c5f"),
+];
+
+/// A public key that is not of small order. No secret shared with it is zero, and no ladder on it
+/// meets zeros in steps that the secret picks, which power or timing could show.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct PublicKey([u8; 32]);
 
 impl PublicKey {
     pub fn new(bytes: [u8; 32]) -> Result<Self> {
-        // Eight is a multiple of every small order, on the curve and on its twist.
-        let eight = [true, false, false, false];
-        if MontgomeryPoint(bytes).mul_bits_be(eight.into_iter()).is_identity() {
-            return Err(Error::new(
-                Code::InvalidKey,
-                "anyone could open a box to a small-order key",
-            ));
-        }
-        Ok(Self(bytes))
+        let reason = "anyone could open a box to a small-order key";
+        Self::of_large_order(bytes).ok_or_else(|| Error::new(Code::InvalidKey, reason))
+    }
+
+    pub(super) fn of_large_order(bytes: [u8; 32]) -> Option<Self> {
+        let u = U256::from_le_slice(&bytes) & (U256::MAX >> 1u32);
+        let u = if u < PRIME { u } else { u.wrapping_sub(&PRIME) };
+        (!OF_SMALL_ORDER.contains(&u)).then_some(Self(bytes))
     }
 
     pub fn bytes(&self) -> &[u8; 32] {
@@ -56,7 +68,7 @@ impl SecretKey {
     }
 
     /// The secret shared with a sender, by the library on any path.
-    pub(super) fn agree(&self, sender: &[u8; 32]) -> Shared {
+    pub(super) fn agree(&self, sender: &PublicKey) -> Shared {
         stack::wiped::<{ stack::LIBRARY }, _>(|| multiply(sender, &self.secret))
     }
 }
@@ -64,13 +76,6 @@ impl SecretKey {
 /// A shared secret. It is compared in constant time.
 #[derive(Clone, Default)]
 pub struct Shared(pub Secret);
-
-impl Shared {
-    /// Whether the other side's key was of small order, so that anyone knows this secret.
-    pub fn is_zero(&self) -> bool {
-        *self == Self::default()
-    }
-}
 
 impl PartialEq for Shared {
     fn eq(&self, other: &Self) -> bool {
@@ -137,7 +142,7 @@ fn by_dalek(
             public: publics[i].0,
             shared: match tabled.get(i) {
                 Some(shared) => Shared(Secret::new(shared.0)),
-                None => multiply(&recipient.0, secret),
+                None => multiply(recipient, secret),
             },
         };
         secrets.iter().enumerate().map(agreement).collect()
@@ -145,8 +150,8 @@ fn by_dalek(
 }
 
 /// X25519. dalek's Edwards multiplication is vectorised, so the ladder serves only the twist.
-pub(super) fn multiply(public: &[u8; 32], secret: &[u8; 32]) -> Shared {
-    let point = MontgomeryPoint(*public);
+pub(super) fn multiply(public: &PublicKey, secret: &[u8; 32]) -> Shared {
+    let point = MontgomeryPoint(public.0);
     Shared(Secret::new(match point.to_edwards(0) {
         Some(edwards) => edwards.mul_clamped(*secret).to_montgomery().0,
         None => point.mul_clamped(*secret).0,

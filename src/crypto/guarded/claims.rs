@@ -58,6 +58,7 @@ impl Guard {
         let mut verdicts = vec![false; claims.len()];
         for places in places_by_key(claims, K::name) {
             let group = Vec::from_iter(places.iter().map(|&place| claims[place]));
+            // Only the first claim is tried, so forgeries can delay a table but add little work.
             let learn = || K::learn(&*self.curves, &group[0]);
             let found = match shelf.table(&K::name(&group[0]), group.len(), learn) {
                 Some(known) => self.run(&*known, &group)?,

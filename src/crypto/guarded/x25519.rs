@@ -53,17 +53,29 @@ fn clamped(secret: &[u8; 32]) -> U256 {
 fn agreements(pairs: Wiped<[U256; 2]>) -> Option<Vec<Agreement>> {
     #[cfg(test)]
     let pairs = strike(Site::Points, pairs);
-    let agreement = |[public, shared]: &[U256; 2]| Agreement {
+    let agreement = |[public, u]: &[U256; 2]| Agreement {
         public: public.to_le_bytes().into(),
-        shared: Shared(Secret::new(shared.to_le_bytes().into())),
+        shared: shared(u),
     };
-    // Only a fault gives a zero, and anyone could open the box that it made.
-    let sound = pairs.as_flattened().iter().all(|u| u.is_nonzero().to_bool());
-    sound.then(|| pairs.iter().map(agreement).collect())
+    none_is_zero(pairs.as_flattened()).then(|| pairs.iter().map(agreement).collect())
+}
+
+fn shared(u: &U256) -> Shared {
+    Shared(Secret::new(u.to_le_bytes().into()))
+}
+
+/// Only a fault gives a zero, and anyone can open or forge a box under that secret.
+fn none_is_zero(us: &[U256]) -> bool {
+    us.iter().all(|u| u.is_nonzero().to_bool())
 }
 
 fn joined(agreements: &[Agreement]) -> Vec<u8> {
     agreements.iter().flat_map(|one| [one.public, *one.shared.0]).flatten().collect()
+}
+
+/// The inputs serve as keys too: some are on the twist, and most have torsion.
+fn self_test_keys() -> Option<Vec<PublicKey>> {
+    self_test_inputs().into_iter().map(PublicKey::of_large_order).collect()
 }
 
 /// Sealing to a recipient with a table.
@@ -118,11 +130,8 @@ impl Scheme for Untabled {
     const KNOWN_ANSWER: &'static str =
         "f10c5cf8dd0e28e3af121147dbf25a25d8ea3f16d861d3f9394b761bfe133e43";
 
-    /// The inputs serve as keys too: some are on the twist, and most have torsion.
     fn self_test(curves: &dyn Curves, blinds: &Blinds) -> Option<Vec<u8>> {
-        let secrets = self_test_inputs();
-        let keys =
-            secrets.iter().map(|&key| PublicKey::new(key).ok()).collect::<Option<Vec<_>>>()?;
+        let (keys, secrets) = (self_test_keys()?, self_test_inputs());
         Some(joined(&Self.in_lanes(curves, &Vec::from_iter(keys.iter().zip(&secrets)), blinds)?))
     }
 
@@ -145,25 +154,23 @@ impl Scheme for Untabled {
 
     fn by_library(&self, (to, secret): Meeting<'_>) -> Result<Agreement> {
         let public = MontgomeryPoint::mul_base_clamped(*secret).0;
-        Ok(Agreement { public, shared: multiply(to.bytes(), secret) })
+        Ok(Agreement { public, shared: multiply(to, secret) })
     }
 }
 
-/// Opening: a lasting secret times each stranger's point. A point of small order gives zero in its
-/// own lane alone. There is no check here, since the box's tag is one.
+/// Opening: a lasting secret times each stranger's point. The box's tag checks the result.
 impl Scheme for SecretKey {
-    type Item<'a> = &'a [u8; 32];
+    type Item<'a> = &'a PublicKey;
     type Output = Shared;
 
     const KIND: Kind = Kind::Opening;
     const KNOWN_ANSWER: &'static str =
-        "bf749e2066904e120ea55239241f61de4e8a464fceba2ef142af2dbf224dbdca";
+        "1a9d6bd122c1c95b453b84bbaeed4a50e144f2190bbf0f910723e3ee324cd2f8";
 
     fn self_test(curves: &dyn Curves, blinds: &Blinds) -> Option<Vec<u8>> {
-        let (key, mut senders) = (Self::new(Secret::new(SELF_TEST_KEY)), self_test_inputs());
-        // One is of small order, and one is past the prime.
-        (senders[1], senders[2]) = ([0; 32], [0xff; 32]);
-        Some(key.in_lanes(curves, &senders.each_ref(), blinds)?.iter().flat_map(|s| *s.0).collect())
+        let (key, senders) = (Self::new(Secret::new(SELF_TEST_KEY)), self_test_keys()?);
+        let shared = key.in_lanes(curves, &Vec::from_iter(&senders), blinds)?;
+        Some(shared.iter().flat_map(|shared| *shared.0).collect())
     }
 
     fn fewest(_: &dyn Curves) -> usize {
@@ -173,18 +180,18 @@ impl Scheme for SecretKey {
     fn in_lanes(
         &self,
         curves: &dyn Curves,
-        senders: &[&[u8; 32]],
+        senders: &[&PublicKey],
         blinds: &Blinds,
     ) -> Option<Vec<Shared>> {
-        let us = Vec::from_iter(senders.iter().map(|&sender| U256::from_le_slice(sender)));
+        let us = Vec::from_iter(senders.iter().map(|sender| U256::from_le_slice(sender.bytes())));
         let scalars: Wiped<_> = senders.iter().map(|_| clamped(&self.secret)).collect();
-        let shared = curves.ladder(&us, &scalars, &blinds[0]);
+        let made = curves.ladder(&us, &scalars, &blinds[0]);
         #[cfg(test)]
-        let shared = strike(Site::Points, shared);
-        Some(shared.iter().map(|[u]| Shared(Secret::new(u.to_le_bytes().into()))).collect())
+        let made = strike(Site::Points, made);
+        none_is_zero(made.as_flattened()).then(|| made.as_flattened().iter().map(shared).collect())
     }
 
-    fn by_library(&self, sender: &[u8; 32]) -> Result<Shared> {
+    fn by_library(&self, sender: &PublicKey) -> Result<Shared> {
         Ok(multiply(sender, &self.secret))
     }
 }

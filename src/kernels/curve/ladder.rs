@@ -12,7 +12,7 @@ const A24: u64 = 121_665;
 
 /// Each lane's clamped scalar times its point. The top bit of a `u` is ignored, and the rest may
 /// pass the prime. `blind` is any 256 bits: it scales both starting points, so that whoever chose
-/// `u` cannot predict any value that a bit of the scalar selects.
+/// `u` cannot predict their coordinates. It cannot hide zeros, so callers keep small orders out.
 #[inline(never)]
 pub fn climb<F: Field>(us: &[U256], clamped: &[U256], blind: &U256) -> Point<F, Edwards, 1> {
     #[cfg(test)]

@@ -124,7 +124,7 @@ fn every_pass_has_a_wide_blind_of_its_own() {
         guard.run_in_lanes(&ed25519(&[7; 32]), &[b"order"]).unwrap();
         guard.run_in_lanes(&recipient, &[&[1; 32]]).unwrap();
         guard.run_in_lanes(&Untabled, &[(key.public(), &[1; 32])]).unwrap();
-        guard.run_in_lanes(&key, &[&[9; 32]]).unwrap();
+        guard.run_in_lanes(&key, &[key.public()]).unwrap();
     }
     // A round has nine passes. The self-tests have as many, and more vectors in their two ladders.
     let mut blinds = BLINDS.take();

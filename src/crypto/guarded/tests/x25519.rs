@@ -2,6 +2,8 @@
 
 use curve25519_dalek::MontgomeryPoint;
 use curve25519_dalek::constants::EIGHT_TORSION;
+use curve25519_dalek::scalar::clamp_integer;
+use curve25519_dalek::traits::IsIdentity;
 
 use super::*;
 use crate::crypto::sealed_box::{OVERHEAD, Parcel, open_under, seal_all};
@@ -22,26 +24,49 @@ fn awkward_points() -> Vec<[u8; 32]> {
 }
 
 #[test]
-fn opening_equals_daleks_ladder_on_awkward_points() {
+fn the_ladder_equals_daleks_on_awkward_points_at_every_batch_size() {
     let points = [awkward_points(), seeded(1, 4)].concat();
-    for guard in guards() {
-        for secret in [[0; 32], [0xff; 32], seeded(2, 1)[0]] {
-            let key = SecretKey::new(Secret::new(secret));
-            let shared = guard.run(&key, &Vec::from_iter(&points)).unwrap();
+    let us = Vec::from_iter(points.iter().map(|u| U256::from_le_slice(u)));
+    for curves in every_kind() {
+        for (secret, blind) in [([0; 32], U256::MAX), ([0xff; 32], U256::ZERO), ([0x69; 32], us[0])]
+        {
+            let scalars = vec![U256::from_le_slice(&clamp_integer(secret)); us.len()];
             let expected = points.iter().map(|&u| MontgomeryPoint(u).mul_clamped(secret).0);
-            assert!(expected.eq(shared.iter().map(|shared| *shared.0)));
-            assert_eq!(shared.iter().filter(|shared| shared.is_zero()).count(), 11);
+            let expected = Vec::from_iter(expected.map(|u| [U256::from_le_slice(&u)]));
+            let sizes = if secret[0] == 0x69 { 0..10 } else { 0..0 };
+            for size in sizes.chain([us.len()]) {
+                assert_eq!(
+                    **curves.ladder(&us[..size], &scalars[..size], &blind),
+                    expected[..size]
+                );
+            }
         }
     }
 }
 
 #[test]
-fn the_ladder_equals_the_library_at_every_batch_size() {
+fn a_key_is_refused_exactly_when_eight_times_it_is_the_identity() {
+    let eight = [true, false, false, false];
+    let small = |u| MontgomeryPoint(u).mul_bits_be(eight.into_iter()).is_identity();
+    let other_top_bit = |u: [u8; 32]| std::array::from_fn(|i| u[i] ^ u8::from(i == 31) << 7);
+    let points = Vec::from_iter(awkward_points().into_iter().flat_map(|u| [u, other_top_bit(u)]));
+    assert!(points.iter().all(|&u| PublicKey::new(u).is_err() == small(u)));
+    assert_eq!(points.iter().filter(|&&u| small(u)).count(), 22);
+}
+
+#[test]
+fn failing_boxes_from_awkward_points_blow_no_fuse_and_small_orders_meet_no_ladder() {
     let key = SecretKey::new(Secret::new([3; 32]));
+    let boxes = Vec::from_iter(awkward_points().iter().map(|u| [&u[..], &[7; 20]].concat()));
+    let open = |guard: &Guard, mut boxes: Vec<Vec<u8>>| {
+        let slices = &mut Vec::from_iter(boxes.iter_mut().map(Vec::as_mut_slice));
+        assert!(!open_under(guard, &key, slices).unwrap().contains(&true));
+    };
     for guard in guards() {
-        for size in 0..=9 {
-            assert_equals_library(&guard, &key, &Vec::from_iter(&seeded(size, size)));
-        }
+        open(&guard, boxes.clone());
+        BLINDS.take();
+        open(&guard, boxes[10..18].to_vec());
+        assert!(BLINDS.take().is_empty());
     }
 }
 
@@ -96,6 +121,7 @@ fn wrong_agreements_are_caught_by_the_self_test_the_spot_check_and_the_test_for_
     let (secrets, key) = (seeded(8, 256), SecretKey::new(Secret::new([3; 32])));
     assert_caught(&tabled(&guards().next().unwrap(), [3; 32]), &Vec::from_iter(&secrets));
     assert_caught(&Untabled, &Vec::from_iter(secrets.iter().map(|one| (key.public(), one))));
+    assert_caught(&key, &[key.public(); 256]);
 }
 
 #[test]
