@@ -13,7 +13,7 @@ mod stages;
 mod vectors;
 mod verify;
 
-pub use body::{Paid, Paid as Signed, Received};
+pub use body::{Paid, Received};
 pub use budget::Budget;
 pub use builder::Builder;
 pub use container::{Entropy, INLINE_LIMIT, fresh_entropy};

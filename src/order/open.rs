@@ -4,7 +4,7 @@ mod header;
 mod references;
 
 use super::sealer::{ENVELOPE_VERSION, custom_id};
-use super::{Signed, Verified, container};
+use super::{Paid, Verified, container};
 use crate::crypto::x25519::{PublicKey, SecretKey};
 use crate::error::{Code, Error, Result};
 use crate::json::field::{loose_hex, members};
@@ -48,7 +48,7 @@ pub fn open_many(
 
 fn open(mut verified: Verified, seed: &[u8; 32], rules: Rules, shape: Shape) -> Result<Opened> {
     let mut container = std::mem::take(&mut verified.order.container);
-    let Signed { terms, owner, .. } = &verified.order.signed;
+    let Paid { terms, owner, .. } = &verified.order.signed;
     let plaintext = container::decrypt(&mut container, seed, &owner.address)?;
     let document = Document::parse(plaintext).map_err(bad_envelope)?;
     let (request, result_key, custom_id) =

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::body::ed25519_message;
-use super::{Received, Signature, Signed, container};
+use super::{Paid, Received, Signature, container};
 use crate::crypto::{ecdsa, ed25519};
 use crate::error::{Code, Error, Result};
 use crate::json::field::Field;
@@ -149,7 +149,7 @@ fn check_terms(order: &Received, network: &Network, checks: &Checks) -> Result<A
 
 /// The coordinator wants the exact amount. A private network takes any that covers the fees.
 fn check_amount(
-    signed: &Signed,
+    signed: &Paid,
     cap: Amount,
     fees: Option<Fees>,
     network: &Network,
@@ -170,13 +170,13 @@ struct Verdict {
     payment: bool,
 }
 
-fn wallet_verdicts(all: &[&Signed], network: &Network) -> Result<Vec<Verdict>> {
+fn wallet_verdicts(all: &[&Paid], network: &Network) -> Result<Vec<Verdict>> {
     const NO_SIGNATURE: &ecdsa::Signature = &[0; 65];
     let (chain, paid) = (network.chain()?, network.paying_chain().is_some());
     let each = 1 + usize::from(paid);
     let mut messages = Vec::with_capacity(each * all.len());
     let mut signatures = Vec::with_capacity(each * all.len());
-    for Signed { terms, owner, job_id, signature, amount, auth_sig } in all {
+    for Paid { terms, owner, job_id, signature, amount, auth_sig } in all {
         messages.push(chain.jobs.order(terms));
         signatures.push((&owner.address.0, signature.bytes().try_into().unwrap_or(NO_SIGNATURE)));
         if paid {
@@ -191,8 +191,8 @@ fn wallet_verdicts(all: &[&Signed], network: &Network) -> Result<Vec<Verdict>> {
     Ok(ecdsa::verify_many(&claims)?.chunks(each).map(verdict).collect())
 }
 
-fn ed25519_verdicts(all: &[&Signed], network: &Network) -> Result<Vec<Verdict>> {
-    let message = |one: &&Signed| ed25519_message(&one.terms, &one.job_id, &one.owner, network);
+fn ed25519_verdicts(all: &[&Paid], network: &Network) -> Result<Vec<Verdict>> {
+    let message = |one: &&Paid| ed25519_message(&one.terms, &one.job_id, &one.owner, network);
     let messages = all.iter().map(message).collect::<Result<Vec<_>>>()?;
     let claims: Vec<_> = all.iter().zip(&messages).map(ed25519_claim).collect();
     let made: Vec<_> = claims.iter().map(Option::is_some).collect();
@@ -203,7 +203,7 @@ fn ed25519_verdicts(all: &[&Signed], network: &Network) -> Result<Vec<Verdict>> 
 }
 
 /// `None` where the key that the body states is not its owner's.
-fn ed25519_claim<'a>((signed, message): (&&'a Signed, &'a Vec<u8>)) -> Option<ed25519::Claim<'a>> {
+fn ed25519_claim<'a>((signed, message): (&&'a Paid, &'a Vec<u8>)) -> Option<ed25519::Claim<'a>> {
     let Signature::Ed25519(signature) = &signed.signature else { return None };
     let key = signed.owner.ed25519_key.as_ref()?;
     (Address::of_key(key) == signed.owner.address).then_some(ed25519::Claim {

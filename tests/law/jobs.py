@@ -3,6 +3,7 @@
 from hypothesis import strategies as st
 
 from law.values import changed, mostly, odd, texts, unwritable, writable
+from references import asset
 
 CEILINGS = ["max_output_tokens", "max_tokens", "max_completion_tokens"]
 _COUNTED_KEYS = [
@@ -31,9 +32,13 @@ chats = st.builds(
 
 _sides = st.integers(1, 2880) | st.sampled_from([720, 1080, 1280, 1920, 2160])
 _audio = st.fixed_dictionaries({"b64": st.just("AA=="), "media_type": st.just("audio/wav")})
-_picture = {"b64": st.just("AA=="), "media_type": st.just("x/y"), "width": _sides, "height": _sides}
-_still = st.fixed_dictionaries(_picture, optional={"duration_secs": st.integers(1, 60)})
-_clip = st.fixed_dictionaries(_picture | {"duration_secs": st.integers(1, 60)})
+_still = st.builds(
+    lambda width, height, more: asset(width, height) | more,
+    _sides,
+    _sides,
+    st.fixed_dictionaries({}, optional={"duration_secs": st.integers(1, 60)}),
+)
+_clip = st.builds(asset, _sides, _sides, st.integers(1, 60))
 
 
 def _repeated(asset, most):

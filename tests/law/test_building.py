@@ -12,6 +12,7 @@ from law.market import NOW, Market, fair_markets, markets, signer, venues
 from law.twins import agree, agree_in_a_batch, agree_on_a_request, hold, share
 from law.values import mostly, odd, texts
 from vorq_fast import _core
+from vorq_fast.reference import container
 
 
 def build(side, builder, requests, ask, seed, **keywords):
@@ -50,9 +51,6 @@ orders = st.tuples(
 _largest = [Market(rates=(0, rate)) for rate in (10**6 * (2**53 - 1), 10**6 * (2**53 - 1) + 1)]
 _plain = map(st.just, [{"input": "", "max_tokens": 1}, {}, {}])
 dear = st.tuples(st.sampled_from(_largest), *_plain, _options, seeds)
-hurried = st.tuples(
-    st.builds(Market, venues, sla=st.just(900)), st.just("Hi"), *[st.just({})] * 3, seeds
-)
 
 
 def check_order(case):
@@ -69,8 +67,15 @@ def check_order(case):
 
 
 def test_an_order_byte_for_byte():
-    wanted = "Order over_max_amount cap_overflow invalid_field window_not_offered"
-    hold(check_order, {orders: 0.5, dear: 0.1, hurried: 0.02}, wanted)
+    wanted = "Order over_max_amount cap_overflow invalid_field"
+    hold(check_order, {orders: 0.5, dear: 0.1}, wanted)
+
+
+def test_a_window_that_only_a_private_network_offers():
+    on_chain, private = (
+        check_order((Market(venue, sla=900), "Hi", {}, {}, {}, 0)) for venue in ("chain", "private")
+    )
+    assert (on_chain.code, private["terms"]["sla_secs"]) == ("window_not_offered", 900)
 
 
 @share(0.06)
@@ -87,19 +92,17 @@ def test_build_many_equals_build(market, items, threads):
     """Each order has its own randomness, so they are compared by what their provider sees."""
     requests, ids = [request for request, _ in items], [custom_id for _, custom_id in items]
 
-    def seen(order, request):
+    def seen(order):
         if isinstance(order, vf.Error):
             return order
-        network = market.network(vf)
-        shape = _core.measure(request, network).shape
-        opened = vf.open_order(order.body, network, PROVIDER, shape, owners=[order.owner])
-        units = opened.terms.units_in, opened.terms.units_out
-        return opened.input, opened.custom_id, units, order.amount
+        opened = container.unseal(order.container, PROVIDER, order.owner)
+        units = order.terms.units_in, order.terms.units_out
+        return opened.request, opened.custom_id, units, order.amount
 
     def single(request, custom_id):
         def one(side):
             order = market.builder(side).build(request, market.ask(side), custom_id=custom_id)
-            return seen(order, request)
+            return seen(order)
 
         return agree(one)
 
@@ -107,7 +110,7 @@ def test_build_many_equals_build(market, items, threads):
         built = market.builder(side).build_many(
             requests, market.ask(side), threads, return_exceptions, custom_id=ids
         )
-        return list(map(seen, built, requests))
+        return list(map(seen, built))
 
     agree_in_a_batch(many, list(map(single, requests, ids)))
 

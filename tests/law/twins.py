@@ -3,7 +3,7 @@
 import json
 from contextlib import suppress
 from functools import cache
-from inspect import isgetsetdescriptor
+from inspect import isdatadescriptor
 from typing import NamedTuple
 
 import eth_account  # noqa: F401 (it lifts the recursion limit, which must not happen in a test)
@@ -26,7 +26,7 @@ def _properties(name):
     kind = getattr(_core, name)
     # `Order.signed` checks a signature, which is slow in the reference, so it has its own test.
     public = [key for key in dir(kind) if not key.startswith("_") and key != "signed"]
-    return [key for key in public if isgetsetdescriptor(getattr(kind, key))]
+    return [key for key in public if isdatadescriptor(getattr(kind, key))]
 
 
 def plain(value):

@@ -115,7 +115,10 @@ def test_the_sdk_opens_our_container_and_would_send_the_same_terms(request, cust
 @share(0.3)
 @given(orderable, custom_ids, st.none() | st.integers(0, 5000))
 def test_we_verify_and_open_the_sdks_orders(request, custom_id, units_out):
-    body, units = sdk.order(request, custom_id, units_out), vf.count_units(request)
+    units = vf.count_units(request)
+    # Media that declares too little output is refused when it is opened.
+    units_out = units_out if units.shape == "text" else None
+    body = sdk.order(request, custom_id, units_out)
     verified = vf.verify_order(body, CHAIN, fees=FEES, ask=ASK)
     assert (verified.owner, verified.job_id) == (WALLET.address, body["job_id"])
     assert verified.amount == BUILDER.quote(request, ASK, units_out, respell=False).amount
@@ -125,7 +128,16 @@ def test_we_verify_and_open_the_sdks_orders(request, custom_id, units_out):
     assert (opened.counted_in, opened.counted_out) == (body["units_in"], units.units_out)
 
 
-@given(outputs, uints(128), uints(128))
+def the_sdk_reads(output):
+    """It knows neither mixed forms, nor a whole row of a batch, nor a legacy completion."""
+    forms = output.keys() & {"choices", "output", "text", "images", "video", "data"}
+    return len(forms) == 1 and all("message" in choice for choice in output.get("choices", ()))
+
+
+results = outputs.filter(the_sdk_reads)
+
+
+@given(results, uints(128), uints(128))
 def test_a_results_type_content_and_cost(output, rate_in, rate_out):
     rates = vf.Rates.from_atomic(rate_in, rate_out)
     ours, theirs = vf.read_result(output, rates), sdk.read_result(json_text(output), rates)
@@ -136,7 +148,7 @@ def test_a_results_type_content_and_cost(output, rate_in, rate_out):
 
 
 @share(0.2)
-@given(outputs)
+@given(results)
 def test_each_side_opens_the_others_sealed_results(output):
     cost = vf.read_result(output, RATES).cost_usd
     theirs = sdk.read_result(vf.seal_result(output, sdk.RESULT_KEY.public_key, JOB_ID, "mine"))

@@ -39,9 +39,6 @@ class Paid:
         return write_in_order(body)
 
 
-Signed = Paid
-
-
 def read_body(value: object, network: Network, uploaded: bytes | None = None) -> tuple[Paid, bytes]:
     """A body whose fields have the right types, and its container. Nothing else is checked."""
     body = read_root(load(value), "an order")

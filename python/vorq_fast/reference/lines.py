@@ -8,7 +8,7 @@ from ..errors import Code, Error
 from .batch import Batch, read_instance
 from .canonical import canonical_json
 from .fields import invalid, read_custom_id, read_object, read_root, read_text, read_uint
-from .money import _join, _split, read_usd
+from .money import read_usd, trim_usd
 from .network import Ask
 from .parsing import load
 from .respelling.edits import changed, get, inside
@@ -115,7 +115,7 @@ def _is_copy(beside: object, within: object) -> bool:
 
 
 def _ceiling(body: dict[str, Any], name: str) -> str | None:
-    return None if body.get(name) is None else _join(*_split(as_text(body[name]), name))
+    return None if body.get(name) is None else trim_usd(as_text(body[name]), name)
 
 
 def _number(body: dict[str, Any], name: str) -> int | None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..errors import Code, Error
 from . import messages, primitives
 from .batch import Batch, read_instance
-from .body import Signed, read_body
+from .body import Paid, read_body
 from .container import check as check_container
 from .fields import from_hex, invalid, read_bytes, read_hex, read_uint, to_hex
 from .money import Fees, Tariff, order_cap
@@ -36,7 +36,7 @@ class VerifiedOrder(Twin):
 
 
 class Submission(NamedTuple):
-    signed: Signed
+    signed: Paid
     container: bytes
     url: str | None
 
@@ -115,7 +115,7 @@ class Verifier:
         amount = signed.amount if signed.auth_sig else due
         return VerifiedOrder(owner, signed.job_id, terms, cap, amount, url=url)
 
-    def _check_signatures(self, signed: Signed) -> None:
+    def _check_signatures(self, signed: Paid) -> None:
         terms, owner, key = signed.terms, signed.owner, signed.public_key
         signature = bytes.fromhex(signed.signature[2:])
         if key:
