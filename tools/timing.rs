@@ -1,7 +1,12 @@
 //! A timing test of the backend's kernels in the manner of dudect: one fixed secret against random
-//! ones, in random order, compared by Welch's t. The one argument is how many calls to time.
+//! ones, in random order, compared by Welch's t. The one argument is how many calls to time,
+//! or, under Valgrind, `taint` or `taint-planted`.
 //!
 //! The blinds are held at zero. Fresh ones would make both classes look random, and hide any leak.
+
+#[cfg(target_arch = "x86_64")]
+#[path = "timing/taint.rs"]
+mod taint;
 
 use std::error::Error;
 use std::hint::black_box;
@@ -23,14 +28,21 @@ const LEAK: f64 = 10.0;
 
 const SIGNS: &str = "a refusal takes the same time for every key, so timing it proves nothing";
 
+const NO_KERNELS: &str = "this backend has no kernels of ours";
+
 fn main() -> Outcome {
-    let calls = std::env::args().nth(1).map_or(Ok(200_000), |calls| calls.parse())?;
-    let backend = select_backend()?;
+    let (backend, argument) = (select_backend()?, std::env::args().nth(1));
+    #[cfg(target_arch = "x86_64")]
+    if let Some(mode @ ("taint" | "taint-planted")) = argument.as_deref() {
+        taint::run(&*curve::curves(backend).ok_or(NO_KERNELS)?, mode != "taint");
+        return Ok(());
+    }
+    let calls = argument.map_or(Ok(200_000), |calls| calls.parse())?;
     println!("backend {}, {calls} calls", backend.name());
     let curves = curve::curves(backend).map(|kernels| time_curves(&*kernels, calls));
     let ciphers = symmetric::kernels().map(|kernels| time_symmetric(kernels, calls));
     if curves.is_none() && ciphers.is_none() {
-        return Err("this backend has no kernels of ours".into());
+        return Err(NO_KERNELS.into());
     }
     curves.into_iter().chain(ciphers).collect()
 }
