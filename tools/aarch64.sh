@@ -2,7 +2,7 @@
 # Runs the crate's unit tests for 64-bit Arm under qemu-user. With `check`, it only compiles them.
 #
 # It needs Debian's gcc-aarch64-linux-gnu and libc6-dev-arm64-cross, and qemu-user to run. If Rust
-# lacks that target, micromamba takes the same release of its standard library from conda-forge.
+# lacks that target, micromamba puts a Rust that has it in target/, from conda-forge.
 set -eu
 cd "$(dirname "$0")/.."
 target=aarch64-unknown-linux-gnu
@@ -14,12 +14,14 @@ esac
 [ $# = 0 ] || shift
 
 if [ ! -d "$(rustc --print target-libdir --target $target)" ]; then
-  release=$(rustc --version | cut -d ' ' -f 2)
-  sysroot="$PWD/target/$target-std-$release"
-  [ -d "$sysroot/lib/rustlib/$target" ] ||
-    micromamba create --quiet --yes --no-deps --prefix "$sysroot" --channel conda-forge \
-      "rust-std-$target=$release"
-  export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUSTFLAGS="--sysroot=$sysroot"
+  # The libraries must be of the compiler's own release, and conda-forge lacks some for Arm.
+  release=1.94.0
+  toolchain="$PWD/target/rust-$release"
+  [ -d "$toolchain/lib/rustlib/$target" ] ||
+    micromamba create --quiet --yes --no-deps --prefix "$toolchain" --channel conda-forge \
+      rust=$release rust-std-x86_64-unknown-linux-gnu=$release rust-std-$target=$release
+  PATH="$toolchain/bin:$PATH"
+  export CARGO_TARGET_DIR="$toolchain/target"
 fi
 
 export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc
