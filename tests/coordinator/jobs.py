@@ -121,7 +121,7 @@ class Jobs:
             job.rate_in_cached = terms.rate_in // 2 if self.prepaid else 0
             scaled = terms.rate_in * (prompt - cached) + job.rate_in_cached * cached
             job.charge = min(job.cap, max(1, -(-(scaled + terms.rate_out * completion) // 10**6)))
-            job.fee = min(job.charge * self.fee_bps // 10_000, job.locked - job.cap - job.gas_fee)
+            job.fee = job.charge * self.fee_bps // 10_000
             job.result_cid = f"result-{len(self.blobs)}"
             stamp = {"job_id": job.id, "custom_id": job.envelope.get("custom_id")}
             text = json.dumps({**answer, "vorq": stamp})

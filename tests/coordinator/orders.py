@@ -2,6 +2,7 @@
 
 import base64
 import time
+from collections import Counter
 
 from vorq import _client, _container, _crypto, _terms
 
@@ -17,7 +18,8 @@ class Orders:
         super().__init__()
         self.fee_bps, self.gas_fee = 100, 3000
         self.later_gas_fees = []  # Each comes into force as a paid order arrives.
-        self.job_limit = float("inf")
+        self.job_limit = float("inf")  # Single jobs of a wallet and model.
+        self._singles = Counter()
         self.quotes, self.payments = [], []
 
     def read_order(self, body):
@@ -72,7 +74,8 @@ class Orders:
             self.gas_fee = self.later_gas_fees.pop(0)
         job = self.read_order(body)
         self.check_terms(job)
-        require(len(self.jobs) < self.job_limit, 429, kind="rate_limit_exceeded")
+        whose = job.owner, job.terms.model_id
+        require(self._singles[whose] < self.job_limit, 429, kind="rate_limit_exceeded")
         has_container = "container" in body or "container_cid" in body
         if "amount" not in body:
             require(not has_container, 400, "container_without_payment", "amount")
@@ -88,6 +91,7 @@ class Orders:
             return self.quote(409, job)
         self.check_container(job, job.owner)
         self.hold(job)
+        self._singles[whose] += 1
         held = {"job_id": job.id, "task_cid": "task"}
         return reply(202, held) if self.prepaid else reply(201, {**held, "tx_hash": job.id})
 

@@ -21,7 +21,7 @@ _TYPES = {
     503: "not_ready",
     504: "receipt_timeout",
 }
-_RETRYABLE = {"busy", "not_ready"}
+_RETRYABLE = {"busy", "not_ready", "chain_unreachable", "relay_unavailable", "pinner_unavailable"}
 
 
 def chain_of(chain_id, registry, token):
