@@ -1,13 +1,12 @@
 //! The order of an object's keys in canonical JSON: strings by code point, or integers by value.
 
 use std::borrow::Cow;
-use std::cmp::Ordering;
+use std::cmp::{Ordering, Reverse};
 
 use super::{Node, View, room};
 use crate::error::{Code, Error, Result};
 
 /// Whether an object's keys are distinct strings that come in order.
-#[inline(never)]
 pub fn is_sorted<N: Node>(object: &N) -> bool {
     let mut keys = object.entries().map(|(key, _)| key);
     let Some(first) = keys.next().filter(|key| key.text().is_some()) else { return false };
@@ -17,46 +16,42 @@ pub fn is_sorted<N: Node>(object: &N) -> bool {
     .is_some()
 }
 
-/// An object's entries, unless a key has no JSON form.
-#[inline(never)]
-pub fn entries<N: Node>(object: &N) -> Result<Vec<(N, N)>> {
-    let (mut count, mut integers) = (0, 0);
-    for (key, _) in object.entries() {
-        match key.view() {
-            View::Str(_) => {}
-            View::Int(_) | View::BigInt(_) => integers += 1,
-            _ => return Err(invalid_key()),
+/// An object's entries in order, unless a key has no JSON form. Of equal keys, the last one stays.
+pub fn sorted<N: Node>(object: &N) -> Result<impl Iterator<Item = (N, N)>> {
+    let entries = room::collect(object.entries());
+    let (mut keys, mut integers) = (room::with_capacity(entries.len()), 0);
+    for (place, (key, _)) in entries.iter().enumerate() {
+        let key = key.view();
+        integers += usize::from(!matches!(key, View::Str(_)));
+        keys.push((text_of(key).ok_or_else(invalid_key)?, Reverse(place)));
+    }
+    // A stable sort would allocate, so places break ties.
+    match integers {
+        0 => keys.sort_unstable_by(|a, b| by_code_point(&a.0, &b.0).then(a.1.cmp(&b.1))),
+        all if all == keys.len() => {
+            keys.sort_unstable_by(|a, b| by_number(&a.0, &b.0).then(a.1.cmp(&b.1)))
         }
-        count += 1;
+        _ => return Err(invalid_key()),
     }
-    if integers != 0 && integers != count {
-        return Err(invalid_key());
-    }
-    let mut entries = room::with_capacity(count);
-    entries.extend(object.entries());
-    Ok(entries)
+    keys.dedup_by(|later, first| later.0 == first.0);
+    let places = room::collect(keys.into_iter().map(|(_, Reverse(place))| place));
+    Ok(places.into_iter().map(move |place| entries[place].clone()))
 }
 
-/// The members for what `entries` gave, in order. Of equal keys, the last one stays.
-#[inline(never)]
-pub fn sorted<N: Node>(entries: &[(N, N)]) -> Vec<(Cow<'_, str>, &N)> {
-    let (mut members, mut integers) = (room::with_capacity(entries.len()), false);
-    for (key, value) in entries {
-        let key = key.view();
-        integers = !matches!(key, View::Str(_));
-        members.push(match key {
-            View::Str(text) | View::BigInt(text) => (text, value),
-            View::Int(number) => (room::string(itoa::Buffer::new().format(number)).into(), value),
-            _ => unreachable!("the keys were checked"),
-        });
+/// The text of a key that `sorted` or `is_sorted` has passed.
+pub fn text(key: &impl Node) -> Cow<'_, str> {
+    key.borrowed_text()
+        .map(Cow::Borrowed)
+        .or_else(|| text_of(key.view()))
+        .expect("the key has a JSON form")
+}
+
+fn text_of(key: View<'_>) -> Option<Cow<'_, str>> {
+    match key {
+        View::Str(text) | View::BigInt(text) => Some(text),
+        View::Int(number) => Some(room::string(itoa::Buffer::new().format(number)).into()),
+        _ => None,
     }
-    // A stable sort would allocate. The values stand in one slice, so their addresses give their order.
-    members.sort_unstable_by(|(a, first), (b, second)| {
-        let by_key = if integers { by_number(a, b) } else { by_code_point(a, b) };
-        by_key.then_with(|| std::ptr::from_ref(*second).cmp(&std::ptr::from_ref(*first)))
-    });
-    members.dedup_by(|later, first| later.0 == first.0);
-    members
 }
 
 /// UTF-8 sorts as its code points do. Most keys differ in their first byte, which saves a call.

@@ -7,7 +7,7 @@ mod pages;
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-pub use self::pages::map_pages;
+pub use self::pages::{announce, map_pages};
 use crate::error::{Code, Error, Result};
 
 struct Exhausted;

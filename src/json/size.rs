@@ -38,8 +38,7 @@ impl Measurer {
         }
         self.open.push(node.identity());
         let mut size = 1;
-        // On the heap, so that each level takes little of the stack.
-        for part in &mut *parts(node) {
+        for part in parts(node) {
             // Each part is followed by a comma, a colon or a bracket.
             size = Some(size + self.least_size(&part)? + 1).filter(|&size| size <= self.limit)?;
         }
@@ -72,7 +71,8 @@ impl Measurer {
     }
 }
 
+/// On the heap, so that each level takes little of the stack.
 #[inline(never)]
-fn parts<N: Node>(node: &N) -> Box<impl Iterator<Item = N>> {
+fn parts<N: Node>(node: &N) -> Box<dyn Iterator<Item = N> + '_> {
     Box::new(node.items().chain(node.entries().flat_map(<[N; 2]>::from)))
 }

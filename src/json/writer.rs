@@ -1,10 +1,12 @@
 //! The canonical writer: the bytes of Python's `json.dumps` with sorted keys and no spaces.
 
+mod level;
+
 use std::cmp::Ordering;
 
 use arrayvec::ArrayVec;
 
-use super::key_order::{self, by_code_point};
+use super::key_order::by_code_point;
 use super::size::{require_at_most, too_large};
 use super::{Flaw, Gap, MAX_BYTES, MAX_DEPTH, Node, Sink, View, float, room};
 use crate::error::{Code, Error, Result};
@@ -19,10 +21,10 @@ const SAMPLE: usize = 4 << 10;
 /// Past this many bytes the value is measured once, so that one far too large is refused at once.
 const FIRST_LIMIT: usize = 4 << 20;
 
-const FEW_KEYS: usize = 8;
+const FEW_KEYS: usize = 16;
 
-/// Below this level no object is sorted on the stack, so that the deepest value needs little of it.
-const SHALLOW: usize = 16;
+/// This many levels are written the quick way, which keeps a level's state on the stack.
+const SHALLOW: usize = 12;
 
 /// Appends the canonical JSON of `node` and returns its length.
 pub fn write(sink: &mut impl Sink, node: &impl Node) -> Result<usize> {
@@ -99,20 +101,11 @@ impl<'s, 'w, S: Sink, N: Node> Writer<'s, 'w, S, N> {
         }
     }
 
-    /// Each level of a value has a frame of this on the stack, so all else is kept out of it.
     fn any_value(&mut self, node: &N) -> Result<()> {
         match node.view() {
-            View::Object if self.open.len() < SHALLOW => self.container(node, Self::object),
-            View::Object => self.container(node, Self::any_object),
-            View::Array => self.container(node, Self::array),
-            scalar => self.scalar(scalar),
-        }
-    }
-
-    #[inline(never)]
-    fn scalar(&mut self, scalar: View<'_>) -> Result<()> {
-        match scalar {
-            View::Object | View::Array => unreachable!("a container is no scalar"),
+            View::Object | View::Array if self.open.len() >= SHALLOW => self.any_container(node)?,
+            View::Object => self.object(node)?,
+            View::Array => self.array(node)?,
             View::Str(text) => self.long_string(b"\"", &text, b"\"")?,
             View::Int(number) => self.sink.raw(itoa::Buffer::new().format(number).as_bytes()),
             View::BigInt(digits) => self.sink.raw(digits.as_bytes()),
@@ -167,24 +160,18 @@ impl<'s, 'w, S: Sink, N: Node> Writer<'s, 'w, S, N> {
         Ok(())
     }
 
+    /// Opens a container, unless it is inside itself or too deep.
     #[inline(always)]
-    fn container(
-        &mut self,
-        node: &N,
-        contents: impl FnOnce(&mut Self, &N) -> Result<()>,
-    ) -> Result<()> {
+    fn enter(&mut self, node: &N) -> Result<()> {
         let identity = node.identity();
         if identity.is_some_and(|identity| self.open.contains(&identity)) {
             return Err(Error::new(Code::Cycle, "the value holds itself"));
         }
-        self.open.try_push(identity.unwrap_or(0)).map_err(|_| Flaw::TooDeep.error())?;
-        contents(self, node)?;
-        self.open.pop();
-        Ok(())
+        self.open.try_push(identity.unwrap_or(0)).map_err(|_| Flaw::TooDeep.error())
     }
 
-    #[inline(never)]
     fn array(&mut self, node: &N) -> Result<()> {
+        self.enter(node)?;
         self.sink.raw(b"[");
         for (index, item) in node.items().enumerate() {
             if index > 0 {
@@ -193,66 +180,42 @@ impl<'s, 'w, S: Sink, N: Node> Writer<'s, 'w, S, N> {
             self.value(&item).map_err(|error| place(error, |error| error.at_index(index)))?;
         }
         self.sink.raw(b"]");
+        self.open.pop();
         Ok(())
     }
 
     /// Sorts the usual object, a few distinct strings as keys, on the stack.
-    #[inline(never)]
     fn object(&mut self, node: &N) -> Result<()> {
         let mut entries = ArrayVec::<_, FEW_KEYS>::new();
         if node.entries().any(|entry| entries.try_push(entry).is_err()) {
-            return self.any_object(node);
+            return self.any_container(node);
         }
         let mut members = ArrayVec::<_, FEW_KEYS>::new();
         for (key, value) in &entries {
-            let Some(key) = key.borrowed_text() else { return self.any_object(node) };
+            let Some(key) = key.borrowed_text() else { return self.any_container(node) };
             members.push((key, value));
             for place in (1..members.len()).rev() {
                 match by_code_point(members[place - 1].0, key) {
                     Ordering::Less => break,
-                    Ordering::Equal => return self.any_object(node),
+                    Ordering::Equal => return self.any_container(node),
                     Ordering::Greater => members.swap(place - 1, place),
                 }
             }
         }
-        self.members(&members)
-    }
-
-    #[inline(never)]
-    fn any_object(&mut self, node: &N) -> Result<()> {
-        if key_order::is_sorted(node) {
-            return self.sorted_object(node);
-        }
-        self.members(&key_order::sorted(&key_order::entries(node)?))
-    }
-
-    /// Writes an object whose keys are strings in order, with no memory however many they are.
-    #[inline(never)]
-    fn sorted_object(&mut self, node: &N) -> Result<()> {
-        for (index, (key, value)) in node.entries().enumerate() {
-            self.member(index, &key.text().expect("the keys are strings"), &value)?;
-        }
-        self.sink.raw(b"}");
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn members(&mut self, sorted: &[(impl AsRef<str>, &N)]) -> Result<()> {
-        for (index, (key, value)) in sorted.iter().enumerate() {
-            self.member(index, key.as_ref(), value)?;
-        }
-        if sorted.is_empty() {
+        self.enter(node)?;
+        if members.is_empty() {
             self.sink.raw(b"{");
         }
+        let mut opening = b"{\"";
+        for &(key, value) in &members {
+            self.string(opening, key, b"\":")?;
+            let written = self.show(key, value).and_then(|()| self.value(value));
+            written.map_err(|error| place(error, |error| error.at(key)))?;
+            opening = b",\"";
+        }
         self.sink.raw(b"}");
+        self.open.pop();
         Ok(())
-    }
-
-    #[inline(always)]
-    fn member(&mut self, index: usize, key: &str, value: &N) -> Result<()> {
-        self.string(if index == 0 { b"{\"" } else { b",\"" }, key, b"\":")?;
-        let written = self.show(key, value).and_then(|()| self.value(value));
-        written.map_err(|error| place(error, |error| error.at(key)))
     }
 
     #[inline(always)]

@@ -3,9 +3,9 @@
 use zeroize::Zeroizing;
 
 use crate::crypto::keccak::{self, Hash};
-use crate::crypto::sealed_box::{self, Parcel, Sealing};
+use crate::crypto::sealed_box::{self, Parcel};
 use crate::crypto::secretbox::{self, Boxing, NONCE, TAG};
-use crate::crypto::x25519::{PublicKey, Recipient, SecretKey};
+use crate::crypto::x25519::{PublicKey, SecretKey};
 use crate::crypto::{Secret, fill_random, kdf};
 use crate::error::{Code, Error, Result};
 use crate::json::MAX_BYTES;
@@ -56,27 +56,16 @@ pub fn seal(owner: &Address, batch: &mut [Unsealed<'_>]) -> Result<Vec<Hash>> {
         Parcel { to, one_time_secret, boxed: &mut container[1..HEAD] }
     });
     sealed_box::seal_all(&mut wraps.collect::<Vec<_>>())?;
-    let pairs = batch.iter_mut().map(|one| (&mut *one.container, one.entropy));
-    encrypt_envelopes(owner, &mut pairs.collect::<Vec<_>>());
+    encrypt_envelopes(owner, batch);
     Ok(commitments(&batch.iter().map(|one| &*one.container).collect::<Vec<_>>()))
 }
 
-/// Writes the head of each container, which wraps its seed to `recipient`.
-pub fn wrap_seeds(recipient: &Recipient, batch: &mut [(&mut [u8], &Entropy)]) -> Result<()> {
-    let sealings = batch.iter_mut().map(|(container, [seed, one_time_secret, _])| {
-        container[0] = VERSION;
-        container[HEAD - 32..HEAD].copy_from_slice(seed);
-        Sealing { one_time_secret, boxed: &mut container[1..HEAD] }
-    });
-    sealed_box::seal_many(recipient, &mut sealings.collect::<Vec<_>>())
-}
-
 /// Encrypts the envelope of each container in place.
-pub fn encrypt_envelopes(owner: &Address, batch: &mut [(&mut [u8], &Entropy)]) {
-    let keys: Vec<_> = batch.iter().map(|(_, [seed, ..])| envelope_key(seed, owner)).collect();
-    let boxings = batch.iter_mut().zip(&keys).map(|((container, [.., random]), key)| {
+fn encrypt_envelopes(owner: &Address, batch: &mut [Unsealed<'_>]) {
+    let keys: Vec<_> = batch.iter().map(|one| envelope_key(&one.entropy[0], owner)).collect();
+    let boxings = batch.iter_mut().zip(&keys).map(|(Unsealed { container, entropy, .. }, key)| {
         let (nonce, tagged) = container[HEAD..].split_first_chunk_mut().expect("there is room");
-        nonce.copy_from_slice(&random[..NONCE]);
+        nonce.copy_from_slice(&entropy[2][..NONCE]);
         Boxing { key, nonce, tagged }
     });
     secretbox::seal_many(&mut boxings.collect::<Vec<_>>());
@@ -128,6 +117,7 @@ pub fn decrypt<'a>(container: &'a mut [u8], seed: &[u8; 32], owner: &Address) ->
 }
 
 /// Both steps for one container.
+#[cfg(test)]
 pub fn open<'a>(container: &'a mut [u8], key: &SecretKey, owner: &Address) -> Result<&'a [u8]> {
     let seed = unwrap_seeds(&[container], key)?.swap_remove(0)?;
     decrypt(container, &seed, owner)

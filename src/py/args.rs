@@ -11,8 +11,8 @@ use pyo3::pybacked::PyBackedBytes;
 use pyo3::pyclass::boolean_struct::True;
 use pyo3::types::{PyByteArray, PyBytes, PyMemoryView};
 
+pub(super) use self::json::read_json;
 pub use self::json::{Json, Pending, loads};
-pub(super) use self::json::{read_json, with_node};
 use super::call::{self, carry, imports};
 use super::node::Object;
 use crate::error::{Error, Result};

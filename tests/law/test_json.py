@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import vorq_fast as vf
 from law import jobs
 from law.twins import Refusal, agree, agree_on_a_request, hold, json_text, share
-from law.values import json_texts, odd_tokens, texts, unwritable, values
+from law.values import Unloaded, json_texts, odd_tokens, texts, unwritable, values
 
 
 def check_value(value):
@@ -76,6 +76,25 @@ def test_count_units():
     families = {st.tuples(edge, jobs.rules, st.just({})): 0.15 for edge in jobs.EDGES}
     families[st.tuples(jobs.requests, jobs.rules, jobs.hints)] = 1.2
     hold(check_count, families, wanted, kind="shape")
+
+
+def test_a_dict_that_stores_nothing_and_says_otherwise():
+    assert agree(lambda side: side.canonical_json([Unloaded()])) == Refusal("invalid_type", "[0]")
+    assert agree(lambda side: side.count_units(Unloaded())) == Refusal("not_an_object", None)
+
+
+_SPELLINGS = ["k{}", "\\u006b{}", "{}\\n", "é{}", "\\ud83d\\ude00{}", "\uffff{}"]
+
+
+@share(0.1)
+@given(st.randoms(use_true_random=True), st.sampled_from(["", "", '"\\ud800":1,"\ufffd":2,']))
+def test_text_with_over_a_thousand_members(rng, first):
+    def crowded(inner):
+        keys = (rng.choice(_SPELLINGS).format(rng.randrange(400)) for _ in range(1030))
+        members = "".join(f'"{key}":{number},' for number, key in enumerate(keys))
+        return f'{{{first}{members}"k7":{inner}}}'
+
+    check_text(crowded(f"[{crowded(0)},{crowded(1)}]").encode())
 
 
 def test_a_cycle_in_a_large_value():

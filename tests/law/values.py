@@ -19,6 +19,41 @@ class Celsius(float):
     pass
 
 
+class Boxed(dict):
+    """Stores each value in a list, as a web framework's form does."""
+
+    def __init__(self, members):
+        super().__init__({key: [None, held] for key, held in members.items()})
+
+    def items(self):
+        return [(key, stored[-1]) for key, stored in super().items()]
+
+    def values(self):
+        return [held for _, held in self.items()]
+
+
+class Lazy(list):
+    """Stores nothing, and gives its items when it is iterated."""
+
+    def __init__(self, items):
+        self.source = items
+
+    def __iter__(self):
+        return iter(self.source)
+
+
+class Unloaded(dict):
+    """Stores nothing, and so is `{}` to `json.dumps` whatever its methods say."""
+
+    def items(self):
+        return [("input", "Hello")]
+
+
+class Failing(list):
+    def __iter__(self):
+        raise TypeError("the source has gone")
+
+
 def mostly(usual, rare, times=4):
     """`usual` about `times` as often as `rare`."""
     return st.sampled_from([usual] * times + [rare]).flatmap(lambda strategy: strategy)
@@ -62,13 +97,14 @@ _keys = st.sampled_from(["", "a", "a b", "ab", "type", "\uffff", "😀", "k" * 6
 def _containers(inner):
     lists, objects = st.lists(inner, max_size=4), st.dictionaries(_keys, inner, max_size=4)
     by_number = st.dictionaries(integers, inner, max_size=3)
-    return mostly(lists | objects, lists.map(tuple) | objects.map(OrderedDict) | by_number, 3)
+    others = [lists.map(tuple), lists.map(Lazy), objects.map(OrderedDict), objects.map(Boxed)]
+    return mostly(lists | objects, st.one_of(*others, by_number), 2)
 
 
 _subclassed = st.sampled_from([Level.HIGH, Role.USER, Celsius(1e16), {Role.USER: 1, "a": 2}])
 _UNWRITABLE = [float("nan"), float("-inf"), "cut \ud83c", {"\udc00": 1}, b"bytes", {1: 0, "a": 0}]
 unwritable = st.one_of(
-    st.sampled_from([*_UNWRITABLE, {1.5: 0}, {True: 0}, {None: 0}, {1, 2}]),
+    st.sampled_from([*_UNWRITABLE, {1.5: 0}, {True: 0}, {None: 0}, {1, 2}, Failing()]),
     st.builds(lambda sign, less: sign * (10**4300 - less), st.sampled_from([1, -1]), st.booleans()),
     st.builds(nested, st.integers(254, 259)),
     st.builds(lambda depth: nested(depth, lambda value: {"k": value}), st.integers(254, 259)),

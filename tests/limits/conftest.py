@@ -41,6 +41,17 @@ def capped():
 
 
 @pytest.fixture
+def program():
+    """The words that a script in programs/ prints, in a new process."""
+
+    def run(script, *words):
+        command = [sys.executable, ROOT / "tests/limits/programs" / script, *words]
+        return subprocess.check_output(command, text=True, timeout=300).split()
+
+    return run
+
+
+@pytest.fixture
 def bench():
     """The output of a script in benches/."""
 

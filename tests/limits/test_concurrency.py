@@ -3,14 +3,16 @@
 import gc
 import multiprocessing
 import os
+import re
 import signal
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import vorq_fast as vf
-from common import ASK, BUILDER, CHAIN, CHAT, ED25519, FEES, PRIVATE, PROVIDER, RATES
+from common import ASK, BUILDER, CHAIN, CHAT, ED25519, FEES, PRIVATE, PROVIDER, RATES, ROOT
 
 BUILDERS = pytest.mark.parametrize(
     "builder", [BUILDER, vf.OrderBuilder(ED25519, PRIVATE, FEES)], ids=["wallet", "ed25519"]
@@ -63,7 +65,7 @@ def test_a_fork_in_the_middle_of_another_threads_batch(builder):
 
     def requests():
         yield from [CHAT] * 200
-        # The next thing to let go of the GIL is the batch itself, as it starts its threads.
+        # The next thing to let go of the GIL is the batch itself, once it has started its threads.
         entered.release()
 
     def keep_building():
@@ -95,17 +97,50 @@ def test_a_fork_in_the_middle_of_another_threads_batch(builder):
     assert_valid_and_distinct(builder, key, orders)
 
 
+def test_a_fork_during_another_threads_first_calls(program):
+    for _ in range(4):
+        children, failed = map(int, program("first_calls.py", "60"))
+        assert children > 0 and failed == 0
+
+
+def test_the_core_has_no_cell_that_a_fork_could_leave_locked():
+    locking = re.compile(r"\b(intern!|import_exception!|(Py)?OnceLock|LazyLock|sync::Once\b)")
+    sources = list((ROOT / "src").rglob("*.rs"))
+    assert sources and not [path for path in sources if locking.search(path.read_text("utf-8"))]
+
+
+@pytest.mark.parametrize("call", [BUILDER.quote, BUILDER.build], ids=["quote", "build"])
+def test_other_threads_run_while_large_text_is_parsed(call):
+    # Its order is small, so only the parsing can let go.
+    text, ran, go = (
+        b"{" + b'"input": "Hello",' * 100_000 + b'"max_tokens": 5}',
+        [],
+        threading.Event(),
+    )
+    other, interval = (
+        threading.Thread(target=lambda: ran.append(go.wait())),
+        sys.getswitchinterval(),
+    )
+    # Now a thread gets the GIL only when its holder lets go.
+    sys.setswitchinterval(1000)
+    try:
+        other.start()
+        go.set()
+        assert any(call(text, ASK) and ran for _ in range(200))
+    finally:
+        sys.setswitchinterval(interval)
+        other.join()
+
+
 @pytest.mark.parametrize("threads", [1, 2])
 def test_ctrl_c_stops_a_batch_that_would_pass_the_caps(threads, capped):
-    def requests():
-        yield from [CHAT] * 2_000_000
-        threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
-
     def work():
         signal.signal(signal.SIGINT, signal.default_int_handler)
+        requests = [CHAT] * 2_000_000
         gc.callbacks.append(lambda phase, info: None)  # An exception raised in here is lost.
         with pytest.raises(KeyboardInterrupt):
-            BUILDER.build_many(requests(), ASK, threads)
+            threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
+            BUILDER.build_many(requests, ASK, threads)
         assert vf.open_order(BUILDER.build(CHAT, ASK).body, CHAIN, PROVIDER).input == CHAT
 
     capped(work, 300)

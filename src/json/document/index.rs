@@ -108,6 +108,15 @@ impl Indexer<'_> {
         bytes.get(self.cursor).copied()
     }
 
+    /// Kept out of line, since each level of the text has a frame of its caller on the stack.
+    #[inline(never)]
+    fn push_unopened<'de, D: Deserializer<'de>>(
+        &mut self,
+        parser: D,
+    ) -> std::result::Result<(), D::Error> {
+        <&RawValue>::deserialize(parser).map(|raw| self.push_raw(raw.get()))
+    }
+
     fn push_raw(&mut self, raw: &str) {
         let long = |digits: &str| {
             digits.len() > MAX_DIGITS && digits.bytes().all(|byte| byte.is_ascii_digit())
@@ -144,13 +153,16 @@ impl<'de> DeserializeSeed<'de> for &mut Indexer<'_> {
             Some(b'[') if self.depth < KEPT_DEPTH => Kind::Array,
             Some(b'{') if self.depth < KEPT_DEPTH => Kind::Object,
             // serde_json skips a raw value without recursion, however deep it is.
-            _ => return <&RawValue>::deserialize(parser).map(|raw| self.push_raw(raw.get())),
+            _ => return self.push_unopened(parser),
         };
         let place = self.made.tape.end();
         self.made.tape.push(kind, 0);
         self.cursor += 1;
         self.depth += 1;
-        parser.deserialize_any(&mut *self)?;
+        match kind {
+            Kind::Array => parser.deserialize_seq(&mut *self)?,
+            _ => parser.deserialize_map(&mut *self)?,
+        }
         self.depth -= 1;
         self.peek();
         self.cursor += 1;

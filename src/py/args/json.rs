@@ -61,21 +61,6 @@ macro_rules! read_json {
 }
 pub(crate) use read_json;
 
-/// As `read_json!`, but keeps the GIL.
-macro_rules! with_node {
-    ($json:expr, |$node:ident| $work:expr) => {
-        match &$json {
-            $crate::py::args::Json::Value(root) => $crate::py::node::read(&root.0, |$node| $work),
-            $crate::py::args::Json::Text(text) => $crate::py::call::guarded(|| {
-                let document = $crate::json::Document::parse(text)?;
-                let $node = &document.root();
-                $work
-            }),
-        }
-    };
-}
-pub(crate) use with_node;
-
 /// A job whose item was a Python value and is read, or JSON text that is read later, detached.
 pub enum Pending<T> {
     Read(Option<T>),

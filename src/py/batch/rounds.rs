@@ -10,6 +10,7 @@ use pyo3::types::PyList;
 
 use super::Batch;
 use crate::error::{Error, Result};
+use crate::json::room;
 use crate::parallel::{self, Crew};
 use crate::py::args::Any;
 use crate::py::call::{self, LARGE, guarded};
@@ -29,6 +30,9 @@ const OVERRUN: usize = 8;
 
 /// Fewer small items than this cost less than starting a thread for them, or letting go of the GIL.
 const WORTH_A_THREAD: usize = 4;
+
+/// Smaller items spend little of their time on page faults.
+const WORTH_ANNOUNCING: usize = 16 << 10;
 
 #[derive(Clone, Copy, Default)]
 struct Load {
@@ -150,6 +154,9 @@ impl<'b, 'py> Rounds<'b, 'py> {
                     jobs.push(job);
                     refusals.push(None);
                     bytes += size;
+                    if jobs.len() == 1 {
+                        self.announce(size);
+                    }
                 }
                 Err(error) if call::is_fatal(&error) => return Err(error.into()),
                 Err(error) => {
@@ -173,11 +180,21 @@ impl<'b, 'py> Rounds<'b, 'py> {
         Ok(jobs)
     }
 
+    /// Announces the results to come, taking each to be about as large as an item of `size` bytes.
+    fn announce(&self, size: usize) {
+        if size >= WORTH_ANNOUNCING {
+            room::announce(
+                size.saturating_mul(self.batch.items.len() - self.results.len()) / 2 * 3,
+            );
+        }
+    }
+
     fn deliver_chunk<Done>(
         &mut self,
         outcomes: Vec<Result<Done>>,
         deliver: &mut impl FnMut(usize, Done) -> PyResult<Any<'py>>,
     ) -> PyResult<()> {
+        self.announce(self.in_flight[0].bytes / outcomes.len().max(1));
         let receipt = self.in_flight.pop_front().expect("each chunk has a receipt");
         let mut outcomes = outcomes.into_iter();
         for refusal in receipt.refusals {

@@ -5,8 +5,8 @@ use pyo3::types::PyTuple;
 
 use crate::crypto::{ecdsa, ed25519};
 use crate::error::{Code, Error};
-use crate::network::Address;
-use crate::network::eip712::{self, Domain};
+use crate::network::{Address, eip712};
+use crate::order::Wallet;
 use crate::py::args::{self, Any, Ours, field, ours};
 use crate::py::call;
 use crate::py::network::{Network, Terms};
@@ -54,8 +54,9 @@ pub fn wallet_signed(
         "withdrawal" => {
             chain.jobs.withdraw(part("amount", 1)?.u128()?, part("issued_at", 2)?.u64()?)
         }
-        "login" => Domain::new("VORQ Session", "1", part("chain_id", 2)?.u64()?, None)
-            .session(&owner, &part("nonce", 1)?.text()?),
+        "login" => {
+            Wallet::login_message(&owner, &part("nonce", 1)?.text()?, part("chain_id", 2)?.u64()?)
+        }
         _ => return Err(Error::field("kind", "is no kind of message").into()),
     };
     let (digest, signature) =
