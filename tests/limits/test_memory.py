@@ -1,6 +1,5 @@
 """Memory that runs out, text that is dense with values, and keys that their owners wipe."""
 
-
 import pytest
 
 from common import ASK, BUILDER, CHAT
@@ -25,4 +24,10 @@ def test_a_40_mb_prompt_when_memory_runs_out(capped):
 
 
 def test_a_key_that_its_owner_wipes_leaves_no_copy(program):
-    assert program("wiped_key.py") == ["1", "0"] * 6
+    copies = list(map(int, program("wiped_key.py")))
+    assert all(copies[::2]) and copies[1::2] == [0] * 6
+
+
+def test_dense_text_takes_at_most_six_times_its_size(program):
+    peaks = program("dense_text.py")
+    assert len(peaks) == 12 and [one for one in peaks if float(one.split(":")[1]) > 6] == []

@@ -36,7 +36,7 @@ def calls():
     opened = vf.open_order(order.body, network, key, owners={signer.address})
     result = vf.read_result(opened.seal_result(REPLY), rates, signer.result_key)
     assert result.raw and result.text and repr(result)
-    assert metering.allowance(REPLY) and vf.format_usd(2**100)
+    assert metering.allowance({"content": "Hi"}) and vf.format_usd(2**100)
 
 
 def in_a_fork(work):

@@ -54,7 +54,7 @@ CALLS = {
     "read_result": lambda: vf.read_result(SEALED, RATES, KEY).text,
     "read_result-clear": lambda: vf.read_result(RESULT, RATES).text,
     "read_result-value": lambda: vf.read_result({"text": PROMPT + "!"}, RATES).text,
-    "allowance": lambda: metering.allowance({"choices": [{"message": {"content": PROMPT + "!"}}]}),
+    "allowance": lambda: metering.allowance({"content": PROMPT + "!"}),
     "decrypt": lambda: KEY.decrypt(_core.seal_box(KEY, TEXT)),
 }
 
