@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import openai
 import pytest
 
-from gateway.rig import chat, until
+from gateway.rig import CHAT, chat, until
 
 
 @pytest.fixture
@@ -112,3 +112,13 @@ def test_a_job_that_was_paid_for_and_failed_is_not_retried(rig, client, fate):
     assert caught.value.status_code == 424
     assert float(caught.value.response.headers["x-litellm-response-cost"]) > 0
     assert rig.runs(request) == 1
+
+
+def test_nor_is_one_that_failed_after_its_stream_had_begun(rig, key, pool):
+    request = chat("[sandbox:fail] in a stream", stream=True)
+    headers = {"authorization": f"Bearer {key}"}
+    with rig.server.http.stream("POST", CHAT, json=request, headers=headers) as first:
+        rig.box.set(paused=False)
+        assert b"job_failed" in first.read()
+    again = rig.server.post(key, request)
+    assert "job_failed" in again.text and rig.runs(request) == 1

@@ -18,11 +18,14 @@ from typing import Literal, NamedTuple
 
 from .._store import Connection, Table
 
-Ending = Literal["answered", "left", "refused", "late"]
+Ending = Literal["answered", "left", "refused", "late", "failed in a stream"]
 
 KEY_PREFIX = "gateway:"
 # The count of a request that took over what a stranger left. No retry may take it away again.
 _KEPT = 2**31
+# An error inside a stream has no status, and LiteLLM retries it. For so long, that retry joins the
+# failed job, and gets a status that stops it.
+_FAILURE_SECONDS = 15
 
 
 class Attempt(NamedTuple):
@@ -75,6 +78,9 @@ def end(connection: Connection, endings: Mapping[str, Ending], dead: Collection[
         ids = [id for id, each in endings.items() if each == ending]
         if ending == "answered":
             connection.rows_in("DELETE FROM vorq_attempts WHERE id", ids)
+        elif ending == "failed in a stream":
+            sql = "UPDATE vorq_attempts SET state = 'left', expires_at = ? WHERE id"
+            connection.rows_in(sql, ids, [time.time() + _FAILURE_SECONDS])
         else:
             connection.rows_in("UPDATE vorq_attempts SET state = ? WHERE id", ids, [ending])
     sql = "UPDATE vorq_attempts SET state = 'left' WHERE state = 'waiting' AND gateway"

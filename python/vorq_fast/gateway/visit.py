@@ -137,6 +137,9 @@ class Visit:
             unsure = error.code in (Code.CLOSED, Code.LEDGER_UNAVAILABLE)
             unseen = error.code == Code.OVERLOADED and admission is not None and admission.joined
             job_may_stand, final = self._placed or unsure or unseen, False
+        streaming = self._reply.status is not None
         refusal = await refuse(self._reply, error, final)
-        if not job_may_stand:
+        if final and streaming:
+            self._ending = "failed in a stream"
+        elif not job_may_stand:
             self._ending = "refused" if refusal.invites_retry else self._delivered()
