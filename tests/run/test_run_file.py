@@ -13,7 +13,7 @@ import pytest
 import vorq_fast as vf
 from common import WALLET, WALLET_KEY, refused
 from run_files import answers, chat, check_outputs, embedding, errors, read, response, typed, write
-from vorq_fast.batch.run import cancel_run, run_file, run_status
+from vorq_fast.batch import cancel_run, run_file, run_status
 from vorq_fast.batch.run.rows import shares
 
 BOTH_RULES = pytest.mark.parametrize("rules", ["0.2.0", "0.3.1"])
@@ -196,7 +196,7 @@ def test_shares_add_up():
 
 
 def test_a_result_that_was_out_of_reach_is_fetched_by_the_next_run(sandbox, monkeypatch):
-    monkeypatch.setattr("vorq_fast.batch.run.collecting._FETCH_ROUNDS", 1)
+    monkeypatch.setattr("vorq_fast.exchange.protocol.session._FIRST_PAUSE", 0.001)
     write([chat("a")])
     report = run(sandbox, storage=sandbox.url + "/v1/batches")
     assert (report.failed, errors()) == (1, {"a": "result_unavailable"})

@@ -18,6 +18,7 @@ from .keyfile import load_signer
 from .messages import complain
 from .runs import RunProgress, how_to_go_on, naming_options, show_report, show_worst_case
 from .terminal import work_stands
+from .trial import add_sandbox_option, start_sandbox
 
 _PASSED_ON = (
     "budget",
@@ -46,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--retry-cancelled", action="store_true", help="order what a cancelled run left undone")
     add("--json", action="store_true", help="report in JSON, in atomic units")
     add_exchange_options(parser)
-    add("--sandbox", action="store_true", help="use a stand-in exchange, with made-up answers")
+    add_sandbox_option(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -93,13 +94,7 @@ def _exchange(args: argparse.Namespace, stack: ExitStack) -> dict[str, Any]:
         url, signer = exchange_url(args), load_signer(WalletSigner, args.key_file)
         where = {"url": url, "storage": args.storage, "rules": args.rules}
         return {"signer": signer, **where, "top_up": args.top_up, "poll": args.poll}
-    for option in ("exchange", "storage", "key_file"):
-        if getattr(args, option):
-            reason = "does not go with --sandbox, which has its own exchange and key"
-            raise Error(Code.INVALID_FIELD, reason, "--" + option.replace("_", "-"))
-    from ..sandbox import Sandbox
-
-    sandbox = stack.enter_context(Sandbox(args.rules or "0.3.1"))
+    sandbox = start_sandbox(args, stack)
     where = {"url": sandbox.url, "storage": sandbox.storage, "sandbox": True}
     pace = {"top_up": args.top_up or "10", "poll": args.poll or 0.05}
     return {"signer": WalletSigner.generate(), **where, **pace}

@@ -1,5 +1,8 @@
-"""One job of a run, the key that names it in the journal, and whether another follows it."""
+"""One job of a run: its key in the journal, whether another follows it, and a queue of them."""
 
+from array import array
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple, Self
 
 from ...errors import Code
@@ -42,3 +45,33 @@ class Attempt(NamedTuple):
 
     def is_allowed(self, retries: int) -> bool:
         return self.failures <= retries and self.free <= _FREE_ATTEMPTS * (retries + 1)
+
+
+class Queue:
+    """Attempts that wait to be sent, in 16 bytes each."""
+
+    def __init__(self, attempts: Iterable[Attempt] = ()) -> None:
+        self._fields, self._head = array("I", chain.from_iterable(attempts)), 0
+
+    def __len__(self) -> int:
+        return (len(self._fields) - self._head) // _FIELDS
+
+    def __iter__(self) -> Iterator[Attempt]:
+        return map(self._at, range(self._head, len(self._fields), _FIELDS))
+
+    def append(self, attempt: Attempt) -> None:
+        self._fields.extend(attempt)
+
+    def take(self) -> Attempt:
+        self._head += _FIELDS
+        return self._at(self._head - _FIELDS)
+
+    def put_back(self, taken: list[Attempt]) -> None:
+        end, self._head = self._head, self._head - _FIELDS * len(taken)
+        self._fields[self._head : end] = array("I", chain.from_iterable(taken))
+
+    def _at(self, start: int) -> Attempt:
+        return Attempt._make(self._fields[start : start + _FIELDS])
+
+
+_FIELDS = len(Attempt._fields)

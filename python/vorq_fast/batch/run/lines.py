@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import json
 from array import array
-from collections import deque
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +13,7 @@ from typing import Any, BinaryIO, NamedTuple, cast
 from ..._core import BatchLine, canonical_json, parse_lines
 from ..._files.jsonl import read_lines
 from ...errors import Error
-from .attempts import Attempt
+from .attempts import Attempt, Queue
 from .spool import Spool
 
 EMBEDDINGS = "/v1/embeddings"
@@ -56,7 +56,7 @@ class Lines:
 
     def __init__(self, folder: Path, pack: int) -> None:
         self.numbers = array("I")  # As an editor counts.
-        self.queues: dict[Lane, deque[Attempt]] = {}
+        self.queues: dict[Lane, Queue] = defaultdict(Queue)
         self._spool, self._pack = Spool(folder), pack
         self._next_in_pack = array("I")
         self._open: dict[tuple[Lane, bytes], _Pack] = {}
@@ -97,7 +97,7 @@ class Lines:
 
     def queue(self, index: int, line: BatchLine, lane: Lane) -> None:
         """Queues a line as a job of its own, or adds it to a pack."""
-        queue = self.queues.get(lane) or self.queues.setdefault(lane, deque())
+        queue = self.queues[lane]
         request = json.loads(line.request) if line.route == EMBEDDINGS else {}
         inputs, size = len(texts_of(request)) if request else 0, self._spool.size(index)
         if not 0 < inputs < self._pack or line.units_out:

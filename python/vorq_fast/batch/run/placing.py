@@ -17,7 +17,7 @@ from .prices import Prices
 from .rows import Rows
 from .settings import Settings
 
-_LEAST_WAVE, _MOST_WAVE, _WAVE_BYTES = 64, 4000, 16 << 20
+_LEAST_WAVE, _MOST_WAVE, _WAVE_BYTES = 64, 4000, 8 << 20
 _MOST_OPEN = 40_000
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 30.0
 # Running jobs give back what they do not use, so these may pass by waiting.
@@ -30,6 +30,7 @@ class _Pace:
     pause: float = 0
     not_before: float = 0
     endings: int = 0  # How many jobs had ended when it last had to wait.
+    last_key: str | None = None  # Of the newest job, until it is seen to be on its way.
     moved_at: float = field(default_factory=time.monotonic)
 
 
@@ -62,7 +63,8 @@ class Placer:
 
     def queue(self, lane: Lane, attempts: list[Attempt]) -> None:
         """Behind the lines that have had no try yet, which the budget was checked for."""
-        self._lines.queues[lane].extend(attempts)
+        for attempt in attempts:
+            self._lines.queues[lane].append(attempt)
         self._news.set()
 
     async def work(self) -> None:
@@ -88,9 +90,17 @@ class Placer:
                 return False
             pace = self._paces[lane]
             is_due = pace.endings != self._endings or time.monotonic() >= pace.not_before
-            if queue and is_due and len(self.open) < _MOST_OPEN:
+            if queue and is_due and len(self.open) < _MOST_OPEN and await self._has_left(pace):
                 placed |= await self._offer(lane, pace)
         return placed
+
+    async def _has_left(self, pace: _Pace) -> bool:
+        """A lane's next wave is signed only once its last is being sent, so none grows stale."""
+        if pace.last_key:
+            found = await asyncio.to_thread(self._exchange.journal.find, [pace.last_key])
+            if found[pace.last_key].stage != "new":
+                pace.last_key = None
+        return pace.last_key is None
 
     async def _cancel(self) -> None:
         # A wave may have been stored just after the cancelling process had looked.
@@ -103,7 +113,7 @@ class Placer:
     async def _fail_all(self, lane: Lane, error: Error) -> None:
         queue = self._lines.queues[lane]
         while queue:
-            self._rows.fail(self._lines.members(queue.popleft()), error, None)
+            self._rows.fail(self._lines.members(queue.take()), error, None)
             if len(queue) % _LEAST_WAVE == 0:
                 await asyncio.sleep(0)
 
@@ -112,13 +122,14 @@ class Placer:
         queue, size = self._lines.queues[lane], 0
         wave: list[Attempt] = []
         while queue and len(wave) < pace.wave and size < _WAVE_BYTES:
-            wave.append(queue.popleft())
+            wave.append(queue.take())
             size += self._lines.size(wave[-1])
         was_idle, pace.endings = not self.open, self._endings
         left: list[Attempt] = []
         obstacle = None
         for attempt, job in zip(wave, await self._submit(lane, wave), strict=True):
             if not isinstance(job, Error):
+                pace.last_key = job.key
                 if attempt in self.open:  # It may have ended already.
                     self.open[attempt] = job.order.amount
                 continue
@@ -130,7 +141,7 @@ class Placer:
             else:
                 left.append(attempt)
                 obstacle = obstacle or job
-        queue.extendleft(reversed(left))
+        queue.put_back(left)
         moved = len(wave) - len(left)
         pace.wave = min(max(2 * moved, _LEAST_WAVE), _MOST_WAVE)
         if moved or not was_idle:

@@ -1,9 +1,9 @@
 """Reads every line before any money moves: queues it, prices it, or names what is wrong."""
 
 import asyncio
-from collections import deque
 from collections.abc import Container
 from contextlib import suppress
+from itertools import islice
 
 from ..._core import Ask, BatchLine, Quote, format_usd, quote
 from ...errors import Code, Error
@@ -11,14 +11,14 @@ from ...market import Market
 from ..chunks import OnError
 from ..seen import Seen
 from ..summary import Refusals
-from .attempts import Attempt
+from .attempts import Attempt, Queue
 from .lines import EMBEDDINGS, Lane, Lines
 from .prices import Prices
 from .report import WorstCase
 
 # How large a job's result may be, in text results.
 _EMBEDDINGS_WEIGHT, _MEDIA_WEIGHT = 16, 128
-_JOBS_A_STEP = 256
+_JOBS_A_STEP = 64
 
 
 class Preflight:
@@ -63,7 +63,7 @@ class Preflight:
         refusals.raise_any()
         lines.close_packs()
         for lane, queue in lines.queues.items() if self._placed else ():
-            lines.queues[lane] = deque(each for each in queue if each.key not in self._placed)
+            lines.queues[lane] = Queue(each for each in queue if each.key not in self._placed)
         return await self._with(packed)
 
     async def again(self) -> WorstCase:
@@ -76,9 +76,8 @@ class Preflight:
     async def _with(self, lanes: set[Lane]) -> WorstCase:
         """Adds the jobs of these lanes, as they will be sent."""
         for lane in lanes:
-            queue = list(self._lines.queues[lane])
-            for start in range(0, len(queue), _JOBS_A_STEP):
-                some = queue[start : start + _JOBS_A_STEP]
+            queue = iter(self._lines.queues[lane])
+            while some := list(islice(queue, _JOBS_A_STEP)):
                 for attempt, line in zip(some, self._lines.requests(some), strict=True):
                     with suppress(Error):  # It will be refused again, and cost nothing.
                         self._add(attempt, self._quote(line, lane))
