@@ -15,11 +15,11 @@ use crate::results::{Cost, Delivery, Kind, Reading, content};
 
 /// `output` is what the caller passed.
 pub fn deliver<'py>(output: &Any<'py>, rates: Rates, delivery: Delivery) -> PyResult<Any<'py>> {
-    let (py, raw, Delivery { reading, opened }) = (output.py(), OnceBox::new(), delivery);
-    let text = match opened {
-        Some(text) => Some(value::bytes(py, &text)?.into()),
+    let (py, raw, Delivery { reading, opened, text }) = (output.py(), OnceBox::new(), delivery);
+    let json = match opened {
+        Some(json) => Some(value::bytes(py, &json)?.into()),
         None => match Json::document(output)? {
-            Json::Text(text) => Some(text),
+            Json::Text(json) => Some(json),
             Json::Value(_) => {
                 let own = match output.cast_exact::<PyDict>() {
                     Ok(plain) => plain.copy()?.into_any(),
@@ -31,7 +31,7 @@ pub fn deliver<'py>(output: &Any<'py>, rates: Rates, delivery: Delivery) -> PyRe
         },
     };
     let kind = reading.kind;
-    let base = value::new(JobResult { text, raw, reading, rates });
+    let base = value::new(JobResult { json, text, raw, reading, rates });
     Ok(match kind {
         Kind::Text { input_tokens, output_tokens } => {
             Bound::new(py, base.add_subclass(TextResult { input_tokens, output_tokens }))?
@@ -50,7 +50,9 @@ pub fn deliver<'py>(output: &Any<'py>, rates: Rates, delivery: Delivery) -> PyRe
 #[pyclass(extends = Value, subclass, frozen, module = "vorq_fast")]
 pub struct JobResult {
     /// The result in the clear as JSON. One that came as a dict has `raw` from the start.
-    text: Option<PyBackedBytes>,
+    json: Option<PyBackedBytes>,
+    /// Spares making `raw` for a text result that came as JSON.
+    text: Option<String>,
     raw: OnceBox<Py<PyAny>>,
     reading: Reading,
     rates: Rates,
@@ -87,7 +89,7 @@ methods!(
         /// The whole result, as the provider wrote it.
         #[getter]
         fn raw<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
-            let load = || args::loads(&self.text.as_ref().into_pyobject(py)?.cast_into()?);
+            let load = || args::loads(&self.json.as_ref().into_pyobject(py)?.cast_into()?);
             let raw = self.raw.get_or_try_init(|| load().map(|raw| Box::new(raw.unbind())))?;
             Ok(raw.bind(py).clone())
         }
@@ -121,12 +123,8 @@ impl TextResult {
     #[getter]
     fn text<'py>(this: &Bound<'py, Self>) -> PyResult<Any<'py>> {
         let (py, result) = (this.py(), this.as_super());
-        // Straight from the JSON where that can be done, so that `raw` need never be made.
-        if let Some(json) = &result.get().text
-            && let Some(text) =
-                call::run(py, json.len(), || Ok(content::text(&Document::parse(json)?.root())))?
-        {
-            return Ok(PyString::from_bytes(py, &text)?.into_any());
+        if let Some(text) = &result.get().text {
+            return Ok(PyString::from_bytes(py, text.as_bytes())?.into_any());
         }
         PyString::new(py, "").call_method1("join", (JobResult::pick(result, content::texts)?,))
     }
@@ -150,7 +148,7 @@ impl MediaResult {
     /// The file in each frame.
     fn bytes<'py>(this: &Bound<'py, Self>) -> PyResult<Vec<Bound<'py, PyBytes>>> {
         let (py, result) = (this.py(), this.as_super().get());
-        let files = match &result.text {
+        let files = match &result.json {
             Some(json) => {
                 call::run(py, json.len(), || content::files(&Document::parse(json)?.root()))
             }

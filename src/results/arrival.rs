@@ -3,7 +3,7 @@
 //! Whoever stores a result can replace it. Only the seal shows that it came from someone who read
 //! the order, and only the stamp inside the seal shows which order.
 
-use super::{Reading, sealed};
+use super::{Kind, Reading, content, sealed};
 use crate::crypto::keccak::Hash;
 use crate::crypto::sealed_box;
 use crate::crypto::x25519::SecretKey;
@@ -12,7 +12,7 @@ use crate::json::{self, Document, Node};
 
 /// A result whose outer object has been read.
 pub enum Arrival {
-    Clear(Reading),
+    Clear(Delivery),
     Sealed { boxed: Vec<u8>, job_id: Option<Hash> },
 }
 
@@ -20,6 +20,15 @@ pub struct Delivery {
     pub reading: Reading,
     /// The JSON text that was in the box, if the result was sealed.
     pub opened: Option<Vec<u8>>,
+    /// A text result's text, taken while its JSON was parsed, so that it need not be parsed again.
+    pub text: Option<String>,
+}
+
+impl Delivery {
+    fn new(reading: Reading, output: &impl Node) -> Self {
+        let parsed_text = output.identity().is_none() && matches!(reading.kind, Kind::Text { .. });
+        Self { reading, opened: None, text: parsed_text.then(|| content::text(output)).flatten() }
+    }
 }
 
 impl Arrival {
@@ -35,7 +44,7 @@ impl Arrival {
                 let reason = "the result is not sealed, so anyone could have written it";
                 Err(Error::new(Code::NotSealed, reason).at("enc"))
             }
-            None => Reading::new(output, job_id.as_ref()).map(Self::Clear),
+            None => Ok(Self::Clear(Delivery::new(Reading::new(output, job_id.as_ref())?, output))),
         }
     }
 
@@ -64,11 +73,13 @@ pub fn open_many(
     let opened = key.map(|key| sealed_box::open_many(key, &mut boxes.collect::<Vec<_>>()));
     let mut opened = opened.transpose()?.into_iter().flatten();
     let deliver = |arrival| match arrival? {
-        Arrival::Clear(reading) => Ok(Delivery { reading, opened: None }),
+        Arrival::Clear(delivery) => Ok(delivery),
         Arrival::Sealed { boxed, job_id } => {
-            let text = sealed::contents(boxed, opened.next() == Some(true))?;
-            let reading = Reading::stamped(&loadable(&text)?.root(), job_id.as_ref())?;
-            Ok(Delivery { reading, opened: Some(text) })
+            let json = sealed::contents(boxed, opened.next() == Some(true))?;
+            let document = loadable(&json)?;
+            let output = document.root();
+            let delivery = Delivery::new(Reading::stamped(&output, job_id.as_ref())?, &output);
+            Ok(Delivery { opened: Some(json), ..delivery })
         }
     };
     Ok(arrivals.into_iter().map(deliver).collect())

@@ -1,5 +1,7 @@
 //! Finds what was paid for in a result, passing over whatever is malformed around it.
 
+use std::borrow::Cow;
+
 use crate::error::Result;
 use crate::json::field::Field;
 use crate::json::{Node, View, decode_base64, room};
@@ -43,11 +45,19 @@ pub fn texts<N: Node>(output: &N) -> Vec<N> {
     if found.is_empty() { bare_text(output) } else { found }
 }
 
-/// `texts` joined, as UTF-8. `None` where one holds a lone surrogate, which UTF-8 cannot.
-pub fn text(output: &impl Node) -> Option<Vec<u8>> {
-    let parts = texts(output);
-    let parts = parts.iter().map(Node::text).collect::<Option<Vec<_>>>()?;
-    Some(room::concat(&room::collect(parts.iter().map(|part| part.as_bytes()))))
+/// `texts` joined. `None` where one holds a lone surrogate, which UTF-8 cannot.
+pub fn text(output: &impl Node) -> Option<String> {
+    let mut joined = String::new();
+    for part in texts(output) {
+        match part.text()? {
+            Cow::Owned(first) if joined.is_empty() => joined = first,
+            more => {
+                joined.try_reserve(more.len()).unwrap_or_else(|_| room::exhausted());
+                joined.push_str(&more);
+            }
+        }
+    }
+    Some(joined)
 }
 
 /// The images of a media result, or its one video.

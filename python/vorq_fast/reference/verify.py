@@ -11,14 +11,13 @@ from .batch import Batch, read_instance
 from .body import Paid, read_body
 from .container import check as check_container
 from .fields import from_hex, invalid, read_bytes, read_hex, read_uint, to_hex
+from .lines import ENDPOINTS
 from .money import Fees, Tariff, order_cap
 from .network import DAY, WINDOWS, Ask, Network, Terms
 from .parsing import load
 from .signers import ed25519_owner
 from .twin import Twin
 from .values import Bytes, Json, as_text, members
-
-_ENDPOINTS = ("/v1/responses", "/v1/embeddings")
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,7 +150,7 @@ def receive(body: Json, network: Network, container: Bytes | None = None) -> Sub
     signed, sealed = read_body(body, network, uploaded)
     fields = members(load(body))
     url = as_text(fields.get("url"))
-    known = "url" not in fields or url in _ENDPOINTS
+    known = "url" not in fields or url in ENDPOINTS
     _require(known, Code.ENDPOINT_MISMATCH, "url", "is no endpoint of a batch")
     return Submission(signed, sealed, url)
 
