@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import json
 import time
+from decimal import Decimal
 
 import pytest
 
@@ -23,7 +24,7 @@ async def test_a_key_gives_the_same_job_or_a_conflict(sandbox, place):
         assert len({job.id for job in jobs}) == sum(job.new for job in jobs) == 1
         assert {done.status for done in await outcomes_of(jobs)} == {"completed"}
         sandbox.server.set(capacity=0, price_factor=10**7)
-        text = json.dumps(dict(reversed(chat().items())), indent=1)
+        text = json.dumps(dict(reversed(chat().items())), indent=1).encode()
         assert (await other.submit(model, text, "k", "ada")).id == jobs[0].id
         assert one.fingerprint(model, text) == other.fingerprint(model, chat())
         for changed in (
@@ -264,7 +265,7 @@ async def test_the_store_holds_no_prompt_answer_token_or_plain_hash(sandbox, tmp
         ("invalid_field", "units_out", {"units_out": -1}),
         ("too_large", "note", {"note": "x" * 5000}),
         ("not_an_object", ..., {"request": []}),
-        ("invalid_json", ..., {"request": "{"}),
+        ("invalid_json", ..., {"request": b"{"}),
     ],
 )
 async def test_a_bad_call_is_named_and_spoils_no_neighbour(sandbox, code, path, changes):
@@ -287,3 +288,27 @@ def test_bad_settings_are_refused_before_any_request():
     for name, value in (("poll", 0), ("markup_bps", -1), ("timeout", "5"), ("storage", "nowhere")):
         with refused("invalid_field", name):
             Exchange(WALLET, url, ":memory:", **{"storage": url, name: value})
+
+
+async def test_arguments_are_taken_in_each_of_their_forms(sandbox, tmp_path, monkeypatch):
+    monkeypatch.setenv("VORQ_PIN_GATEWAY", sandbox.server.storage + "/")
+    limits = {"max_rate_in": Decimal("0.050"), "claim_within": 60, "provider": 7}
+    async with sandbox.open(tmp_path / "jobs.db", storage=None, top_up=Decimal(5)) as exchange:
+        job = await exchange.submit(sandbox.model, '{"a": 1}', "k", window=3600, **limits)
+        assert (await job.wait()).result.text.endswith(': {"a": 1}')
+        limits["max_rate_in"] = "0.05"
+        for same in ({"input": '{"a": 1}'}, bytearray(rb'{"input": "{\"a\": 1}"}')):
+            assert (
+                await exchange.submit(sandbox.model, same, "k", None, "1h", **limits)
+            ).id == job.id
+
+        def reusing_one_dict(request):
+            for request["input"] in "ab":
+                yield request
+
+        done = await outcomes_of(await exchange.submit_many(sandbox.model, reusing_one_dict({})))
+        assert [each.result.text[-1] for each in done] == ["a", "b"]
+        with refused("invalid_field", "requests"):
+            await exchange.submit_many(sandbox.model, chat())
+        with refused("invalid_field", "keys"):
+            await exchange.submit_many(sandbox.model, ["a", "b"], ["k1"])

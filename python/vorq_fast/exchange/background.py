@@ -46,9 +46,9 @@ class Background:
         self._turn: tuple[Lease, Sender, Watcher, asyncio.Task[None]] | None = None
         self._task = asyncio.create_task(self._run())
 
-    def wake_sender(self) -> None:
+    def wake_sender(self, singles: bool, lines: bool) -> None:
         if self._turn:
-            self._turn[1].wake()
+            self._turn[1].wake(singles, lines)
 
     async def ending(self, key: str) -> Record:
         """Waits for a job's end, whichever process drives it."""
@@ -91,8 +91,7 @@ class Background:
             lease, sender, watcher, task = self._turn
             if task.done() or not await lease.keep(state):
                 return await self._give_up()
-            if state.has_new:
-                sender.wake()
+            sender.wake(state.new_singles, state.new_lines)
             if state.stops != self._stops:
                 self._stops = state.stops
                 watcher.look_now()
@@ -139,7 +138,9 @@ class Background:
                 state = await self._jobs.state()
                 if not (self._turn or vacant(state.driver, state.lease_until)):
                     return
-                if not (state.has_new or (self._turn and self._turn[1].busy)):
+                if not (
+                    state.new_singles or state.new_lines or (self._turn and self._turn[1].busy)
+                ):
                     return
                 await asyncio.sleep(self.tick / 4)
 

@@ -7,7 +7,7 @@ from .._core import Settlement
 from .._store import Connection
 from ..errors import Code, Error
 from ..metering._ledger import Within
-from .wallet_jobs import MOST_BYTES_AT_ONCE, WalletJobs, by_size, with_markup
+from .wallet_jobs import MOST_BYTES_AT_ONCE, WalletJobs, by_size
 
 _NOTHING = Settlement(0, 0, 0, 0)
 _STOPS = {
@@ -23,6 +23,10 @@ class Ending(NamedTuple):
     paid: Settlement
     error: Error | None = None
     result_cid: str | None = None
+
+
+def with_markup(amount: int, markup_bps: int) -> int:
+    return amount + amount * markup_bps // 10_000
 
 
 def stopped(code: str | None) -> Error:

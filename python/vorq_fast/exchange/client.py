@@ -4,47 +4,31 @@ import asyncio
 import importlib
 import os
 import time
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable
 from contextlib import AsyncExitStack
-from decimal import Decimal
 from functools import lru_cache, partial
-from typing import Any, Literal, Self, TypeAlias, TypedDict, Unpack, cast, overload
+from typing import Any, Literal, Self, Unpack, cast, overload
 
-from .._core import Ask, BatchLine, Fees, Network, OrderBuilder, WalletSigner, format_usd
+from .._core import Ask, Fees, Network, OrderBuilder, WalletSigner, format_usd
 from .._store import Place
-from ..errors import Code, Error
+from ..errors import Code, Error, WrongType
 from ..market import Market
 from ..metering import Ledger
 from ..metering._book import read_name
 from . import drafts
+from .admission import Billing
 from .background import Background, closed
-from .drafts import Draft, Fingerprinter, Route, read_seconds, read_usd, read_whole
+from .drafts import Fingerprinter, Options, Usd, read_seconds, read_usd, read_whole
 from .intake import Intake
-from .job import Job, Parts, still_cancelling
+from .job import Job, Parts, jobs_of, still_cancelling, stored_jobs
 from .journal import Journal, Record
 from .protocol import Answer, Balance, Coordinator, Request, Send
 from .results import Outcome, Results
-from .wallet_jobs import Admitted, Billing, WalletJobs
-
-Usd: TypeAlias = str | Decimal
+from .wallet_jobs import WalletJobs
 
 _FLUSH = 5
 _MAX_MARKUP_BPS = 1_000_000
 _MAX_AMOUNT = 2**53 - 1
-_JOBS_A_STEP = 2000
-
-
-class Options(TypedDict, total=False):
-    """How an order is placed. See docs/exchange.md."""
-
-    max_rate_in: Usd | None
-    max_rate_out: Usd | None
-    provider: int | None
-    expect: Literal["text", "image", "video"] | None
-    units_out: Any
-    respell: bool
-    claim_within: float | None
-    note: Any
 
 
 class Exchange:
@@ -86,7 +70,7 @@ class Exchange:
         del store
         if not isinstance(signer, WalletSigner):
             del signer  # It may be a raw key.
-            raise Error(Code.INVALID_FIELD, "must be a vorq_fast.WalletSigner", "signer")
+            raise WrongType(Code.INVALID_FIELD, "must be a vorq_fast.WalletSigner", "signer")
         self._signer, self._fingerprinter = signer, Fingerprinter(signer)
         self._max_amount, self._top_up_usd = max_amount, top_up
         self._poll, self._timeout = read_seconds("poll", poll), read_seconds("timeout", timeout)
@@ -121,7 +105,7 @@ class Exchange:
             stack.push_async_callback(asyncio.to_thread, self.journal.close)
             self.ledger, coordinator, signer = self.journal.ledger, self._coordinator, self._signer
             billing = Billing(most, self._markup_bps, self._payee)
-            jobs = WalletJobs(self.journal.store, signer.address, network, billing)
+            jobs = WalletJobs(self.journal.store, signer.address, network)
             await jobs.register()
             coordinator.funds.slot = jobs
             # A stored job is re-priced under the limit that it was stored with, not under ours.
@@ -131,7 +115,13 @@ class Exchange:
             background = Background(coordinator, jobs, unbounded, top_up, self._poll)
             stack.push_async_callback(background.close)
             self._intake = Intake(
-                coordinator, jobs, background, bounded, self._fingerprinter, top_up is not None
+                coordinator,
+                jobs,
+                background,
+                bounded,
+                self._fingerprinter,
+                billing,
+                top_up is not None,
             )
             self._parts = Parts(jobs, background, Results(coordinator, jobs, signer.result_key))
             self._exit = stack.pop_all()
@@ -158,14 +148,12 @@ class Exchange:
 
         The same `key` gives the same job, and with another request it is `id_conflict`.
         """
-        parts, (route, draft) = (
-            self._open(),
-            self._read_one(model, request, account, window, options),
-        )
+        parts = self._open()
+        route, draft = drafts.read_one(self.network, model, request, account, window, options)
         draft.key = None if key is None else read_name("key", key)
         if isinstance(verdict := await self._intake.one(route, draft), Error):
             raise verdict
-        return cast(Job, (await _jobs_of(parts, route, [draft], [verdict]))[0])
+        return cast(Job, (await jobs_of(parts, route, [draft], [verdict]))[0])
 
     @overload
     async def submit_many(
@@ -216,17 +204,18 @@ class Exchange:
         them, and without it they are `no_provider`. One refusal stores nothing, and its `index`
         names the line, unless `return_exceptions` puts each refusal in its job's place.
         """
-        parts, (route, blank) = self._open(), self._read(model, account, window, options)
+        parts = self._open()
+        route, blank = drafts.read_call(self.network, model, account, window, options)
         units_out = options.get("units_out")
         lines = await drafts.read_lines(requests, keys, units_out, endpoint, blank)
         verdicts = await self._intake.many(route, lines, endpoint, overflow, not return_exceptions)
-        return await _jobs_of(parts, route, lines, verdicts)
+        return await jobs_of(parts, route, lines, verdicts)
 
     async def job(self, key_or_id: str) -> Job | None:
         """This wallet's job with that key or id, or `None`."""
         parts = self._open()
         key = await parts.jobs.key_of(read_name("key_or_id", key_or_id))
-        return None if key is None else (await _stored(parts, [key])).get(key)
+        return None if key is None else (await stored_jobs(parts, [key])).get(key)
 
     def fingerprint(
         self,
@@ -237,7 +226,9 @@ class Exchange:
         **options: Unpack[Options],
     ) -> str:
         """Equal for calls of `submit` that a `key` would join. Only the wallet can compute it."""
-        route, draft = self._read_one(model, request, account, window, options)
+        route, draft = drafts.read_one(
+            self._open().jobs.network, model, request, account, window, options
+        )
         self._fingerprinter.mark(route, [draft])
         if draft.error:
             raise draft.error
@@ -279,13 +270,13 @@ class Exchange:
 
     async def asks(self, model: str, window: str | int = "batch") -> list[Ask]:
         """Every provider's ask for a model, cheapest first. A provider may be offline."""
-        route, _ = self._read(model, None, window, {})
+        route, _ = drafts.read_call(self._open().jobs.network, model, None, window, {})
         catalog = self._coordinator.catalog
         return await catalog.asks(route.window, await catalog.model_id(route.model))
 
     async def market(self, window: str | int = "batch") -> Market:
         """The network, the fees, and each model's cheapest ask, from a live provider if any is."""
-        route, _ = self._read("", None, window, {})
+        route, _ = drafts.read_call(self._open().jobs.network, "", None, window, {})
         asks = await self._coordinator.catalog.best_asks(route.window)
         if not asks:
             raise Error(Code.NO_PROVIDER, "no model has an ask for this window")
@@ -329,48 +320,5 @@ class Exchange:
             raise Error(Code.INVALID_USD, "must be above 0, and below 2^53 atomic units", "usd")
         return amount
 
-    def _read(
-        self, model: str, account: str | None, window: str | int, options: Mapping[str, Any]
-    ) -> tuple[Route, drafts.Blank]:
-        if unknown := options.keys() - Options.__optional_keys__:
-            raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-        return drafts.read_call(self._open().jobs.network, model, account, window, options)
-
-    def _read_one(
-        self, model: str, request: Any, account: Any, window: Any, options: Mapping[str, Any]
-    ) -> tuple[Route, Draft]:
-        if isinstance(request, BatchLine):
-            steering = ("max_rate_in", "max_rate_out", "provider")
-            given = {name: value for name, value in options.items() if value is not None}
-            options = {name: getattr(request, name) for name in steering} | given
-        route, blank = self._read(model, account, window, options)
-        return route, blank(drafts.snapshot(request), None, options.get("units_out"))
-
     def __repr__(self) -> str:
         return f"Exchange({self._coordinator.session.url!r})" if self.is_open else "Exchange()"
-
-
-async def _stored(parts: Parts, keys: list[str]) -> dict[str, Job]:
-    return {
-        key: Job(parts, order, key, row.account, row.model, row.note, row.created_at, False)
-        for key, (row, order) in (await parts.jobs.load(keys)).items()
-    }
-
-
-async def _jobs_of(
-    parts: Parts, route: Route, lines: list[Draft], verdicts: list[Admitted | Error]
-) -> list[Job | Error]:
-    old = [each.key for each in verdicts if isinstance(each, Admitted) and not each.new]
-    stored = await _stored(parts, old) if old else {}
-    jobs: list[Job | Error] = []
-    for index, (line, each) in enumerate(zip(lines, verdicts, strict=True)):
-        if isinstance(each, Error):
-            jobs.append(each.replace(index=index))
-        elif each.new and line.order:
-            about = line.account, route.model, line.note
-            jobs.append(Job(parts, line.order, each.key, *about, each.created_at, True))
-        else:
-            jobs.append(stored[each.key])
-        if index and index % _JOBS_A_STEP == 0:
-            await asyncio.sleep(0)
-    return jobs

@@ -6,8 +6,9 @@ import json
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict
 
 from .._core import (
     BatchLine,
@@ -28,6 +29,22 @@ _MAX_NOTE = 4096
 _MAX_SECONDS = 2**32
 
 
+Usd: TypeAlias = str | Decimal
+
+
+class Options(TypedDict, total=False):
+    """How an order is placed. See docs/exchange.md."""
+
+    max_rate_in: Usd | None
+    max_rate_out: Usd | None
+    provider: int | None
+    expect: Literal["text", "image", "video"] | None
+    units_out: Any
+    respell: bool
+    claim_within: float | None
+    note: Any
+
+
 class Route(NamedTuple):
     """What requests must share to be offered to the same providers."""
 
@@ -45,22 +62,28 @@ class Draft:
     expect: Any
     claim_within: float | None
     note: str | None
-    request: Any
-    key: str | None
     units_out: Any
+    request: Any = None
+    canonical: bool = False
+    key: str | None = None
     fingerprint: bytes = b""
     order: Order | None = None
     error: Error | None = None
 
+    def size(self) -> int:
+        return len(self.request.request if isinstance(self.request, BatchLine) else self.request)
 
-# Makes a draft of a request, its key and its `units_out`.
-Blank: TypeAlias = Callable[[Any, str | None, Any], Draft]
+
+# Makes a draft with this `units_out`, and as yet no request.
+Blank: TypeAlias = Callable[[Any], Draft]
 
 
 def read_call(
     network: Network, model: Any, account: Any, window: Any, options: Mapping[str, Any]
 ) -> tuple[Route, Blank]:
     """Checks what all the requests of a call have in common."""
+    if unknown := options.keys() - Options.__optional_keys__:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     if not isinstance(model, str):
         raise Error(Code.INVALID_FIELD, "must be a model's name", "model")
     try:
@@ -81,6 +104,23 @@ def read_call(
     return route, partial(Draft, account, options.get("expect"), within, _note(options.get("note")))
 
 
+def read_one(
+    network: Network,
+    model: Any,
+    request: Any,
+    account: Any,
+    window: Any,
+    options: Mapping[str, Any],
+) -> tuple[Route, Draft]:
+    """A batch line brings its own limits, where the call gives none."""
+    if isinstance(request, BatchLine):
+        steering = ("max_rate_in", "max_rate_out", "provider")
+        given = {name: value for name, value in options.items() if value is not None}
+        options = {name: getattr(request, name) for name in steering} | given
+    route, blank = read_call(network, model, account, window, options)
+    return route, _snapshot(blank(options.get("units_out")), request)
+
+
 async def read_lines(
     requests: Any, keys: Any, units_out: Any, endpoint: str, blank: Blank
 ) -> list[Draft]:
@@ -91,17 +131,19 @@ async def read_lines(
         units_out = 0
     lines = []
     for request in _members("requests", requests):
-        lines.append(line := blank(None, None, units_out))
+        lines.append(line := blank(units_out))
         try:
-            line.request = snapshot(request)
+            _snapshot(line, request)
         except Error as error:
             line.error = error.replace()
         if len(lines) % _STEP == 0:
             await asyncio.sleep(0)
     if keys is not None:
-        names = [read_name("keys", key) for key in _members("keys", keys)]
-        for line, key in _paired("keys", lines, names):
-            line.key = key
+        pairs = _paired("keys", lines, list(_members("keys", keys)))
+        for number, (line, key) in enumerate(pairs, 1):
+            line.key = read_name("keys", key)
+            if number % _STEP == 0:
+                await asyncio.sleep(0)
     if isinstance(units_out, list | tuple):
         for line, units in _paired("units_out", lines, units_out):
             line.units_out = units
@@ -158,13 +200,16 @@ def _note(note: Any) -> str | None:
     return text.decode()
 
 
-def snapshot(request: Any) -> Any:
-    """The request in a form that its caller can no longer change."""
-    if isinstance(request, str | bytes | BatchLine):
-        return request
-    return (
-        bytes(request) if isinstance(request, bytearray | memoryview) else canonical_json(request)
-    )
+def _snapshot(draft: Draft, request: Any) -> Draft:
+    """Gives the draft the request in a form that its caller can no longer change."""
+    if isinstance(request, BatchLine):
+        draft.request = request
+    elif isinstance(request, bytes | bytearray | memoryview):
+        draft.request = bytes(request)
+    else:
+        draft.request = canonical_json({"input": request} if isinstance(request, str) else request)
+        draft.canonical = True
+    return draft
 
 
 class Fingerprinter:
@@ -186,7 +231,7 @@ class Fingerprinter:
                     text, expect = request.request, expect or request.expect
                     units_out = request.units_out if units_out is None else units_out
                 else:
-                    text = canonicalize(request)
+                    text = request if draft.canonical else canonicalize(request)
             except Error as error:
                 draft.error = error.replace()
                 continue

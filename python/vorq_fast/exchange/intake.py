@@ -4,15 +4,17 @@ import asyncio
 import itertools
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 
 from .._core import Ask, Fees, OrderBuilder, Units, measure
 from ..errors import Code, Error
+from .admission import Admission, Admitted, Billing
 from .background import Background
 from .drafts import Draft, Fingerprinter, Route
 from .protocol import Coordinator, Demand
-from .wallet_jobs import Admitted, WalletJobs
+from .tasks import off_loop
+from .wallet_jobs import WalletJobs
 
 _GROUP = 256
 _PROBE_AGE, _BALANCE_AGE = 2, 5
@@ -36,11 +38,12 @@ class Intake:
         background: Background,
         builder: Callable[[Fees], OrderBuilder],
         fingerprinter: Fingerprinter,
+        billing: Billing,
         tops_up: bool,
     ) -> None:
         self._coordinator, self._catalog, self._jobs = coordinator, coordinator.catalog, jobs
         self._background, self._builder, self._fingerprinter = background, builder, fingerprinter
-        self._tops_up = tops_up
+        self._admission, self._tops_up = Admission(jobs, billing), tops_up
         self._queues: dict[Route, deque[_Waiting]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._probes: dict[Route, tuple[float, list[Ask]]] = {}
@@ -51,14 +54,29 @@ class Intake:
         future = asyncio.get_running_loop().create_future()
         if route not in self._queues:
             self._queues[route] = deque()
-            self._tasks.add(task := asyncio.create_task(self._serve(route)))
-            task.add_done_callback(self._tasks.discard)
+            self._start(self._serve(route))
         self._queues[route].append((draft, future))
-        verdict: Admitted | Error = await future
+        try:
+            verdict: Admitted | Error = await future
+        except asyncio.CancelledError:
+            if future.done() and not (future.cancelled() or future.exception()):
+                self._start(self._disown(draft, future.result()))
+            raise
         return verdict
 
+    def _start(self, work: Coroutine[None, None, None]) -> None:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
+
+    async def _disown(self, draft: Draft, verdict: Admitted | Error) -> None:
+        """Cancels a job whose caller has gone, if it has no key that anyone could ask for it by."""
+        if draft.key is None and isinstance(verdict, Admitted):
+            with suppress(Error):
+                await self._jobs.stop(verdict.key)
+
     async def drain(self) -> None:
-        await asyncio.gather(*self._tasks)
+        while self._tasks:
+            await asyncio.wait(self._tasks)
 
     async def _serve(self, route: Route) -> None:
         queue = self._queues[route]
@@ -74,7 +92,7 @@ class Intake:
 
     async def _admit_group(self, route: Route, group: list[_Waiting]) -> None:
         drafts = [draft for draft, _ in group]
-        sized = await asyncio.to_thread(self._measure, route, drafts, len(drafts))
+        sized = await off_loop(sum(map(Draft.size, drafts)), self._measure, route, drafts, _GROUP)
         try:
             if sized:
                 asks = await self._probe(route, sized[0][1])
@@ -85,13 +103,12 @@ class Intake:
             _refuse(drafts, error)
         if not (group := [(draft, future) for draft, future in group if not future.cancelled()]):
             return
-        verdicts = await self._admit(route, [draft for draft, _ in group], None, False)
+        verdicts = await self._admit(route, [draft for draft, _ in group], "", False)
         for (draft, future), verdict in zip(group, verdicts, strict=True):
-            if not future.cancelled():
+            if future.cancelled():
+                self._start(self._disown(draft, verdict))
+            else:
                 future.set_result(verdict)
-            elif draft.key is None and isinstance(verdict, Admitted):
-                # Its caller has gone, and with no key nobody could ask for it.
-                await self._jobs.stop(verdict.key)
 
     async def many(
         self, route: Route, drafts: list[Draft], endpoint: str, overflow: bool, all_or_none: bool
@@ -181,11 +198,11 @@ class Intake:
         await asyncio.to_thread(build)
 
     async def _admit(
-        self, route: Route, drafts: list[Draft], endpoint: str | None, all_or_none: bool
+        self, route: Route, drafts: list[Draft], endpoint: str, all_or_none: bool
     ) -> list[Admitted | Error]:
         room = await self._room_for(sum(draft.order.amount for draft in drafts if draft.order))
-        verdicts = await self._jobs.admit(route, drafts, endpoint, room, all_or_none)
-        self._background.wake_sender()
+        verdicts = await self._admission.admit(route, drafts, endpoint, room, all_or_none)
+        self._background.wake_sender(singles=not endpoint, lines=bool(endpoint))
         return verdicts
 
     async def _room_for(self, amount: int) -> int | None:

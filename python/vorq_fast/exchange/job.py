@@ -7,10 +7,15 @@ from typing import Any, NamedTuple
 
 from .._core import Order
 from ..errors import Code, Error
+from .admission import Admitted
 from .background import Background, closed
+from .drafts import Draft, Route
 from .journal import Record, Status
 from .results import Outcome, Results
 from .wallet_jobs import WalletJobs
+
+_JOBS_A_STEP = 2000
+_FRESH = 1
 
 
 class Parts(NamedTuple):
@@ -86,7 +91,8 @@ class Job:
         if record.amount != self.order.amount:
             for _, order in (await jobs.load([self.key])).values():
                 self.order = order
-        return (await results.outcomes([record], keep=False))[0]
+        fresh = time.time() - (record.ended_at or 0) < _FRESH
+        return (await results.outcomes([record], keep=False, fresh=fresh))[0]
 
     def _open(self) -> Parts:
         if self._parts.background.closed:
@@ -95,3 +101,29 @@ class Job:
 
     def __repr__(self) -> str:
         return f"Job({self.id!r})"
+
+
+async def stored_jobs(parts: Parts, keys: list[str]) -> dict[str, Job]:
+    return {
+        key: Job(parts, order, key, row.account, row.model, row.note, row.created_at, False)
+        for key, (row, order) in (await parts.jobs.load(keys)).items()
+    }
+
+
+async def jobs_of(
+    parts: Parts, route: Route, lines: list[Draft], verdicts: list[Admitted | Error]
+) -> list[Job | Error]:
+    old = [each.key for each in verdicts if isinstance(each, Admitted) and not each.new]
+    stored = await stored_jobs(parts, old) if old else {}
+    jobs: list[Job | Error] = []
+    for index, (line, each) in enumerate(zip(lines, verdicts, strict=True)):
+        if isinstance(each, Error):
+            jobs.append(each.replace(index=index))
+        elif each.new and line.order:
+            about = line.account, route.model, line.note
+            jobs.append(Job(parts, line.order, each.key, *about, each.created_at, True))
+        else:
+            jobs.append(stored[each.key])
+        if index and index % _JOBS_A_STEP == 0:
+            await asyncio.sleep(0)
+    return jobs

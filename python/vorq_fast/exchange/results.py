@@ -1,6 +1,5 @@
 """How a job ended: its bill from the journal, and its result from the storage gateway."""
 
-import asyncio
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -9,7 +8,7 @@ from ..errors import Code, Error
 from .journal import Record, Status
 from .protocol import Coordinator
 from .protocol.wire import cleaned, reworded
-from .tasks import for_each
+from .tasks import for_each, off_loop
 from .wallet_jobs import MOST_BYTES_AT_ONCE, WalletJobs, by_size
 
 _FETCHES_AT_ONCE = 32
@@ -39,12 +38,15 @@ class Results:
     def __init__(self, coordinator: Coordinator, jobs: WalletJobs, key: BoxKey) -> None:
         self._coordinator, self._jobs, self._key = coordinator, jobs, key
 
-    async def outcomes(self, records: list[Record], keep: bool) -> list[Outcome]:
+    async def outcomes(
+        self, records: list[Record], keep: bool, fresh: bool = False
+    ) -> list[Outcome]:
+        """`fresh` jobs have only just ended, so the store is not asked for their results."""
         outcomes = [_outcome(record) for record in records]
         completed = [outcome for outcome in outcomes if outcome.status == "completed"]
         if not completed:
             return outcomes
-        sealed = await self._jobs.kept_results([outcome.key for outcome in completed])
+        sealed = {} if fresh else await self._jobs.kept_results([each.key for each in completed])
         missing = [outcome for outcome in completed if outcome.key not in sealed]
         failures_in_a_row = 0
 
@@ -61,7 +63,8 @@ class Results:
                 outcome.error = _unusable(outcome, error)
 
         await for_each(missing, fetch, _FETCHES_AT_ONCE)
-        await asyncio.to_thread(self._open, [each for each in completed if not each.error], sealed)
+        size = sum(map(len, sealed.values()))
+        await off_loop(size, self._open, [each for each in completed if not each.error], sealed)
         if keep:
             fetched = [(each.key, sealed[each.key]) for each in missing if each.result is not None]
             for some in by_size(fetched, lambda each: len(each[1]), MOST_BYTES_AT_ONCE):

@@ -38,13 +38,15 @@ class Sender:
         self._coordinator, self._stages, self._builder = coordinator, stages, builder
         self._top_up, self._troubles, self._on_sent = top_up, troubles, on_sent
         self._singles_due, self._lines_due = asyncio.Event(), asyncio.Event()
-        self.wake()
+        self.wake(singles=True, lines=True)
         self._sending: dict[asyncio.Task[None], int] = {}
         self._taking = self._uploading = False
 
-    def wake(self) -> None:
-        self._singles_due.set()
-        self._lines_due.set()
+    def wake(self, singles: bool, lines: bool) -> None:
+        if singles:
+            self._singles_due.set()
+        if lines:
+            self._lines_due.set()
 
     @property
     def busy(self) -> bool:

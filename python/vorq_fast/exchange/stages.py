@@ -8,11 +8,11 @@ from .._core import Order, format_usd
 from .._store import Connection
 from ..errors import Code, Error
 from ..metering._ledger import Within
-from .billing import Ending, end, stopped, unpaid
+from .billing import Ending, end, stopped, unpaid, with_markup
 from .lease import Lease
 from .protocol import MAX_LINES
 from .protocol.jobs import LATE_CLAIM
-from .wallet_jobs import MOST_BYTES_AT_ONCE, OPEN, by_size, with_markup
+from .wallet_jobs import MOST_BYTES_AT_ONCE, OPEN, by_size
 
 # How long a lost request may still be on its way through the coordinator's queues.
 _LINGER = 600
@@ -60,20 +60,20 @@ class Stages:
     async def recover(self) -> None:
         """Takes back what the last driver was sending. A batch that has a file goes on as it is."""
         sql = f"""UPDATE vorq_jobs SET stage = 'new',
-            doubt_until = CASE WHEN endpoint IS NULL THEN {self._doubt()} ELSE doubt_until END
+            doubt_until = CASE WHEN endpoint = '' THEN {self._doubt()} ELSE doubt_until END
             WHERE {OPEN} AND stage = 'sent' AND file IS NULL"""
         await self._lease.write(lambda connection: connection.change(sql, (self._wallet,)))
 
     async def take_singles(self, most: int, room: int) -> list[Parcel]:
         """Marks the oldest single jobs as sent, which comes before sending them."""
-        return await self._lease.write(lambda c: self._take(c, "endpoint IS NULL", (), most, room))
+        return await self._lease.write(lambda c: self._take(c, "endpoint = ''", (), most, room))
 
     async def take_lines(self) -> tuple[list[Parcel], str, int]:
         """As `take_singles`, for a batch: its lines, its endpoint and its window."""
 
         def write(connection: Connection) -> tuple[list[Parcel], str, int]:
             sql = f"""SELECT endpoint, sla_secs FROM vorq_jobs WHERE {OPEN} AND stage = 'new'
-                AND endpoint IS NOT NULL AND NOT ({_UNWANTED}) ORDER BY created_at LIMIT 1"""
+                AND endpoint > '' AND NOT ({_UNWANTED}) ORDER BY created_at LIMIT 1"""
             for kind in connection.rows(sql, (self._wallet, time.time())):
                 same = "endpoint = ? AND sla_secs = ?"
                 lines = self._take(connection, same, kind, MAX_LINES, MOST_BYTES_AT_ONCE)
@@ -114,7 +114,7 @@ class Stages:
     async def skipped(self, keys: Collection[str]) -> None:
         """Has lines sent again. A few, or ones skipped often, go alone, which tells the reason."""
         limit = 0 if len(keys) <= _FEW_LINES else _MOST_SKIPS - 1
-        endpoint = f"CASE WHEN skips >= {limit} THEN NULL ELSE endpoint END"
+        endpoint = f"CASE WHEN skips >= {limit} THEN '' ELSE endpoint END"
         await self.change(keys, f"stage = 'new', skips = skips + 1, endpoint = {endpoint}")
 
     async def refused(self, refusals: list[tuple[Parcel, Error]]) -> None:

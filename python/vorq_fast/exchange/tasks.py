@@ -9,6 +9,7 @@ from typing import TypeVar
 from ..errors import Code, Error
 
 _T = TypeVar("_T")
+_FEW_BYTES = 1 << 16
 _LOG = logging.getLogger("vorq_fast.exchange")
 
 
@@ -38,6 +39,11 @@ async def halt(*tasks: "asyncio.Future[None]") -> None:
     for task in tasks:
         task.cancel()
     await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def off_loop(size: int, work: Callable[..., _T], *arguments: object) -> _T:
+    """Runs `work` on a thread, unless it reads so few bytes that the hop would cost more."""
+    return work(*arguments) if size < _FEW_BYTES else await asyncio.to_thread(work, *arguments)
 
 
 async def until_set(event: asyncio.Event, seconds: float) -> None:

@@ -30,7 +30,7 @@ class Transport:
     async def send(self, request: Request) -> Answer:
         method, address, headers, body, limit, follow = request
         try:
-            url = URL(address)
+            url = URL(address, encoded=True)
             async with self._session.request(
                 method,
                 url,

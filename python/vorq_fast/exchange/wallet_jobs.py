@@ -1,7 +1,6 @@
 """One wallet's part of the journal, as every process reads and writes it."""
 
 import hashlib
-import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
@@ -9,40 +8,17 @@ from typing import Any, NamedTuple, TypeVar
 from .._core import Fees, Network, Order
 from .._store import Connection, Row, Store, Table
 from ..errors import Code, Error
-from ..metering._ledger import Within
-from .drafts import Draft, Route
 from .journal import PAGE, RECORDS, Record, find
 from .protocol import DepositSlot
-from .protocol.funds import shortage
 
 _T = TypeVar("_T")
 
 OPEN = "wallet = ? AND ending IS NULL"
 MOST_BYTES_AT_ONCE = 32 << 20
 
-_JOBS = Table(
-    "vorq_jobs",
-    {
-        **dict.fromkeys(("key", "id", "account", "payee", "model", "note", "endpoint"), "text"),
-        **dict.fromkeys(("wallet", "markup_bps", "max_amount", "amount", "size"), "int8"),
-        **dict.fromkeys(("sla_secs", "provider", "rate_in", "rate_out", "expires_at"), "int8"),
-        **{"created_at": "float8", "claim_by": "float8", "fingerprint": "bytea"},
-    },
-)
-_ORDERS = Table(
-    "vorq_orders", {"key": "text", "fee_bps": "int8", "gas_fee": "text", "body": "bytea"}
-)
 _RESULTS = Table("vorq_results", {"key": "text", "sealed": "bytea"}, "ON CONFLICT (key) DO NOTHING")
 
 _fees = lru_cache(64)(Fees)
-
-
-class Billing(NamedTuple):
-    """The terms that this process stores with each job. `max_amount` is atomic."""
-
-    max_amount: int
-    markup_bps: int
-    payee: str
 
 
 class WalletState(NamedTuple):
@@ -50,19 +26,8 @@ class WalletState(NamedTuple):
     lease_until: float
     endings: int
     stops: int
-    has_new: bool
-
-
-class Admitted(NamedTuple):
-    """A stored job. It is not `new` if an earlier call stored it."""
-
-    key: str
-    created_at: float
-    new: bool
-
-
-def with_markup(amount: int, markup_bps: int) -> int:
-    return amount + amount * markup_bps // 10_000
+    new_singles: bool
+    new_lines: bool
 
 
 def by_size(items: Iterable[_T], size: Callable[[_T], int], most: int) -> Iterator[list[_T]]:
@@ -80,8 +45,8 @@ def by_size(items: Iterable[_T], size: Callable[[_T], int], most: int) -> Iterat
 
 
 class WalletJobs(DepositSlot):
-    def __init__(self, store: Store, owner: str, network: Network, billing: Billing) -> None:
-        self.store, self.network, self._owner, self._billing = store, network, owner, billing
+    def __init__(self, store: Store, owner: str, network: Network) -> None:
+        self.store, self.network, self._owner = store, network, owner
         name = f"{network.chain_id} {network.job_registry} {owner}".lower()
         self.id = int.from_bytes(hashlib.sha256(name.encode()).digest()[:7])
 
@@ -103,10 +68,10 @@ class WalletJobs(DepositSlot):
         return await self.store.aread(lambda connection: connection.rows(sql, (self.id, *values)))
 
     async def state(self) -> WalletState:
-        sql = f"""SELECT driver, lease_until, endings, stops,
-            EXISTS (SELECT 1 FROM vorq_jobs WHERE {OPEN} AND stage = 'new')
+        new = f"EXISTS (SELECT 1 FROM vorq_jobs WHERE {OPEN} AND stage = 'new' AND endpoint"
+        sql = f"""SELECT driver, lease_until, endings, stops, {new} = ''), {new} > '')
             FROM vorq_wallets WHERE id = ?"""
-        return WalletState._make((await self.read(sql, self.id))[0])
+        return WalletState._make((await self.read(sql, self.id, self.id))[0])
 
     async def offer(self, body: bytes | None) -> bytes | None:
         if body is not None:
@@ -201,108 +166,3 @@ class WalletJobs(DepositSlot):
             (SELECT COUNT(*) FROM vorq_jobs WHERE {OPEN} AND stage = 'in_progress')"""
         cancelled, claimed = (await self.read(sql, after, self.id))[0]
         return cancelled, claimed
-
-    async def admit(
-        self,
-        route: Route,
-        drafts: list[Draft],
-        endpoint: str | None,
-        room: int | None,
-        all_or_none: bool,
-    ) -> list[Admitted | Error]:
-        """Stores the orders with their holds, in one transaction. A key that is taken wins.
-
-        `room` is how much of the wallet's balance the orders may use, or `None` for any amount.
-        """
-
-        def write(connection: Connection) -> list[Admitted | Error]:
-            self.lock(connection)
-            sql = "SELECT key, wallet, fingerprint, created_at FROM vorq_jobs WHERE key"
-            keys = [draft.key for draft in drafts if draft.key]
-            known = {row[0]: row[1:] for row in connection.rows_in(sql, keys)}
-            fresh: dict[str, tuple[Draft, Order]] = {}
-            for draft in drafts:
-                if draft.order is not None and draft.key not in known:
-                    fresh.setdefault(draft.key or draft.order.job_id, (draft, draft.order))
-            refused = self._reserve(connection, fresh, room)
-            now = time.time()
-            stored = {key: each for key, each in fresh.items() if key not in refused}
-            self._insert(connection, route, stored, endpoint, now)
-
-            def verdict(draft: Draft) -> Admitted | Error:
-                key = draft.key or (draft.order.job_id if draft.order else "")
-                if key in stored and stored[key][0] is draft:
-                    return Admitted(key, now, True)
-                first = (
-                    (self.id, stored[key][0].fingerprint, now) if key in stored else known.get(key)
-                )
-                if first is None or not draft.fingerprint:
-                    return (draft.error or refused[key]).replace()
-                if first[:2] != (self.id, draft.fingerprint):
-                    reason = "was already used for another request, wallet or network"
-                    return Error(Code.ID_CONFLICT, reason, "key")
-                return Admitted(key, first[2], False)
-
-            verdicts = list(map(verdict, drafts))
-            for index, each in enumerate(verdicts if all_or_none else ()):
-                if isinstance(each, Error):
-                    raise each.replace(index=index)
-            return verdicts
-
-        return await self.store.awrite(write)
-
-    def _reserve(
-        self, connection: Connection, fresh: dict[str, tuple[Draft, Order]], room: int | None
-    ) -> dict[str, Error]:
-        """Makes the holds, and returns the refusal of each order that there is no money for."""
-        refused: dict[str, Error] = {}
-
-        def hold(keys: Iterable[str]) -> None:
-            holds = {
-                key: (order.job_id, draft.account, with_markup(order.amount, markup_bps))
-                for key in keys
-                for draft, order in [fresh[key]]
-                if draft.account is not None
-            }
-            if holds:
-                made = Within(connection).reserve_many(holds.values(), return_exceptions=True)
-                for key, each in zip(holds, made, strict=True):
-                    if isinstance(each, Error):
-                        refused[key] = each.replace(index=None, path="account")
-
-        markup_bps = self._billing.markup_bps
-        if room is None or sum(order.amount for _, order in fresh.values()) <= room:
-            hold(fresh)
-            return refused
-        for key, (_, order) in fresh.items():
-            if order.amount > room:
-                refused[key] = shortage(order.amount, room, self.network)
-            else:
-                hold([key])
-                room -= 0 if key in refused else order.amount
-        return refused
-
-    def _insert(
-        self,
-        connection: Connection,
-        route: Route,
-        jobs: dict[str, tuple[Draft, Order]],
-        endpoint: str | None,
-        now: float,
-    ) -> None:
-        max_amount, markup_bps, payee = self._billing
-        rows, bodies = [], []
-        for key, (draft, order) in jobs.items():
-            terms, body, fees, within = order.terms, order.body, order.fees, draft.claim_within
-            claim_by = float(min(terms.expires_at, now + within) if within else terms.expires_at)
-            rows.append(
-                (
-                    *(key, order.job_id, draft.account, payee, route.model, draft.note, endpoint),
-                    *(self.id, markup_bps, max_amount, order.amount, len(body)),
-                    *(route.window, terms.designated, terms.rate_in, terms.rate_out),
-                    *(terms.expires_at, now, claim_by, draft.fingerprint),
-                )
-            )
-            bodies.append((key, fees.fee_bps, fees.gas_fee, body))
-        connection.save(_JOBS, rows)
-        connection.save(_ORDERS, bodies)

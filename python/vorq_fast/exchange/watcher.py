@@ -29,7 +29,7 @@ _FAILURES = {
 _FEW, _PAGE_COST = 4, 25
 _READS_AT_ONCE, _READS_A_STEP = 8, 500
 _SHORTEST_WAIT, _LONGEST_WAIT, _JOBS_A_SECOND = 0.25, 60, 2000
-_LONGEST_WAIT_TO_CANCEL = 2
+_LONGEST_WAIT_TO_CANCEL, _FEES_AGE = 2, 30
 _PART = "running jobs could not be followed"
 
 
@@ -42,6 +42,7 @@ class _Round:
     absent: list[Watched] = field(default_factory=list)
     expired: dict[str, float] = field(default_factory=dict)
     fault: Error | None = None
+    failures: int = 0
 
 
 class Watcher:
@@ -89,7 +90,11 @@ class Watcher:
         round = _Round({job.id: job for job in jobs})
         for state in _LISTS:
             if len(round.unseen) > _FEW:
-                await self._read_list(round, state)
+                try:
+                    await self._read_list(round, state)
+                except WireError as error:
+                    round.fault = error
+                    break
         rest = list(round.unseen.values())
         for start in range(0, len(rest), _READS_A_STEP):
             await self._read_each(round, rest[start : start + _READS_A_STEP])
@@ -118,7 +123,9 @@ class Watcher:
             try:
                 row = await self._coordinator.jobs.get(job.id)
             except WireError as error:
-                if error.code == Code.EXCHANGE_UNAVAILABLE:
+                # One job's trouble must not hold up the rest, but an outage ends the round.
+                round.failures += error.code == Code.EXCHANGE_UNAVAILABLE
+                if round.failures > _READS_AT_ONCE:
                     raise
                 round.fault = error
                 return
@@ -197,20 +204,12 @@ class Watcher:
 
     async def _cancel_stuck(self, round: _Round) -> None:
         """Cancels the waiting jobs that are asked to stop, are overdue, or cannot be claimed."""
-        catalog, now, gas_fee = self._coordinator.catalog, time.time(), None
-        decimals = self._stages.jobs.network.decimals
-        if round.waiting and await catalog.prepaid():
-            try:
-                # Read after the rows, so that this fee is never the older one.
-                gas_fee = parse_usd((await catalog.fees(max_age=0)).gas_fee, decimals)
-            except Error as error:
-                round.fault = error
+        now, stranded = time.time(), await self._stranded(round)
         stuck, causes = [], defaultdict(list)
-        for job, stated in round.waiting:
+        for job, _ in round.waiting:
             cause = job.stop or (Code.UNCLAIMED if now > job.claim_by else None)
-            with suppress(Error):
-                if not cause and gas_fee is not None and parse_usd(stated, decimals) != gas_fee:
-                    cause = Code.GAS_CHANGED
+            if not cause and job.key in stranded:
+                cause = Code.GAS_CHANGED
             if cause:
                 stuck.append(job)
             if cause != job.stop:
@@ -227,3 +226,23 @@ class Watcher:
 
         # The next round reads how each one ended, since a claim may have come first.
         await for_each(stuck, cancel, _READS_AT_ONCE)
+
+    async def _stranded(self, round: _Round) -> set[str]:
+        """The waiting jobs whose gas fee is not the current one."""
+        catalog, decimals = self._coordinator.catalog, self._stages.jobs.network.decimals
+        if not (round.waiting and await catalog.prepaid()):
+            return set()
+        try:
+            with reading("job"):
+                stated = {
+                    usd: parse_usd(usd, decimals) for usd in {usd for _, usd in round.waiting}
+                }
+            # A kept quote may be older than a job, so only a new one is acted on.
+            for max_age in (_FEES_AGE if self._poll is None else 5 * self._poll, 0):
+                gas_fee = parse_usd((await catalog.fees(max_age)).gas_fee, decimals)
+                if {*stated.values()} == {gas_fee}:
+                    break
+        except Error as error:
+            round.fault = error
+            return set()
+        return {job.key for job, usd in round.waiting if stated[usd] != gas_fee}

@@ -11,6 +11,7 @@ STATEMENTS: tuple[str, ...] = (
     endings BIGINT NOT NULL DEFAULT 0,
     stops BIGINT NOT NULL DEFAULT 0,
     deposit BYTEA)""",
+    # `endpoint` is empty for a job that is sent alone.
     """CREATE TABLE vorq_jobs (
     key TEXT PRIMARY KEY,
     id TEXT NOT NULL UNIQUE,
@@ -21,7 +22,7 @@ STATEMENTS: tuple[str, ...] = (
     markup_bps BIGINT NOT NULL,
     model TEXT NOT NULL,
     note TEXT,
-    endpoint TEXT,
+    endpoint TEXT NOT NULL,
     sla_secs BIGINT NOT NULL,
     provider BIGINT NOT NULL,
     rate_in BIGINT NOT NULL,
@@ -46,7 +47,8 @@ STATEMENTS: tuple[str, ...] = (
     result_cid TEXT,
     error_code TEXT,
     error_reason TEXT)""",
-    "CREATE INDEX vorq_open_jobs ON vorq_jobs (wallet, stage, created_at) WHERE ending IS NULL",
+    """CREATE INDEX vorq_open_jobs ON vorq_jobs (wallet, stage, endpoint, created_at)
+    WHERE ending IS NULL""",
     "CREATE INDEX vorq_ended_jobs ON vorq_jobs (wallet, ending) WHERE ending IS NOT NULL",
     # Sealed bytes stand apart, so that a change of stage does not write them again.
     """CREATE TABLE vorq_orders (

@@ -99,12 +99,14 @@ class Catalog:
 
     async def models(self, max_age: float = _MODELS_AGE) -> dict[str, int]:
         """The id of each enabled model, by its name."""
-        async with self._listing:
-            if time.monotonic() - self._models_at > max_age:
-                rows = await self._rows("/v1/models?", "data")
-                with reading("model"):
-                    ids = {str.__str__(row["id"]): whole(row["vorq"]["model_id"]) for row in rows}
-                self._models, self._models_at = ids, time.monotonic()
+        oldest = time.monotonic() - max_age
+        if self._models_at < oldest:
+            async with self._listing:
+                if self._models_at < oldest:
+                    asked_at, rows = time.monotonic(), await self._rows("/v1/models?", "data")
+                    with reading("model"):
+                        ids = {str.__str__(r["id"]): whole(r["vorq"]["model_id"]) for r in rows}
+                    self._models, self._models_at = ids, asked_at
         return self._models
 
     async def model_id(self, model: str) -> int:
@@ -202,10 +204,19 @@ class Catalog:
 
     async def fees(self, max_age: float = 30) -> Fees:
         """The current fees. Only the quote of a signed order states the gas fee."""
-        async with self._quoting:
-            if self._fees is None or time.monotonic() - self._fees_at > max_age:
-                return await self.learn(await self._challenge("/v1/jobs", await self._dud()))
+        oldest = time.monotonic() - max_age
+        if self._fees and self._fees_at > oldest:
             return self._fees
+        async with self._quoting:
+            if self._fees and self._fees_at > oldest and max_age:
+                return self._fees
+            try:
+                return await self._quote(min((await self.models()).values(), default=0))
+            except WireError as error:
+                if error.code != Code.RATE_LIMITED:
+                    raise
+            # The day's single jobs of that model are used up. A quote needs no real model.
+            return await self._quote(_MAX_UINT32)
 
     async def learn(self, answer: Any) -> Fees:
         """Keeps the fees of a quote, if it has the form that the network's rules give it."""
@@ -223,9 +234,9 @@ class Catalog:
         self._fees, self._fees_at = fees, time.monotonic()
         return fees
 
-    async def _dud(self) -> dict[str, Any]:
-        """A signed order that is useless to whoever holds it: no rates, and no such provider."""
-        wallet, model_id = self._session.wallet, min((await self.models()).values(), default=0)
+    async def _quote(self, model_id: int) -> Fees:
+        """Asks with an order that is useless to its holder: no rates, and no such provider."""
+        wallet = self._session.wallet
         body: dict[str, Any] = {
             "c": "0x" + secrets.token_hex(32),
             "model_id": model_id,
@@ -239,8 +250,9 @@ class Catalog:
         }
         terms = Terms(**body)
         signature = wallet.sign_order(terms, await self.network())
-        signed = {"owner": wallet.address, "job_id": terms.job_id(wallet.address)}
-        return {**body, **signed, "rate_in": "0", "rate_out": "0", "signature": signature}
+        body.update(owner=wallet.address, job_id=terms.job_id(wallet.address), signature=signature)
+        body.update(rate_in="0", rate_out="0")
+        return await self.learn(await self._challenge("/v1/jobs", body))
 
     async def _challenge(self, path: str, body: dict[str, Any], auth: bool = False) -> Any:
         """A question that changes nothing, and whose answer has the status 402."""

@@ -203,7 +203,7 @@ def refusal(answer: Answer | Reply, data: Any, limit: int = MAX_ANSWER) -> WireE
         code = Code.EXCHANGE_UNAVAILABLE
     elif status == 401:
         code = Code.LOGIN_FAILED
-    elif stated:
+    elif stated or status == 413:
         code = Code.EXCHANGE_REFUSED
     else:
         code, reason = Code.BAD_ANSWER, f"{reason} with a body that is not the coordinator's"
@@ -211,8 +211,8 @@ def refusal(answer: Answer | Reply, data: Any, limit: int = MAX_ANSWER) -> WireE
     error.status, error.wire_type, error.wire_code = status, kind, wire_code
     error.param = cleaned(stated.get("param"))
     error.request_id = cleaned(answer.headers.get("x-request-id"))
-    # Only the coordinator's own refusal says that nothing was done, and its 500 and 504 do not.
-    error.unsure = retryable != "true" and (status >= 500 or not stated)
+    # Nothing was done only after a 413, or the coordinator's own refusal other than 500 and 504.
+    error.unsure = retryable != "true" and (status >= 500 or not (stated or status == 413))
     return error
 
 
