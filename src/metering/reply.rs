@@ -103,7 +103,8 @@ impl<N: Node, F: FnMut(Purpose, &str)> Reader<N, F> {
             let read = known(&key).map_or(Ok(()), |member| self.member(&value, member));
             read.map_err(|error| error.at(&key.text().unwrap_or_default()))?;
         }
-        refuse_unknown(message, if self.size.characters == 0 { 0 } else { LONGEST_LABEL })
+        let allowed = if self.size.characters == 0 { 0 } else { LONGEST_LABEL };
+        refuse_text(message.entries().filter(|(key, _)| known(key).is_none()), allowed)
     }
 
     fn member(&mut self, value: &N, member: Member) -> Result<()> {
@@ -190,9 +191,8 @@ impl<N: Node, F: FnMut(Purpose, &str)> Reader<N, F> {
         }
     }
 
-    /// An object that lacks the member may hold its text under another name, and is checked for that.
     fn inner(&mut self, object: &N, name: &str, into: Pile, depth: usize) -> Result<()> {
-        let Some(value) = object.get(name) else { return refuse_unknown(object, LONGEST_LABEL) };
+        let Some(value) = object.get(name) else { return refuse_strays(object) };
         self.content(&value, into, depth).map_err(|error| error.at(name))
     }
 
@@ -212,7 +212,7 @@ impl<N: Node, F: FnMut(Purpose, &str)> Reader<N, F> {
                 self.answer(&String::from_utf8_lossy(&written));
             }
         }
-        if call.get(arguments).is_none() { refuse_unknown(call, LONGEST_LABEL) } else { Ok(()) }
+        if call.get(arguments).is_none() { refuse_strays(call) } else { Ok(()) }
     }
 
     fn answer(&mut self, text: &str) {
@@ -225,9 +225,15 @@ fn known(key: &impl Node) -> Option<Member> {
     forms::member(&key.text()?)
 }
 
-/// Refuses an object with an unknown member whose strings have more than `allowed` characters.
-fn refuse_unknown(object: &impl Node, allowed: usize) -> Result<()> {
-    object.entries().filter(|(key, _)| known(key).is_none()).try_for_each(|(key, value)| {
+/// A part that lacks the member for its text may hold the text under another name.
+fn refuse_strays(part: &impl Node) -> Result<()> {
+    let strays = part.entries().filter(|(key, _)| !matches!(known(key), Some(Member::Remark)));
+    refuse_text(strays, LONGEST_LABEL)
+}
+
+/// Refuses a member whose strings have more than `allowed` characters.
+fn refuse_text<N: Node>(mut members: impl Iterator<Item = (N, N)>, allowed: usize) -> Result<()> {
+    members.try_for_each(|(key, value)| {
         spend(&value, &mut { allowed }, 0)
             .map_err(|error| error.at(&key.text().unwrap_or_default()))
     })

@@ -102,6 +102,7 @@ def test_different_reasoning_under_two_names_counts_twice(side):
     [
         (message([TEXT, {"type": "musing", "text": LONG}]), "content[1]"),
         (message([{"type": "text", "value": LONG}]), "content[0].value"),
+        (message([{"type": "thinking", "content": LONG}]), "content[0].content"),
         (message(tool_calls=[{"type": "spell", "spell": CALL}]), "tool_calls[0]"),
         (message(function_call={"name": "find", "parameters": LONG}), "function_call.parameters"),
         (message(analysis={"steps": [LONG]}), "analysis"),
@@ -109,7 +110,7 @@ def test_different_reasoning_under_two_names_counts_twice(side):
         (message(images=[{"type": "image_url"}]), "images"),
         (response({"type": "image_generation_call", "result": OPAQUE}), "output[0]"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_text_that_cannot_be_placed_is_refused(side, reply, path):
     for count in (side.charge, side.allowance):

@@ -15,7 +15,7 @@ _DEEPEST = 16
 _REASONING = {"reasoning", "reasoning_content", "reasoning_details", "reasoning_text"}
 _REASONING |= {"thinking", "thinking_blocks"}
 _GENERATED = _REASONING | {"content", "refusal", "tool_calls", "function_call", "audio", "images"}
-_KNOWN = _GENERATED | {
+_REMARKS = {
     *("role", "type", "id", "name", "model", "status", "phase", "stop_reason", "stop_sequence"),
     *("stop_details", "annotations", "citations", "logprobs", "parsed", "usage", "signature"),
     *("encrypted_content", "container", "context_management", "extra_content"),
@@ -53,7 +53,7 @@ def _require_shallow(depth: int, path: str) -> None:
         raise Error(Code.TOO_DEEP, f"a reply is nested at most {_DEEPEST} levels deep", path)
 
 
-def _refuse_unknown(value: object, allowed: int, path: str) -> None:
+def _refuse_unknown(value: object, known: set[str], allowed: int, path: str) -> None:
     """Refuses an unknown member whose strings have more than `allowed` characters."""
 
     def spend(held: object, left: int, depth: int, path: str) -> int:
@@ -66,7 +66,7 @@ def _refuse_unknown(value: object, allowed: int, path: str) -> None:
         return left
 
     for key, held in dict.items(value) if isinstance(value, dict) else ():
-        if as_text(key) not in _KNOWN:
+        if as_text(key) not in known:
             spend(held, allowed, 0, under(path, as_text(key) or ""))
 
 
@@ -96,7 +96,8 @@ class Reply:
             for key, value in message.items():
                 if key in _GENERATED and value is not None:
                     self._member(key, value, f"reply.{key}")
-            _refuse_unknown(reply, _LONGEST_LABEL if self.characters else 0, "reply")
+            allowed = _LONGEST_LABEL if self.characters else 0
+            _refuse_unknown(reply, _GENERATED | _REMARKS, allowed, "reply")
         else:
             raise invalid("reply", "a string, an assistant message or a Responses object")
 
@@ -160,7 +161,7 @@ class Reply:
 
     def _inner(self, part: object, name: str, into: list[str], depth: int, path: str) -> None:
         if (value := members(part).get(name)) is None:
-            _refuse_unknown(part, _LONGEST_LABEL, path)
+            _refuse_unknown(part, _REMARKS, _LONGEST_LABEL, path)
         else:
             self._content(value, into, depth, f"{path}.{name}")
 
@@ -177,4 +178,4 @@ class Reply:
                 except Error as error:
                     raise error.under(f"{path}.{name}") from None
         if held.get(arguments) is None:
-            _refuse_unknown(call, _LONGEST_LABEL, path)
+            _refuse_unknown(call, _REMARKS, _LONGEST_LABEL, path)
