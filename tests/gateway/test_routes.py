@@ -142,7 +142,7 @@ def test_bodies_that_are_not_json_or_state_no_length(rig, key):
         return rig.server.http.post(CHAT, content=content, headers=headers)
 
     start = b'{"model": "chat-small", "messages": [{"role": "user", "content": '
-    for body in (b"", b"\xff", b"[" * 100_000, start + b'"\\ud800"}]}', start + b"NaN}]}"):
+    for body in (b"", b"\xff", b"[" * 390_000, start + b'"\\ud800"}]}', start + b"NaN}]}"):
         assert post(body).status_code == 400
     assert post(iter([b" " * 100_000] * 5)).status_code == 413
 

@@ -1,5 +1,6 @@
 """What a ledger opens, and what it refuses and leaves untouched."""
 
+import asyncio
 import shutil
 import sqlite3
 import traceback
@@ -11,9 +12,11 @@ import pytest
 
 import vorq_fast as vf
 from common import refused
+from vorq_fast.gateway.tenants import Door
 from vorq_fast.metering import Hold, Ledger
 
 FORMAT_1 = Path(__file__).with_name("format_1.sql").read_text(encoding="utf-8")
+FORMAT_2 = Path(__file__).with_name("format_2.sql").read_text(encoding="utf-8")
 
 
 def load(outsider, script):
@@ -21,8 +24,9 @@ def load(outsider, script):
         outsider.execute(statement)
 
 
-def test_format_1_opens(place, outsider):
-    load(outsider, FORMAT_1)
+@pytest.mark.parametrize("script", [FORMAT_1, FORMAT_2], ids=["1", "2"])
+def test_each_format_opens(place, outsider, script):
+    load(outsider, script)
     with Ledger(place) as ledger:
         assert ledger.check() == (1000, 850, 150)
         assert ledger.open_holds() == [Hold("resized", "alice", 100, 1700000001.5, 150)]
@@ -35,6 +39,22 @@ def test_format_1_opens(place, outsider):
         charges = ledger.statement("alice", 1700000001, 1700000003).entries
         assert [(entry.id, entry.balance) for entry in charges] == [("paid", 960)]
     assert outsider.execute("SELECT * FROM vorq_ledger").fetchall() == [(2,)]
+
+
+def test_new_and_migrated_stores_have_the_frozen_tables(tmp_path):
+    def tables(name, script):
+        with closing(sqlite3.connect(tmp_path / name)) as db:
+            db.executescript(script)
+            Ledger(tmp_path / name).close()
+            return db.execute("SELECT name, sql FROM sqlite_master ORDER BY name").fetchall()
+
+    assert tables("new", "") == tables("one", FORMAT_1) == tables("two", FORMAT_2)
+
+
+def test_a_frozen_tenants_key_still_lets_it_in(place, outsider):
+    load(outsider, FORMAT_2)
+    with Ledger(place) as ledger:
+        assert asyncio.run(Door(ledger._store).tenant("sk-vorq-frozen")) == "alice"
 
 
 def test_a_writer_of_format_1_finishes_before_the_migration_and_then_finds_format_2(

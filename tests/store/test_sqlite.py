@@ -15,7 +15,7 @@ def test_checkpoints_happen_only_under_the_write_lock(tmp_path, monkeypatch, was
     if was_wal:
         with closing(sqlite3.connect(path)) as db:
             db.execute("PRAGMA journal_mode = WAL")
-    rows = sqlite.Session.rows
+    rows = sqlite.Link.rows
 
     def watched(self, sql, *rest, **options):
         if "wal_checkpoint" in sql:
@@ -28,7 +28,7 @@ def test_checkpoints_happen_only_under_the_write_lock(tmp_path, monkeypatch, was
                     locked_out.append(False)
         return rows(self, sql, *rest, **options)
 
-    monkeypatch.setattr(sqlite.Session, "rows", watched)
+    monkeypatch.setattr(sqlite.Link, "rows", watched)
     stores = [Store(Place(path)), Store(Place(path))]
     stores[0].write(lambda c: c.change("CREATE TABLE notes (body BYTEA)"))
     for turn in range(20):

@@ -61,9 +61,9 @@ def perform(
             connection.change("SAVEPOINT work")
             try:
                 outcomes[call] = call.item(connection)
-            except (Busy, NotAlone, Raced, *failures):
-                raise
             except Exception as refusal:
+                if isinstance(refusal, (Busy, NotAlone, Raced, *failures)):
+                    raise
                 outcomes[call] = Raised(refusal)
                 connection.change("ROLLBACK TO work")
             connection.change("RELEASE work")

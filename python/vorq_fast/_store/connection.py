@@ -69,7 +69,7 @@ class Connection(Protocol):
         """Keeps out, until the commit, other writers that lock the same name."""
 
 
-class Session(Connection, Protocol):
+class Link(Connection, Protocol):
     """A connection, as the store itself sees it."""
 
     deadline: float
@@ -98,7 +98,7 @@ class Database(Protocol):
     @property
     def failures(self) -> tuple[type[Exception], ...]: ...
 
-    def connect(self, deadline: float) -> Session: ...
+    def connect(self, deadline: float) -> Link: ...
 
     def explain(self, failure: BaseException) -> Error:
         """One of `failures` as a refusal, with no password in it."""

@@ -48,7 +48,7 @@ class Place:
         if self.is_missing_file:
             if _CONNECTION_STRING.search(self._text):
                 raise self.refusal()
-            if _VARIABLE.search(self._text):
+            if _VARIABLE.search(os.path.basename(self._text)):
                 raise self.refusal("looks like a variable that was not expanded: pass its value")
         from . import sqlite
 

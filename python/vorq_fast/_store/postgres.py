@@ -38,7 +38,7 @@ def _conflicts() -> Iterator[None]:
         raise Raced(failure.diag.message_primary) from None
 
 
-class Session:
+class Link:
     locks_rows = True
 
     def __init__(self, db: psycopg.Connection[Row], name: str, deadline: float) -> None:
@@ -139,10 +139,10 @@ class Database:
         port = f":{given['port']}" if "port" in given else ""
         self.name = f"postgresql://{given.get('host', '')}{port}/{given.get('dbname', '')}"
 
-    def connect(self, deadline: float) -> Session:
+    def connect(self, deadline: float) -> Link:
         # A prepared plan that was made while a table was small would scan it once it is large.
         db = psycopg.connect(autocommit=True, prepare_threshold=None, **self._settings)
-        return Session(db, self.name, deadline)
+        return Link(db, self.name, deadline)
 
     def explain(self, failure: BaseException) -> Error:
         cause = str(failure).partition("\n")[0]

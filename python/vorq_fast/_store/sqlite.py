@@ -32,7 +32,7 @@ _REST = 0.002
 _TURN = 0.1
 
 
-class Session:
+class Link:
     locks_rows = False
     alone = True
 
@@ -161,19 +161,19 @@ class Database:
         self.name = str(self.path or MEMORY)
         self._opened = False
 
-    def connect(self, deadline: float) -> Session:
+    def connect(self, deadline: float) -> Link:
         """Only the first connection may create the file."""
         if self.path and not self._opened:
             self._look_without_recovery(self.path, deadline)
-        session = Session(self, "mode=rw" if self._opened else "mode=rwc", deadline)
+        link = Link(self, "mode=rw" if self._opened else "mode=rwc", deadline)
         try:
             for setting in _SETTINGS:
-                session.rows(f"PRAGMA {setting}")
+                link.rows(f"PRAGMA {setting}")
         except BaseException:
-            session.close()
+            link.close()
             raise
         self._opened = True
-        return session
+        return link
 
     def explain(self, failure: BaseException) -> Error:
         code = _primary_code(failure)
@@ -194,8 +194,8 @@ class Database:
         # It replays whatever log a crashed program left.
         for log, options in (("wal", "mode=ro"), ("journal", "immutable=1")):
             if os.path.exists(f"{path}-{log}"):
-                with suppress(sqlite3.Error), closing(Session(self, options, deadline)) as session:
-                    session.stored_format()
+                with suppress(sqlite3.Error), closing(Link(self, options, deadline)) as link:
+                    link.stored_format()
 
 
 def _primary_code(failure: BaseException) -> int:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 
 from ..errors import Code, Error
 from .calls import PENDING, Call, Merge, Raised
-from .connection import Connection, Session
+from .connection import Connection, Link
 from .place import Place
 from .worker import Worker
 
@@ -43,10 +43,14 @@ class Store:
         self._workers = {self._reader, self._writer, patient or self._writer}
         with _registry_lock:
             _stores.add(self)
+        # It keeps no thread or connection yet, for a server that is about to fork in C.
+        deadline = time.monotonic() + self._limit
         try:
-            self.read(lambda session: cast(Session, session).prepare())
-        finally:
-            self.close()
+            self.read(lambda link: cast(Link, link).prepare())
+        except Error:
+            self.close(deadline)
+            raise
+        self.close(deadline)
 
     def read(self, work: Callable[[Connection], _T]) -> _T:
         """Runs `work` outside any transaction: each statement sees one committed moment."""
@@ -75,9 +79,9 @@ class Store:
         """`write_merged`, for an event loop."""
         return await self._await(item, merge)
 
-    def close(self) -> None:
+    def close(self, deadline: float | None = None) -> None:
         """Lets go of the threads and connections. A later call makes new ones."""
-        self._pause()
+        self._pause(deadline)
         self._resume()
 
     def _wait(self, item: object, merge: Merge | None = None, writes: bool = True) -> Any:
@@ -129,8 +133,8 @@ class Store:
             raise call.outcome.exception
         return call.outcome
 
-    def _pause(self) -> None:
-        deadline = time.monotonic() + self._limit
+    def _pause(self, deadline: float | None = None) -> None:
+        deadline = deadline or time.monotonic() + self._limit
         for worker in self._workers:
             worker.pause(deadline)
 

@@ -11,7 +11,7 @@ from typing import Any
 from ..errors import Code, Error
 from . import schema
 from .calls import Call, Raised, perform
-from .connection import Busy, Database, NotAlone, Raced, Session
+from .connection import Busy, Database, Link, NotAlone, Raced
 from .place import MEMORY
 
 _CALLS_A_COMMIT = 256
@@ -36,7 +36,7 @@ class Worker:
     def __init__(self, database: Database, patient: "Worker | None" = None) -> None:
         self._database = database
         self._patient = patient
-        self._session: Session | None = None
+        self._link: Link | None = None
         self._hang_up: Callable[[], object] = lambda: None
         self.start_afresh()
 
@@ -49,7 +49,7 @@ class Worker:
         self._pauses = 0
         self._pid = os.getpid()
         if self._database.name != MEMORY:
-            self._session = None
+            self._link = None
 
     def add(self, call: Call) -> None:
         # A server that forks in C skips Python's hooks.
@@ -61,8 +61,8 @@ class Worker:
 
     def interrupt(self, call: Call) -> None:
         with self._changed:
-            if self._session and call in self._running:
-                self._session.interrupt()
+            if self._link and call in self._running:
+                self._link.interrupt()
 
     def pause(self, deadline: float) -> None:
         """Ends the thread after its transaction and hangs up. Calls queue until `resume`."""
@@ -98,7 +98,8 @@ class Worker:
     def _take(self) -> bool:
         with self._changed:
             queue = self._queue
-            self._running = calls = []
+            calls: list[Call] = []
+            self._running = calls
             while not calls:
                 self._changed.wait_for(lambda: queue or self._pauses, _IDLE_SECONDS)
                 if self._pauses or not queue:
@@ -117,19 +118,19 @@ class Worker:
             wait = _NEXT_WAIT if calls[0].tries else _FIRST_WAIT
             deadline = min(deadline, time.monotonic() + wait)
         # An old connection may have been cut while idle, and one of several calls may be at fault.
-        worth_repeating = self._session is not None
+        worth_repeating = self._link is not None
         try:
-            session = self._connect(deadline)
+            link = self._connect(deadline)
             worth_repeating |= len(calls) > 1
             if calls[0].writes:
                 # A newer release may have migrated the store since it was opened.
-                schema.read_format(session.begin(calls[0].alone))
-            outcomes = perform(session, calls, self._database.failures)
+                schema.read_format(link.begin(calls[0].alone))
+            outcomes = perform(link, calls, self._database.failures)
             if calls[0].writes:
                 if any(call.abandoned for call in calls):
                     raise _Abandoned
                 worth_repeating = False
-                session.change("COMMIT")
+                link.change("COMMIT")
         except BaseException as failure:
             self._recover(failure)
             for call in calls:
@@ -168,29 +169,29 @@ class Worker:
         """Undoes the transaction. Hanging up does that too."""
         broken = isinstance(failure, self._database.failures)
         try:
-            if self._session:
-                self._session.roll_back()
+            if self._link:
+                self._link.roll_back()
         except self._database.failures:
             broken = True
         if broken:
             self._disconnect()
 
-    def _connect(self, deadline: float) -> Session:
-        if self._session is None:
-            self._session = self._database.connect(deadline)
-            self._hang_up = weakref.finalize(self, _close, self._session, self._pid)
+    def _connect(self, deadline: float) -> Link:
+        if self._link is None:
+            self._link = self._database.connect(deadline)
+            self._hang_up = weakref.finalize(self, _close, self._link, self._pid)
             # At exit the thread may still be using it.
-            self._hang_up.atexit = False  # type: ignore[misc]
-        self._session.deadline = deadline
-        return self._session
+            self._hang_up.atexit = False
+        self._link.deadline = deadline
+        return self._link
 
     def _disconnect(self) -> None:
         if self._database.name != MEMORY:
             with self._changed:
-                self._session = None
+                self._link = None
             self._hang_up()
 
 
-def _close(session: Session, pid: int) -> None:
+def _close(link: Link, pid: int) -> None:
     if pid == os.getpid():
-        session.close()
+        link.close()

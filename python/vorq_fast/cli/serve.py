@@ -17,7 +17,7 @@ from .._store import Place
 from ..errors import Code, Error
 from ..exchange import Exchange
 from ..gateway import Gateway
-from ..gateway.app import DEFAULT_LIMITS
+from ..gateway.app import DEFAULT_CAPACITY
 from ..gateway.tenants import new_key
 from .connection import add_exchange_options, connect
 from .tenant import store_place
@@ -47,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--claim-within", type=float, metavar="SECONDS", help="cancel a job unclaimed for so long")
     add("--poll", type=float, metavar="SECONDS", help="between looks at running jobs")
     for name, what in _LIMITS.items():
-        option, default = "--" + name.replace("_", "-"), getattr(DEFAULT_LIMITS, name)
+        option, default = "--" + name.replace("_", "-"), getattr(DEFAULT_CAPACITY, name)
         add(option, type=int, default=default, metavar="N", help=f"the most {what} ({default:,})")
 
 
@@ -81,6 +81,9 @@ def run(args: argparse.Namespace) -> int:
 
 def _in_a_sandbox(args: argparse.Namespace, stack: ExitStack, options: dict[str, Any]) -> Exchange:
     sandbox = start_sandbox(args, stack)
+    if args.store:
+        warning = "This store's tenants will pay for made-up answers, and open jobs stay held."
+        print(warning, file=sys.stderr)
     options = options | {"top_up": args.top_up or "1000", "poll": args.poll or 0.05}
     store = args.store or Place(":memory:")
     return Exchange(WalletSigner.generate(), sandbox.url, store, sandbox.storage, **options)

@@ -6,7 +6,7 @@ from ..errors import Code, Error
 from ..exchange import Job, Outcome
 from .reading import RESPONSES
 from .refusals import refusal_of
-from .replies import Json
+from .replies import Json, Responder
 
 
 def cost(outcome: Outcome) -> str:
@@ -36,7 +36,17 @@ def pending(job: Job, status: str, request: Json | None = None) -> Json:
     return _form(job, {"text": ""}, RESPONSES, request) | state
 
 
-def ended(job: Job, outcome: Outcome) -> Json:
+async def now(job: Job, reply: Responder) -> Json:
+    """A Responses object for the job as it stands. One that has ended has its cost stated."""
+    status = await job.status()
+    if status in ("queued", "in_progress"):
+        return pending(job, status)
+    outcome = await job.wait()
+    reply.headers |= cost_headers(outcome)
+    return _ended(job, outcome)
+
+
+def _ended(job: Job, outcome: Outcome) -> Json:
     """A Responses object for any end. Raises only if the result may be had later."""
     try:
         return answer(job, outcome, RESPONSES, None)

@@ -12,20 +12,21 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive, Scope, Send
 
-from ..errors import Code, Error
+from ..errors import Code, Error, WrongType
 from ..exchange import Exchange, Job
+from ..exchange.drafts import read_seconds, read_whole
 from . import answers, reading
 from .attempts import Attempts
 from .joining import KEY_PREFIX
 from .metrics import Metrics
 from .reading import CHAT, EMBEDDINGS, RESPONSES
 from .refusals import log, refuse
-from .replies import Json, Reply
-from .room import Limits, Room
+from .replies import Json, Responder
+from .room import Capacity, Room
 from .tenants import Door
 from .visit import Desk, Visit
 
-DEFAULT_LIMITS = Limits(max_body=8 << 20, max_waiting=4096, max_waiting_each=1024)
+DEFAULT_CAPACITY = Capacity(max_body=8 << 20, max_waiting=4096, max_waiting_each=1024)
 
 _LEFT = 499
 _LARGE_BODY = 256 << 10
@@ -33,7 +34,7 @@ _RESPONSE_ID = re.compile(r"resp_([0-9a-f]{64})")
 # A job can take its window twice: once to be claimed, and once to be done.
 _WINDOWS_REMEMBERED = 3
 
-_Handler = Callable[[Request, Reply, str], Awaitable[None]]
+_Handler = Callable[[Request, Responder, str], Awaitable[None]]
 
 
 class Gateway:
@@ -51,17 +52,16 @@ class Gateway:
         *,
         window: str | int = "1h",
         claim_within: float | None = None,
-        max_body: int = DEFAULT_LIMITS.max_body,
-        max_waiting: int = DEFAULT_LIMITS.max_waiting,
-        max_waiting_each: int = DEFAULT_LIMITS.max_waiting_each,
+        max_body: int = DEFAULT_CAPACITY.max_body,
+        max_waiting: int = DEFAULT_CAPACITY.max_waiting,
+        max_waiting_each: int = DEFAULT_CAPACITY.max_waiting_each,
     ) -> None:
         if not isinstance(exchange, Exchange):
-            raise Error(Code.INVALID_FIELD, "must be an Exchange", "exchange")
-        self._limits = Limits(max_body, max_waiting, max_waiting_each)
-        for name, limit in self._limits._asdict().items():
-            if type(limit) is not int or limit < 1:
-                raise Error(Code.INVALID_FIELD, "must be a whole number from 1", name)
-        self._exchange, self._window, self._claim_within = exchange, window, claim_within
+            raise WrongType(Code.INVALID_FIELD, "must be an Exchange", "exchange")
+        given = Capacity(max_body, max_waiting, max_waiting_each)._asdict()
+        self._limits = Capacity._make(read_whole(*each, 1, 2**31) for each in given.items())
+        self._exchange, self._window = exchange, window
+        self._claim_within = read_seconds("claim_within", claim_within)
         self._metrics = Metrics()
         self._opening = asyncio.Lock()
         self._opened: AsyncExitStack | None = None
@@ -102,7 +102,7 @@ class Gateway:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
-            await self._serve(Request(scope, receive), Reply(send))
+            await self._serve(Request(scope, receive), Responder(send))
         elif scope["type"] == "lifespan":
             await self._live(receive, send)
         else:
@@ -120,7 +120,7 @@ class Gateway:
         await self.aclose()
         await send({"type": "lifespan.shutdown.complete"})
 
-    async def _serve(self, request: Request, reply: Reply) -> None:
+    async def _serve(self, request: Request, reply: Responder) -> None:
         began = time.monotonic()
         route, handler, argument = self._route(request)
         try:
@@ -156,7 +156,7 @@ class Gateway:
                 return path, self._measures, ""
         return "other", self._unknown, ""
 
-    async def _create(self, request: Request, reply: Reply, route: str) -> None:
+    async def _create(self, request: Request, reply: Responder, route: str) -> None:
         key = _bearer(request)
         tenant = await self._door.tenant(key)
         with ExitStack() as stack:
@@ -178,28 +178,19 @@ class Gateway:
             return job
         raise Error(Code.UNKNOWN_JOB, "this key has no response with that id")
 
-    async def _retrieve(self, request: Request, reply: Reply, id: str) -> None:
+    async def _retrieve(self, request: Request, reply: Responder, id: str) -> None:
         job = await self._own_job(request, id)
         if request.query_params.get("stream", "false").lower() != "false":
             raise Error(Code.UNSUPPORTED_REQUEST, "a stream cannot be resumed: poll", "stream")
-        await self._describe(job, reply)
+        await reply.json(await answers.now(job, reply))
 
-    async def _cancel(self, request: Request, reply: Reply, id: str) -> None:
+    async def _cancel(self, request: Request, reply: Responder, id: str) -> None:
         job = await self._own_job(request, id)
         if await job.status() in ("queued", "in_progress"):
             await job.cancel()
-        await self._describe(job, reply)
+        await reply.json(await answers.now(job, reply))
 
-    async def _describe(self, job: Job, reply: Reply) -> None:
-        status = await job.status()
-        if status in ("queued", "in_progress"):
-            await reply.json(answers.pending(job, status))
-        else:
-            outcome = await job.wait()
-            reply.headers |= answers.cost_headers(outcome)
-            await reply.json(answers.ended(job, outcome))
-
-    async def _models(self, request: Request, reply: Reply, name: str) -> None:
+    async def _models(self, request: Request, reply: Responder, name: str) -> None:
         await self._door.tenant(_bearer(request))
         models: dict[str, Json] = {
             id: {"id": id, "object": "model", "created": 0, "owned_by": "vorq"}
@@ -209,16 +200,16 @@ class Gateway:
             raise Error(Code.UNKNOWN_MODEL, "the exchange has no such model", "model")
         await reply.json(models[name] if name else {"object": "list", "data": [*models.values()]})
 
-    async def _health(self, request: Request, reply: Reply, _: str) -> None:
+    async def _health(self, request: Request, reply: Responder, _: str) -> None:
         """Only a lost store fails it: a restart would not mend the exchange."""
         await self._exchange.journal.store.aread(lambda connection: connection.rows("SELECT 1"))
         trouble = self._exchange.trouble
         await reply.json({"status": "ok", "trouble": trouble and trouble.code})
 
-    async def _measures(self, request: Request, reply: Reply, _: str) -> None:
+    async def _measures(self, request: Request, reply: Responder, _: str) -> None:
         await reply.whole(generate_latest(self._metrics.registry), CONTENT_TYPE_LATEST)
 
-    async def _unknown(self, request: Request, reply: Reply, _: str) -> None:
+    async def _unknown(self, request: Request, reply: Responder, _: str) -> None:
         reason = "this gateway serves /v1/chat/completions, /v1/responses, /v1/embeddings and "
         raise Error(Code.UNKNOWN_ROUTE, reason + "/v1/models; for files, use `vorq-fast run`")
 

@@ -8,7 +8,7 @@ from typing import TypeAlias
 from .._store import Connection, Store
 from ..errors import Error
 from . import joining
-from .joining import Admission, Arrival, Beats, Ending
+from .joining import Admission, Arrival, Beats, Parting
 
 _BEAT_SECONDS = 0.25
 _DEAD_AFTER_SECONDS = 5.0
@@ -23,7 +23,7 @@ class Attempts:
         self._lifetime = lifetime
         self._id = joining.new_id()
         self._arrivals: list[tuple[Arrival, _Verdict]] = []
-        self._endings: dict[str, Ending] = {}
+        self._partings: dict[str, Parting] = {}
         self._open: set[str] = set()
         self._dead: set[str] = set()
         self._heard: dict[str, tuple[float, float]] = {}
@@ -48,9 +48,9 @@ class Attempts:
             if not verdict.keys() <= alive | self._dead:
                 await asyncio.sleep(_BEAT_SECONDS / 2)
 
-    def end(self, admission: Admission, ending: Ending) -> None:
+    def end(self, admission: Admission, parting: Parting) -> None:
         self._open.discard(admission.id)
-        self._endings[admission.id] = ending
+        self._partings[admission.id] = parting
         self._news.set()
 
     async def close(self) -> None:
@@ -81,9 +81,9 @@ class Attempts:
         return now - self._heard[gateway][1]
 
     async def _keep_writing(self) -> None:
-        while not self._closing or self._endings:
+        while not self._closing or self._partings:
             with suppress(TimeoutError):
-                async with asyncio.timeout(_BEAT_SECONDS if self._open or self._endings else None):
+                async with asyncio.timeout(_BEAT_SECONDS if self._open or self._partings else None):
                     await self._news.wait()
             self._news.clear()
             if not await self._write() and self._closing:
@@ -91,8 +91,8 @@ class Attempts:
 
     async def _write(self) -> bool:
         asked = [(arrival, verdict) for arrival, verdict in self._arrivals if not verdict.done()]
-        endings, dead, now = self._endings, self._dead, time.monotonic()
-        self._arrivals, self._endings, self._dead = [], {}, set()
+        partings, dead, now = self._partings, self._dead, time.monotonic()
+        self._arrivals, self._partings, self._dead = [], {}, set()
         beats, sweeps = now >= self._next_beat, now >= self._next_sweep
         arrivals = [arrival for arrival, _ in asked]
 
@@ -101,13 +101,13 @@ class Attempts:
                 joining.sweep(connection)
             if beats:
                 joining.beat(connection, self._id)
-            joining.end(connection, endings, dead)
+            joining.end(connection, partings, dead)
             return joining.admit(connection, self._id, arrivals, self._lifetime)
 
         try:
             verdicts = await self._store.awrite(work)
         except Error as error:
-            self._endings |= endings
+            self._partings |= partings
             for _, waiter in asked:
                 if not waiter.done():
                     waiter.set_exception(error.replace())

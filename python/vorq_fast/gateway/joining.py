@@ -18,7 +18,7 @@ from typing import Literal, NamedTuple
 
 from .._store import Connection, Table
 
-Ending = Literal["answered", "left", "refused", "late", "failed in a stream"]
+Parting = Literal["answered", "left", "refused", "late", "failed in a stream"]
 
 KEY_PREFIX = "gateway:"
 # The count of a request that took over what a stranger left. No retry may take it away again.
@@ -73,16 +73,16 @@ def beat(connection: Connection, gateway: str) -> None:
     connection.save(_GATEWAYS, [(gateway, time.time())])
 
 
-def end(connection: Connection, endings: Mapping[str, Ending], dead: Collection[str]) -> None:
-    for ending in set(endings.values()):
-        ids = [id for id, each in endings.items() if each == ending]
-        if ending == "answered":
+def end(connection: Connection, partings: Mapping[str, Parting], dead: Collection[str]) -> None:
+    for parting in set(partings.values()):
+        ids = [id for id, each in partings.items() if each == parting]
+        if parting == "answered":
             connection.rows_in("DELETE FROM vorq_attempts WHERE id", ids)
-        elif ending == "failed in a stream":
+        elif parting == "failed in a stream":
             sql = "UPDATE vorq_attempts SET state = 'left', expires_at = ? WHERE id"
             connection.rows_in(sql, ids, [time.time() + _FAILURE_SECONDS])
         else:
-            connection.rows_in("UPDATE vorq_attempts SET state = ? WHERE id", ids, [ending])
+            connection.rows_in("UPDATE vorq_attempts SET state = ? WHERE id", ids, [parting])
     sql = "UPDATE vorq_attempts SET state = 'left' WHERE state = 'waiting' AND gateway"
     connection.rows_in(sql, dead)
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from .._core import BatchLine, parse_lines
+from .._core import BatchLine, parse_lines, require_loadable
 from ..errors import Code, Error
 from .joining import KEY_PREFIX
 from .replies import Json
@@ -17,11 +17,14 @@ CHAT, RESPONSES, EMBEDDINGS = "/v1/chat/completions", "/v1/responses", "/v1/embe
 
 
 class Wish(NamedTuple):
-    """`digest` is equal for identical requests under one key, and tells nothing without it."""
+    """`settings` has what the answer may repeat.
+
+    `digest` is equal for identical requests under one key, and tells nothing without that key.
+    """
 
     route: str
     line: BatchLine
-    request: Json
+    settings: Json
     digest: str
     stream: bool
     with_usage: bool
@@ -42,7 +45,9 @@ def read(route: str, body: bytes, key: str) -> Wish:
         raise from_body(line)
     digest = hmac.new(key.encode(), route.encode(), "sha256")
     digest.update(body)
-    return Wish(route, line, request, digest.hexdigest()[:32], stream, with_usage, background)
+    kept = () if route == CHAT else request.keys() - {"input", "messages"}
+    settings = {name: request[name] for name in kept}
+    return Wish(route, line, settings, digest.hexdigest()[:32], stream, with_usage, background)
 
 
 def from_body(error: Error) -> Error:
@@ -52,6 +57,7 @@ def from_body(error: Error) -> Error:
 
 
 def _parsed(body: bytes) -> Json:
+    require_loadable(body)
     # The parser's own errors hold the whole text.
     with suppress(ValueError, RecursionError):
         request = json.loads(body)

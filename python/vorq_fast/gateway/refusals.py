@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from ..errors import Code, Error, Kind
 from . import streams
-from .replies import Reply
+from .replies import Responder
 
 log = logging.getLogger("vorq_fast.gateway")
 
@@ -67,7 +67,7 @@ def refusal_of(error: Error, final: bool = False) -> Refusal:
     return Refusal(_FINAL if final and status >= 429 else status, body)
 
 
-async def refuse(reply: Reply, error: Error, final: bool = False) -> Refusal:
+async def refuse(reply: Responder, error: Error, final: bool = False) -> Refusal:
     """Tells the tenant, and logs what it is not told."""
     refusal = refusal_of(error, final)
     if refusal.error["type"] == "server_error" and error.code not in (*_TOLD, Code.CLOSED):

@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from starlette.requests import ClientDisconnect
 from starlette.types import Send
 
 Json = dict[str, Any]
@@ -19,11 +20,11 @@ def encoded(value: Json) -> bytes:
     return _encode(value).encode()
 
 
-class Reply:
+class Responder:
     """`headers` gathers what is known about the job until the answer starts."""
 
     def __init__(self, send: Send) -> None:
-        self._send = send
+        self._asgi_send = send
         self.headers: dict[str, str] = {}
         self.status: int | None = None
 
@@ -43,3 +44,9 @@ class Reply:
         self.status = status
         pairs = [(name.encode(), text.encode()) for name, text in (self.headers | headers).items()]
         await self._send({"type": "http.response.start", "status": status, "headers": pairs})
+
+    async def _send(self, message: Json) -> None:
+        try:
+            await self._asgi_send(message)
+        except OSError:
+            raise ClientDisconnect from None

@@ -14,14 +14,14 @@ from ..errors import Code, Error
 _BYTES_A_TENANT = 256 << 20
 
 
-class Limits(NamedTuple):
+class Capacity(NamedTuple):
     max_body: int
     max_waiting: int
     max_waiting_each: int
 
 
 class Room:
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: Capacity) -> None:
         self._limits = limits
         self._bytes: Counter[str] = Counter()
         self._seats: Counter[str] = Counter()
@@ -81,6 +81,8 @@ class Room:
                     self._cutoffs.discard(cutoff)
                     watcher.cancel()
         except TimeoutError:
+            if not cutoff.expired():
+                raise
             if self._closing:
                 raise Error(Code.CLOSED, "the gateway is stopping") from None
             raise ClientDisconnect from None

@@ -27,7 +27,7 @@ def chat(completion: Json, with_usage: bool, cost: float) -> bytes:
             delta["tool_calls"] = [call | {"index": index} for index, call in enumerate(calls)]
         place = {"index": choice["index"], "logprobs": None, "finish_reason": None}
         said = place | {"delta": delta, "logprobs": choice["logprobs"]}
-        ended = place | {"delta": {}, "finish_reason": choice["finish_reason"]}
+        ended: Json = place | {"delta": {}, "finish_reason": choice["finish_reason"]}
         chunks += [head | {"choices": [said]}, head | {"choices": [ended]}]
     if with_usage and "usage" in completion:
         chunks.append(head | {"choices": [], "usage": completion["usage"] | {"cost": cost}})

@@ -7,7 +7,7 @@ import time
 from typing import NamedTuple
 
 from .._store import Connection, Store
-from ..errors import Code, Error
+from ..errors import Code, Error, WrongType
 from ..metering import Ledger, _tables
 from ..metering._book import read_amount, read_name
 from ..metering._ledger import Within
@@ -50,7 +50,7 @@ class Tenants:
 
     def __init__(self, ledger: Ledger) -> None:
         if not isinstance(ledger, Ledger):
-            raise Error(Code.INVALID_FIELD, "must be a Ledger", "ledger")
+            raise WrongType(Code.INVALID_FIELD, "must be a Ledger", "ledger")
         self._store = ledger._store
 
     def add(self, name: str, credit: int = 0) -> str:

@@ -11,11 +11,11 @@ from ..errors import Code, Error
 from ..exchange import Exchange, Job, Outcome
 from . import answers, reading, streams
 from .attempts import Attempts
-from .joining import Admission, Ending
+from .joining import Admission, Parting
 from .metrics import Metrics
 from .reading import CHAT, RESPONSES, Wish
 from .refusals import refuse
-from .replies import Json, Reply
+from .replies import Json, Responder
 from .room import Room
 
 _KEEP_ALIVE_SECONDS = 5.0
@@ -37,7 +37,7 @@ class Desk(NamedTuple):
 
 class Visit:
     def __init__(
-        self, desk: Desk, tenant: str, wish: Wish, headers: Mapping[str, str], reply: Reply
+        self, desk: Desk, tenant: str, wish: Wish, headers: Mapping[str, str], reply: Responder
     ) -> None:
         self._desk, self._tenant, self._wish, self._reply = desk, tenant, wish, reply
         self._key = reading.idempotent_key(headers, tenant)
@@ -47,7 +47,7 @@ class Visit:
         self._admission: Admission | None = None
         self._placed = False
         self._outcome: Outcome | None = None
-        self._ending: Ending = "left"
+        self._parting: Parting = "left"
 
     async def serve(self, receive: Receive) -> None:
         try:
@@ -57,12 +57,12 @@ class Visit:
                 await self._reply.events(answer, last=True)
             else:
                 await self._reply.json(answer)
-            self._ending = self._delivered()
+            self._parting = self._delivered()
         except Error as error:
             await self._refuse(reading.from_body(error))
         finally:
             if self._admission:
-                self._desk.attempts.end(self._admission, self._ending)
+                self._desk.attempts.end(self._admission, self._parting)
 
     async def _answer(self) -> Json | bytes:
         """The whole body, or the rest of the stream."""
@@ -73,13 +73,14 @@ class Visit:
         with self._desk.room.seat(self._tenant):
             job = await self._place(key)
             if wish.background and not wish.stream:
-                # A job that was joined may be further on, which the first retrieval will say.
-                return answers.pending(job, "queued", wish.request)
+                if not job.new:
+                    return await answers.now(job, self._reply)
+                return answers.pending(job, "queued", wish.settings)
             self._outcome = outcome = await (self._keep_alive(job) if wish.stream else job.wait())
         self._reply.headers |= answers.cost_headers(outcome)
         if outcome.result and wish.route == reading.EMBEDDINGS:
-            return await asyncio.to_thread(answers.answer, job, outcome, wish.route, wish.request)
-        body = answers.answer(job, outcome, wish.route, wish.request)
+            return await asyncio.to_thread(answers.answer, job, outcome, wish.route, wish.settings)
+        body = answers.answer(job, outcome, wish.route, wish.settings)
         if not wish.stream:
             return body
         cost = float(answers.cost(outcome))
@@ -113,7 +114,7 @@ class Visit:
             while not waiting.done():
                 await self._reply.events(self._opening(job) + streams.KEEP_ALIVE)
                 if self._wish.background:
-                    self._ending = "answered"
+                    self._parting = "answered"
                 await asyncio.wait([waiting], timeout=pause)
             return waiting.result()
         finally:
@@ -122,9 +123,9 @@ class Visit:
     def _opening(self, job: Job) -> bytes:
         if self._wish.route != RESPONSES or self._reply.status is not None:
             return b""
-        return streams.response_start(answers.pending(job, "in_progress", self._wish.request))
+        return streams.response_start(answers.pending(job, "in_progress", self._wish.settings))
 
-    def _delivered(self) -> Ending:
+    def _delivered(self) -> Parting:
         waited = time.monotonic() - self._began
         late = not self._wish.stream and waited > self._patience - _TRAVEL_SECONDS
         return "late" if late else "answered"
@@ -140,6 +141,6 @@ class Visit:
         streaming = self._reply.status is not None
         refusal = await refuse(self._reply, error, final)
         if final and streaming:
-            self._ending = "failed in a stream"
+            self._parting = "failed in a stream"
         elif not job_may_stand:
-            self._ending = "refused" if refusal.invites_retry else self._delivered()
+            self._parting = "refused" if refusal.invites_retry else self._delivered()
