@@ -58,3 +58,8 @@ def own():
 @pytest.fixture
 def sandbox():
     yield from serving(InSandbox("0.3.1"))
+
+
+@pytest.fixture
+def older():
+    yield from serving(AtCoordinator("0.2.0"))

@@ -10,7 +10,6 @@ import pytest
 
 import vorq_fast as vf
 from common import WALLET, WALLET_KEY, refused
-from coordinator import error
 from exchange.venues import CREDIT, OWNER, assert_books_agree, chat, credited, outcomes_of, until
 from vorq_fast.exchange import Exchange, Journal
 
@@ -135,64 +134,6 @@ async def test_a_driver_whose_lease_was_taken_sends_nothing_more(own, place, out
         assert job.id not in own.statuses()
         outsider.execute(lease.format(time.time() - 1))
         assert (await job.wait()).status == "completed"
-
-
-async def test_a_deposit_in_doubt_is_stored_and_resent_as_the_same_body(own, place):
-    own.server.script("POST /v1/deposits", "drop_after")
-    async with own.open(place, retries=0) as exchange:
-        with refused("exchange_unavailable") as caught:
-            await exchange.deposit("20")
-        assert caught.value.unsure
-    async with own.open(place) as exchange:
-        assert (await exchange.deposit("20")).balance == 19_998_000
-        assert (await exchange.deposit("20")).balance == 39_996_000
-
-
-async def test_a_refusal_after_a_lost_answer_keeps_the_hold_until_the_copy_lands(own):
-    own.fund()
-    first = []
-
-    def intercept(request):
-        if request.name == "submit":
-            first.append(request)
-            return "drop_before" if len(first) == 1 else error(429, kind="rate_limit_exceeded")
-
-    own.server.intercept = intercept
-    async with own.open() as exchange:
-        ledger = credited(exchange)
-        job = await exchange.submit(own.model, chat(), "k", "ada")
-        await until(lambda: exchange.journal.find(["k"])["k"].stage == "doubtful")
-        assert ledger.held("ada") == job.order.amount
-        with own.server.lock:
-            own.server.post_job(first[0].json)
-        assert (await job.wait()).status == "completed"
-        assert_books_agree(ledger, own)
-
-
-async def test_such_a_refusal_stands_once_no_copy_can_arrive(own, monkeypatch):
-    monkeypatch.setattr("vorq_fast.exchange.stages._LINGER", 0)
-    own.server.script("submit", "drop_before")
-    own.server.deposit_limit = 0
-    async with own.open() as exchange:
-        done = await (await exchange.submit(own.model, chat())).wait()
-    assert (done.status, done.error.code) == ("cancelled", "deposit_limit")
-
-
-async def test_a_cancelled_submit_leaves_a_job_that_can_be_found_or_none_that_runs(own):
-    own.pause()
-    async with own.open() as exchange:
-        for steps in range(1, 12):
-            key = f"k{steps}" if steps % 2 else None
-            call = asyncio.create_task(exchange.submit(own.model, chat(), key))
-            await asyncio.sleep(steps / 2000)
-            if call.cancel():
-                await asyncio.gather(call, return_exceptions=True)
-            if key:
-                await (await exchange.submit(own.model, chat(), key)).cancel()
-            elif not call.cancelled():
-                await call.result().cancel()
-        await until(lambda: exchange.journal.counts().keys() == {"cancelled"})
-    assert set(own.statuses().values()) <= {"cancelled"}
 
 
 @pytest.mark.parametrize("spare", [10**6, 7])

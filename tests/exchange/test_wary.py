@@ -9,9 +9,10 @@ import sys
 import pytest
 
 import vorq_fast as vf
-from common import refused
+from common import WALLET, refused
 from coordinator import Reply, chain_of, error, reply
 from exchange.venues import assert_books_agree, chat, credited, outcomes_of, until
+from vorq_fast.exchange.protocol import Answer, Coordinator, Demand, Limits
 
 UNKNOWN = chain_of(31337, "0x" + "ab" * 20, "T")
 
@@ -52,10 +53,17 @@ async def test_cut_or_repeated_result_files_and_short_pages_lose_no_job(sandbox)
 
 async def test_skipped_lines_are_sent_again_as_the_same_orders(own):
     own.fund()
-    own.script("create", "fee_change")
+    stale = reply(402, {"quote": {"gas_fee": "0.002", "fee_bps": 100}})
+
+    def cached(request):
+        """Only a submission makes the coordinator read its fees again."""
+        return stale if request.name == "quote" and "submit" not in own.server.requests else None
+
+    own.server.intercept = cached
     async with own.open() as exchange:
         jobs = await exchange.submit_many(own.model, [chat()] * 20)
-        assert {done.paid.gas_fee for done in await outcomes_of(jobs)} == {4000}
+        assert {done.paid.gas_fee for done in await outcomes_of(jobs)} == {3000}
+    assert own.server.requests.count("submit") == 2
     assert own.statuses().keys() == {job.id for job in jobs} and len(own.server.batches) == 2
 
 
@@ -165,6 +173,12 @@ async def test_a_huge_deposit_fee_is_not_paid_unasked(own):
     assert done.error.code == "over_max_amount" and own.deposits() == 0
 
 
+async def test_the_coordinator_cannot_lift_the_limits_by_naming_more_decimals(own):
+    own.server.chain = UNKNOWN | {"decimals": 12}
+    with refused("bad_answer"):
+        await own.open(rules="0.3.1").__aenter__()
+
+
 async def test_an_unknown_registry_needs_rules_that_fit_its_quotes(own):
     own.server.chain = UNKNOWN
     with refused("unknown_registry"):
@@ -206,6 +220,13 @@ async def test_a_peers_words_are_cut_and_cleaned_and_its_answers_bounded(own):
         with refused("exchange_refused") as caught:
             await exchange.balance()
         assert str(caught.value).isprintable() and len(str(caught.value)) < 500
+        own.server.intercept = lambda r: (t := r.headers.get("authorization")) and error(400, t)
+        with refused("exchange_refused") as caught:
+            await exchange.balance()
+        assert "vorq_sess" not in str(caught.value)
+        own.server.intercept = answering("GET /v1/balance", Reply(200, b"[" * 10**6))
+        with refused("bad_answer"):
+            await exchange.balance()
         own.server.intercept = answering("GET /v1/balance", Reply(200, b" " * (9 << 20) + b"{}"))
         with refused("bad_answer"):
             await exchange.balance()
@@ -230,13 +251,10 @@ def mutations(value):
 
 
 async def test_no_malformed_answer_raises_anything_but_our_error(own):
-    from common import WALLET
-    from vorq_fast.exchange.protocol import Answer, Coordinator, Demand, Limits
-
     async def everything(send):
         c = Coordinator(send, own.server.url, WALLET, storage=own.server.storage, retries=0)
         await c.catalog.best_asks(3600)
-        await c.catalog.plan(3600, [Demand(3, 2, 9, 9, Limits())])
+        await c.catalog.plan(3600, [Demand(3, 50_001, 2**40, 9, Limits())])
         await c.catalog.fees()
         await c.catalog.escrow_key()
         await c.funds.ensure(5, 0)

@@ -60,7 +60,7 @@ class Intake:
             verdict: Admitted | Error = await future
         except asyncio.CancelledError:
             if future.done() and not (future.cancelled() or future.exception()):
-                self._start(self._disown(draft, future.result()))
+                self._start(self._disown([draft], [future.result()]))
             raise
         return verdict
 
@@ -68,11 +68,12 @@ class Intake:
         self._tasks.add(task := asyncio.create_task(work))
         task.add_done_callback(self._tasks.discard)
 
-    async def _disown(self, draft: Draft, verdict: Admitted | Error) -> None:
-        """Cancels a job whose caller has gone, if it has no key that anyone could ask for it by."""
-        if draft.key is None and isinstance(verdict, Admitted):
+    async def _disown(self, drafts: list[Draft], verdicts: list[Admitted | Error]) -> None:
+        """Cancels the jobs of a caller who has gone, if they have no key to be asked for by."""
+        keyless = (each for draft, each in zip(drafts, verdicts, strict=True) if draft.key is None)
+        if keys := [each.key for each in keyless if isinstance(each, Admitted)]:
             with suppress(Error):
-                await self._jobs.stop(verdict.key)
+                await self._jobs.stop(keys)
 
     async def drain(self) -> None:
         while self._tasks:
@@ -106,7 +107,7 @@ class Intake:
         verdicts = await self._admit(route, [draft for draft, _ in group], "", False)
         for (draft, future), verdict in zip(group, verdicts, strict=True):
             if future.cancelled():
-                self._start(self._disown(draft, verdict))
+                self._start(self._disown([draft], [verdict]))
             else:
                 future.set_result(verdict)
 
@@ -118,16 +119,22 @@ class Intake:
         fresh = [draft for draft in drafts if draft.error is None and draft.key not in taken]
         try:
             if fresh:
-                asks = await self._plan(route, [units for _, units in sample], len(fresh))
-                if overflow:
-                    # Spread over the whole plan, so that each provider gets its share of the rest.
-                    more = len(fresh) - len(asks)
-                    asks += [asks[n * len(asks) // more] for n in range(more)]
+                asks = await self._plan(route, [units for _, units in sample], len(fresh), overflow)
                 await self._build(route, fresh[: len(asks)], asks)
         except Error as error:
             _refuse(fresh, error)
         _refuse(drafts, _no_provider())
-        return await self._admit(route, drafts, endpoint, all_or_none)
+        storing = asyncio.ensure_future(self._admit(route, drafts, endpoint, all_or_none))
+
+        async def disown() -> None:
+            with suppress(Error):
+                await self._disown(drafts, await storing)
+
+        try:
+            return await asyncio.shield(storing)
+        except asyncio.CancelledError:
+            self._start(disown())
+            raise
 
     def _measure(self, route: Route, drafts: list[Draft], most: int) -> list[tuple[Draft, Units]]:
         """Takes every draft's fingerprint, and counts the units of the first good ones."""
@@ -157,8 +164,11 @@ class Intake:
             self._probes[route] = time.monotonic(), asks
         return asks
 
-    async def _plan(self, route: Route, sample: list[Units], lines: int) -> list[Ask]:
-        """An ask for each free slot, up to `lines`. Our unsent jobs will take some slots first."""
+    async def _plan(
+        self, route: Route, sample: list[Units], lines: int, overflow: bool
+    ) -> list[Ask]:
+        """An ask for each free slot, up to `lines`, or with `overflow` for every line."""
+        # Our unsent jobs will take some slots first.
         unsent = await self._jobs.unsent_by_provider()
         demand = Demand(
             await self._catalog.model_id(route.model),
@@ -167,11 +177,19 @@ class Intake:
             sum(units.units_out for units in sample) * lines // len(sample),
             route.limits,
         )
-        asks: list[Ask] = []
-        for ask, slots, _ in (await self._catalog.plan(route.window, [demand]))[0]:
-            asks += [ask] * min(slots - unsent.get(ask.provider_id, 0), lines - len(asks))
-        if not asks:
+        (offers,) = await self._catalog.plan(route.window, [demand])
+        if not offers:
             raise _no_provider()
+        asks: list[Ask] = []
+        for ask, slots, _ in offers:
+            asks += [ask] * min(slots - unsent.get(ask.provider_id, 0), lines - len(asks))
+        if overflow:
+            # Each provider gets a share of the rest that is in proportion to its slots.
+            planned, more = (
+                [ask for ask, slots, _ in offers for _ in range(slots)],
+                lines - len(asks),
+            )
+            asks += [planned[n * len(planned) // more] for n in range(more)]
         return asks
 
     async def _build(self, route: Route, drafts: list[Draft], asks: list[Ask]) -> None:

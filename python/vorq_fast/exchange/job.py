@@ -76,7 +76,7 @@ class Job:
     async def cancel(self, timeout: float = 60) -> Outcome:
         """Stops the job at no cost. Raises `not_cancellable` once a provider has claimed it."""
         deadline = time.monotonic() + timeout
-        await self._open().jobs.stop(self.key)
+        await self._open().jobs.stop([self.key])
         while (record := await self._open().jobs.record(self.key)).status == "queued":
             if time.monotonic() > deadline:
                 raise still_cancelling(timeout)

@@ -5,7 +5,7 @@ An open job is in one of these stages, and ends as `completed`, `failed` or `can
     new          stored, and waits to be sent
     sent         is being sent, alone or as a line of the upload in `file`
     filed        its batch was read, and it is not yet known whether the line was skipped
-    doubtful     refused, but an earlier copy may still arrive until `doubt_until`
+    doubtful     refused or unwanted, but an earlier copy may still arrive until `doubt_until`
     queued       the exchange has it
     in_progress  a provider has claimed it
 """

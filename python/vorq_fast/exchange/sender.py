@@ -1,8 +1,11 @@
 """Sends the journal's new jobs to the exchange, alone or in batch files."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 from .._core import Fees, Order, OrderBuilder
 from ..errors import Code, Error
@@ -14,7 +17,7 @@ from .wallet_jobs import MOST_BYTES_AT_ONCE
 
 # Jobs that are marked as sent at one time. The session lets eight of them out at once.
 _MOST_TAKEN = 64
-_REST = 1.0
+_REST, _LONGEST_REST = 1.0, 30.0
 _LONGEST_BATCH_POLL = 5.0
 _SINGLES, _BATCHES = "a job could not be sent", "a batch could not be sent"
 
@@ -41,6 +44,7 @@ class Sender:
         self.wake(singles=True, lines=True)
         self._sending: dict[asyncio.Task[None], int] = {}
         self._taking = self._uploading = False
+        self._failing_since = math.inf
 
     def wake(self, singles: bool, lines: bool) -> None:
         if singles:
@@ -52,6 +56,17 @@ class Sender:
     def busy(self) -> bool:
         """Whether some job has left the stage `new` and has yet to reach the exchange."""
         return self._taking or self._uploading or bool(self._sending)
+
+    async def _rest(self) -> None:
+        """Waits after a failure, for a tenth of the time since the failures began."""
+        self._failing_since = min(self._failing_since, time.monotonic())
+        await asyncio.sleep(
+            min(_REST + (time.monotonic() - self._failing_since) / 10, _LONGEST_REST)
+        )
+
+    def _succeeded(self, part: str) -> None:
+        self._troubles.clear(part)
+        self._failing_since = math.inf
 
     async def _fund(self, amount: int) -> None:
         await self._coordinator.funds.ensure(amount, self._top_up, self._stages.jobs.unsent)
@@ -92,12 +107,12 @@ class Sender:
             unsure = isinstance(error, WireError) and error.unsure
             if _passing(error):
                 self._troubles.note(_SINGLES, error)
-                await asyncio.sleep(_REST)
+                await self._rest()
                 await self._stages.put_back([parcel.key], unsure)
             else:
                 await self._stages.refused([(parcel._replace(unsure=unsure), error)])
         else:
-            self._troubles.clear(_SINGLES)
+            self._succeeded(_SINGLES)
             await self._stages.accepted(parcel.key)
         self._on_sent()
 
@@ -111,12 +126,12 @@ class Sender:
                     await self._follow(file, endpoint, window, since, poll, resumed=True)
                 while upload := await self._upload_some():
                     await self._follow(*upload, time.time(), poll, resumed=False)
-                self._troubles.clear(_BATCHES)
+                self._succeeded(_BATCHES)
             except Error as error:
                 if error.code == Code.LEDGER_UNAVAILABLE:
                     raise
                 self._troubles.note(_BATCHES, error)
-                await asyncio.sleep(_REST)
+                await self._rest()
                 self._lines_due.set()
             finally:
                 self._uploading = False
@@ -128,6 +143,11 @@ class Sender:
             lines, endpoint, window = await self._stages.take_lines()
             if not lines:
                 return None
+            if scout := next((line for line in lines if line.skips), None):
+                # Quotes can be a minute old, but a submission makes the exchange read its fees.
+                lines.remove(scout)
+                await self._stages.change([scout.key], "endpoint = ''")
+                await self._send(scout)
             try:
                 lines = await self._at_current_fees(lines)
                 if not (lines := await self._funded(lines)):
@@ -149,13 +169,13 @@ class Sender:
         fees = await self._coordinator.catalog.fees(max_age=0)
         builder = self._builder(fees)
         moved = await asyncio.to_thread(
-            lambda: {key: builder.reprice(order) for key, order, _ in lines if order.fees != fees}
+            lambda: {p.key: builder.reprice(p.order) for p in lines if p.order.fees != fees}
         )
         if not moved:
             return lines
         refused = await self._stages.reprice(moved)
         await self._stages.refused([(p, refused[p.key]) for p in lines if p.key in refused])
-        return [Parcel(k, moved.get(k, o), unsure) for k, o, unsure in lines if k not in refused]
+        return [p._replace(order=moved.get(p.key, p.order)) for p in lines if p.key not in refused]
 
     async def _funded(self, lines: list[Parcel]) -> list[Parcel]:
         """The lines that there is money for. The others are refused."""
@@ -182,21 +202,30 @@ class Sender:
     ) -> None:
         """Makes the file's batch, and waits until the exchange has held or skipped each line."""
         batches, pause = self._coordinator.batches, 0.1
-        try:
-            if not (resumed and await batches.find(file, since)):
-                await batches.create(file, endpoint, window)
-        except WireError as error:
-            # Most likely the upload has been deleted. Its lines are then found to be skipped.
-            if error.code != Code.EXCHANGE_REFUSED:
-                raise
+        doubt = partial(self._stages.doubt_file, file)
+        if missing := resumed and not await batches.find(file, since):
+            await doubt()
+        if not resumed or (missing and await self._stages.file_wanted(file)):
+            try:
+                await batches.create(file, endpoint, window, before_resending=doubt)
+            except WireError as error:
+                # Most likely the upload has been deleted. Its lines are then found to be skipped.
+                if error.code != Code.EXCHANGE_REFUSED:
+                    raise
         self._uploading = False
-        # A lost answer can leave the file with two batches, and either may hold a line.
-        while unread := [b for b in await batches.find(file, since) if b["status"] == "validating"]:
+        while True:
+            # A lost answer can leave the file with two batches, and either may hold a line.
+            found = await batches.find(file, since)
+            if not (unread := [batch for batch in found if batch["status"] == "validating"]):
+                break
             if not await self._stages.file_wanted(file):
                 for batch in unread:
                     await self._cancel(batch["id"])
             await asyncio.sleep(min(poll or pause, _LONGEST_BATCH_POLL))
             pause *= 1.5
+        # Under rules 0.2.0 lines are transactions, which may be mined after the batch is read.
+        if not await self._coordinator.catalog.prepaid() and not all(map(_all_failed, found)):
+            await doubt()
         await self._stages.file_read(file)
         self._on_sent()
 
@@ -206,6 +235,11 @@ class Sender:
         except WireError as error:
             if error.code != Code.EXCHANGE_REFUSED:
                 raise
+
+
+def _all_failed(batch: dict[str, Any]) -> bool:
+    counts = batch.get("request_counts")
+    return isinstance(counts, dict) and counts.get("failed", -1) == counts.get("total")
 
 
 def _file_of(lines: list[Parcel], endpoint: str) -> bytes:

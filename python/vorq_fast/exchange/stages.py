@@ -18,8 +18,7 @@ from .wallet_jobs import MOST_BYTES_AT_ONCE, OPEN, by_size
 _LINGER = 600
 _FEW_LINES, _MOST_SKIPS = 16, 3
 
-# A job that is in doubt is sent even so: only that tells whether there is one to cancel.
-_UNWANTED = "doubt_until = 0 AND (stop IS NOT NULL OR claim_by < ?)"
+_UNWANTED = "(stop IS NOT NULL OR claim_by < ?)"
 
 
 class Parcel(NamedTuple):
@@ -28,6 +27,7 @@ class Parcel(NamedTuple):
     key: str
     order: Order
     unsure: bool
+    skips: int
 
 
 class Watched(NamedTuple):
@@ -85,14 +85,14 @@ class Stages:
     def _take(
         self, connection: Connection, kind: str, values: tuple[Any, ...], most: int, room: int
     ) -> list[Parcel]:
-        sql = f"""SELECT key, size, doubt_until FROM vorq_jobs WHERE {OPEN} AND stage = 'new'
+        sql = f"""SELECT key, size, doubt_until, skips FROM vorq_jobs WHERE {OPEN} AND stage = 'new'
             AND NOT ({_UNWANTED}) AND {kind} ORDER BY created_at LIMIT {most}"""
         rows = connection.rows(sql, (self._wallet, time.time(), *values))
         rows = next(by_size(rows, lambda row: row[1], room), [])
         keys = [row[0] for row in rows]
         connection.rows_in("UPDATE vorq_jobs SET stage = 'sent', file = NULL WHERE key", keys)
         orders = self.jobs.orders(connection, keys)
-        return [Parcel(key, orders[key], doubt_until > 0) for key, _, doubt_until in rows]
+        return [Parcel(key, orders[key], doubt > 0, skips) for key, _, doubt, skips in rows]
 
     async def accepted(self, key: str) -> None:
         await self.jobs.store.awrite_merged(self._accept_all, key)
@@ -141,7 +141,14 @@ class Stages:
         return bool(await self.jobs.read(f"{sql} LIMIT 1", file))
 
     async def file_read(self, file: str) -> None:
-        sql = f"UPDATE vorq_jobs SET stage = 'filed' WHERE {OPEN} AND stage = 'sent' AND file = ?"
+        await self._change_file(file, "stage = 'filed'")
+
+    async def doubt_file(self, file: str) -> None:
+        """Notes that the file's lines may become jobs even after they seem to have been skipped."""
+        await self._change_file(file, f"doubt_until = {self._doubt()}")
+
+    async def _change_file(self, file: str, changes: str) -> None:
+        sql = f"UPDATE vorq_jobs SET {changes} WHERE {OPEN} AND stage = 'sent' AND file = ?"
         await self._lease.write(lambda connection: connection.change(sql, (self._wallet, file)))
 
     async def reprice(self, orders: dict[str, Order]) -> dict[str, Error]:
@@ -184,12 +191,16 @@ class Stages:
         )
 
     async def end_unwanted(self) -> None:
-        """Ends the jobs that were cancelled, or ran out of time, before they were sent."""
-        sql = f"SELECT key, stop FROM vorq_jobs WHERE {OPEN} AND stage = 'new' AND {_UNWANTED}"
+        """Ends the unsent jobs that are cancelled or out of time. One in doubt is watched first."""
+        sql = f"SELECT key, stop, doubt_until FROM vorq_jobs WHERE {OPEN} AND stage = 'new'"
+        sql += f" AND {_UNWANTED}"
 
         def write(connection: Connection) -> None:
             rows = connection.rows(f"{sql} LIMIT 5000", (self._wallet, time.time()))
-            end(connection, self.jobs, [unpaid(key, stopped(stop)) for key, stop in rows])
+            sure = [unpaid(key, stopped(stop)) for key, stop, doubt in rows if not doubt]
+            end(connection, self.jobs, sure)
+            watch = "UPDATE vorq_jobs SET stage = 'doubtful', error_code = NULL WHERE key"
+            connection.rows_in(watch, [key for key, _, doubt in rows if doubt])
 
         while await self.jobs.read(f"{sql} LIMIT 1", time.time()):
             await self._lease.write(write)

@@ -138,26 +138,25 @@ class WalletJobs(DepositSlot):
     async def keep_results(self, sealed: list[tuple[str, bytes]]) -> None:
         await self.store.awrite(lambda connection: connection.save(_RESULTS, sealed))
 
-    async def stop(self, key: str | None) -> int:
-        """Asks the driver to cancel a job, or with `None` every job. Returns the last `ending`."""
+    async def stop(self, keys: Collection[str] | None) -> int:
+        """Asks the driver to cancel jobs, or with `None` all. Returns the last `ending`."""
 
         def write(connection: Connection) -> int:
             connection.change("UPDATE vorq_wallets SET stops = stops + 1 WHERE id = ?", (self.id,))
             sql = "UPDATE vorq_jobs SET stop = 'cancelled' WHERE"
-            if key is None:
+            if keys is None:
                 connection.change(f"{sql} {OPEN}", (self.id,))
             else:
-                connection.change(f"{sql} key = ?", (key,))
+                connection.rows_in(f"{sql} key", keys)
             return int(self.lock(connection, "endings")[0])
 
         return await self.store.awrite(write)
 
     async def stopping(self) -> bool:
-        """Whether some job is asked to stop, and is neither over nor claimed."""
-        sql = (
-            f"SELECT 1 FROM vorq_jobs WHERE {OPEN} AND stop IS NOT NULL AND stage <> 'in_progress'"
-        )
-        return bool(await self.read(f"{sql} LIMIT 1"))
+        """Whether some job is asked to stop, and may be waiting on the exchange."""
+        sql = f"""SELECT 1 FROM vorq_jobs WHERE {OPEN} AND stop IS NOT NULL
+            AND stage NOT IN ('in_progress', 'doubtful') LIMIT 1"""
+        return bool(await self.read(sql))
 
     async def count_stopped(self, after: int) -> tuple[int, int]:
         """How many jobs were cancelled since the ending `after`, and how many are claimed."""

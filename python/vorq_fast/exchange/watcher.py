@@ -11,7 +11,6 @@ from .._core import parse_usd
 from ..errors import Code, Error
 from .billing import Ending, settle, stopped, unpaid
 from .protocol import Coordinator, WireError, reading
-from .protocol.catalog import MAX_CLOCK_SKEW
 from .protocol.wire import name, whole
 from .stages import Stages, Watched
 from .tasks import Troubles, for_each
@@ -30,6 +29,8 @@ _FEW, _PAGE_COST = 4, 25
 _READS_AT_ONCE, _READS_A_STEP = 8, 500
 _SHORTEST_WAIT, _LONGEST_WAIT, _JOBS_A_SECOND = 0.25, 60, 2000
 _LONGEST_WAIT_TO_CANCEL, _FEES_AGE = 2, 30
+# How long the exchange may take to show what it has accepted.
+_INDEX_LAG = 10
 _PART = "running jobs could not be followed"
 
 
@@ -40,7 +41,7 @@ class _Round:
     unseen: dict[str, Watched]
     waiting: list[tuple[Watched, Any]] = field(default_factory=list)
     absent: list[Watched] = field(default_factory=list)
-    expired: dict[str, float] = field(default_factory=dict)
+    since: dict[tuple[str, str], float] = field(default_factory=dict)
     fault: Error | None = None
     failures: int = 0
 
@@ -52,7 +53,8 @@ class Watcher:
         self._coordinator, self._stages = coordinator, stages
         self._poll, self._troubles = poll, troubles
         self._due, self._shortest = 0.0, poll or _SHORTEST_WAIT
-        self._expired: dict[str, float] = {}
+        self._seen_since: dict[tuple[str, str], float] = {}
+        self._cancelled_at: dict[str, float] = {}
 
     def look_now(self) -> None:
         self._due = 0
@@ -98,9 +100,9 @@ class Watcher:
         rest = list(round.unseen.values())
         for start in range(0, len(rest), _READS_A_STEP):
             await self._read_each(round, rest[start : start + _READS_A_STEP])
-        await self._judge_absent(round.absent)
+        await self._judge_absent(round)
         await self._cancel_stuck(round)
-        self._expired = round.expired
+        self._seen_since = round.since
         if round.fault:
             raise round.fault
 
@@ -184,33 +186,43 @@ class Watcher:
             return Ending(job.key, "cancelled", paid, stopped(job.stop or Code.CANCELLED))
         if cause != _EXPIRED:
             return Ending(job.key, "failed", paid, Error(Code.JOB_FAILED, _FAILURES[cause]))
-        round.expired[job.key] = first_seen = self._expired.get(job.key, time.time())
+        first_seen = self._since(round, "expired", job)
         if not self._coordinator.jobs.ended({**facts, "expires_at": job.expires_at}, first_seen):
             return None
         return Ending(job.key, "cancelled", paid, stopped(job.stop))
 
-    async def _judge_absent(self, jobs: list[Watched]) -> None:
+    async def _judge_absent(self, round: _Round) -> None:
         """Jobs that the exchange does not have. One that it once showed as claimed stays open."""
-        now, endings = time.time(), []
-        await self._stages.skipped([job.key for job in jobs if job.stage == "filed"])
-        for job in jobs:
+        now, endings, dropped = time.time(), [], []
+        await self._stages.skipped([job.key for job in round.absent if job.stage == "filed"])
+        for job in round.absent:
             if job.stage == "doubtful" and now > job.doubt_until:
                 record = await self._stages.jobs.record(job.key)
-                error = Error(record.error_code or "", record.error_reason or "")
-                endings.append(unpaid(job.key, error))
-            elif job.stage == "queued" and now > job.expires_at + MAX_CLOCK_SKEW:
-                endings.append(unpaid(job.key, stopped(job.stop)))
+                refusal = record.error_code and Error(record.error_code, record.error_reason or "")
+                endings.append(unpaid(job.key, refusal or stopped(job.stop)))
+            elif job.stage == "queued" and now > self._since(round, "absent", job) + _INDEX_LAG:
+                # Its transaction was reverted or undone after the exchange had said yes.
+                dropped.append(job.key)
+        await self._stages.put_back(dropped, unsure=True)
         await self._stages.end(endings)
+
+    def _since(self, round: _Round, what: str, job: Watched) -> float:
+        """When this was first seen of the job, in the rounds up to this one that all saw it."""
+        round.since[what, job.key] = first = self._seen_since.get((what, job.key), time.time())
+        return first
 
     async def _cancel_stuck(self, round: _Round) -> None:
         """Cancels the waiting jobs that are asked to stop, are overdue, or cannot be claimed."""
         now, stranded = time.time(), await self._stranded(round)
+        self._cancelled_at = {
+            k: at for k, at in self._cancelled_at.items() if now < at + _INDEX_LAG
+        }
         stuck, causes = [], defaultdict(list)
         for job, _ in round.waiting:
             cause = job.stop or (Code.UNCLAIMED if now > job.claim_by else None)
             if not cause and job.key in stranded:
                 cause = Code.GAS_CHANGED
-            if cause:
+            if cause and job.key not in self._cancelled_at:
                 stuck.append(job)
             if cause != job.stop:
                 causes[str(cause)].append(job.key)
@@ -220,6 +232,7 @@ class Watcher:
         async def cancel(job: Watched) -> None:
             try:
                 if await self._coordinator.jobs.cancel(job.id) == "cancelled":
+                    self._cancelled_at[job.key] = time.time()
                     self._due = min(self._due, time.monotonic() + _SHORTEST_WAIT)
             except Error as error:
                 round.fault = error

@@ -1,7 +1,7 @@
 """The coordinator's protocol under both rule sets, over any function that sends a request."""
 
-from .batches import MAX_LINES, Batches, Upload
-from .catalog import Catalog, Demand, Limits, Offer
+from .batches import Batches, Upload
+from .catalog import MAX_LINES, Catalog, Demand, Limits, Offer
 from .funds import Balance, DepositSlot, Funds
 from .jobs import Jobs
 from .session import MAX_FILE, Reply, Session

@@ -1,15 +1,15 @@
 """Files and batches."""
 
+import asyncio
 import secrets
 import time
+from collections.abc import Awaitable, Callable
 from typing import Any, Literal, NamedTuple
 
 from ...errors import Code, Error
 from .catalog import MAX_CLOCK_SKEW, WINDOWS
 from .session import MAX_FILE, Session, pause
 from .wire import WireError, in_doubt, name, objects, reading, whole
-
-MAX_LINES = 50_000
 
 _MOST_PAGES = 100
 
@@ -31,7 +31,8 @@ class Batches:
         part = f"--{mark}\r\nContent-Disposition: form-data; name="
         head = f'{part}"purpose"\r\n\r\n{purpose}\r\n{part}"file"; filename="{purpose}"\r\n'
         head += "Content-Type: application/octet-stream\r\n\r\n"
-        form = b"".join([head.encode(), content, f"\r\n--{mark}--\r\n".encode()])
+        pieces = [head.encode(), content, f"\r\n--{mark}--\r\n".encode()]
+        form = await asyncio.to_thread(b"".join, pieces)
         kind = f"multipart/form-data; boundary={mark}"
         reply = await self._session.call("POST", "/v1/files", form, auth=True, content_type=kind)
         with reading("file"):
@@ -42,9 +43,17 @@ class Batches:
         return (await self._session.call("GET", path, auth=True, limit=MAX_FILE, parse=False)).body
 
     async def create(
-        self, file_id: str, endpoint: str, window: int, metadata: dict[str, str] | None = None
+        self,
+        file_id: str,
+        endpoint: str,
+        window: int,
+        metadata: dict[str, str] | None = None,
+        before_resending: Callable[[], Awaitable[None]] | None = None,
     ) -> dict[str, Any]:
-        """Makes a batch of an upload. After a lost answer it looks for the batch, then resends."""
+        """Makes a batch of an upload. After a lost answer it looks for the batch, then resends.
+
+        The first request may still arrive after that, and make a second batch of the same lines.
+        """
         body: dict[str, Any] = {"input_file_id": file_id, "endpoint": endpoint}
         body["completion_window"] = WINDOWS[window]
         if metadata:
@@ -66,6 +75,8 @@ class Batches:
                         return found[-1]
                     if attempt == self._session.retries or not error.unsure:
                         raise
+                if before_resending:
+                    await before_resending()
                 attempt += 1
         except WireError as error:
             if unsure:

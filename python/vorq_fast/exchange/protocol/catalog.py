@@ -14,7 +14,9 @@ from .wire import WireError, name, objects, reading, whole
 
 WINDOWS = {3600: "1h", 86400: "24h"}
 MAX_CLOCK_SKEW = 600
+MAX_LINES = 50_000
 
+_USDC_DECIMALS = 6
 _MAX_UINT32 = 2**32 - 1
 _PLAN_ENTRIES = 16
 _MOST_ROWS = 100_000
@@ -81,16 +83,23 @@ class Catalog:
         if self._network is None:
             body = await self.chain()
             try:
-                self._network = Network.from_wire(body, self._rules)
+                network = Network.from_wire(body, self._rules)
             except Error as error:
                 if error.code == Code.UNKNOWN_REGISTRY and self._assume:
-                    self._network = Network.from_wire(body, self._assume)
+                    network = Network.from_wire(body, self._assume)
                 elif error.path == "rules" or error.code.endswith("_registry"):
                     raise
                 else:
                     self._chain = None
                     with reading("chain"):
                         raise
+            # Every limit is in USD, so a coordinator that could choose the decimals would lift all.
+            if network.decimals != _USDC_DECIMALS:
+                reason = (
+                    f"the exchange says that USDC has {network.decimals} decimals, and it has 6"
+                )
+                raise WireError(Code.BAD_ANSWER, reason)
+            self._network = network
         return self._network
 
     async def prepaid(self) -> bool:
@@ -282,7 +291,7 @@ def _ask(row: dict[str, Any], model_id: int, window: int, network: Network) -> A
 def _entry(demand: Demand) -> dict[str, Any]:
     # The sums only rank providers, so they can shrink together until they fit.
     shrink = max(demand.units_in, demand.units_out) // _MAX_UINT32 + 1
-    entry: dict[str, Any] = {"model_id": demand.model_id, "lines": demand.lines}
+    entry: dict[str, Any] = {"model_id": demand.model_id, "lines": min(demand.lines, MAX_LINES)}
     entry.update(units_in=demand.units_in // shrink, units_out=demand.units_out // shrink)
     if demand.limits.providers:
         entry["providers"] = list(demand.limits.providers)

@@ -104,9 +104,10 @@ class Funds:
             try:
                 return await self._withdraw(amount, before)
             except WireError as error:
-                if error.wire_code != "StaleOp" or error.unsure:
+                # Each second serves one withdrawal, and another process may have used this one.
+                stale = error.wire_code == "StaleOp" and not error.unsure
+                if not stale or (await self.balance()).balance != before.balance:
                     raise
-            # Each second serves one withdrawal, and another process may have used this one.
             return await self._withdraw(amount, before)
 
     async def _withdraw(self, amount: int, before: Balance) -> Balance:
@@ -179,21 +180,23 @@ class Funds:
         try:
             balance = await self._move("/v1/deposits", body)
         except WireError as error:
-            if _undecided(error):
-                raise in_doubt(error, "the deposit may still go through") from None
-            await self.slot.clear(body)
-            error.unsure = False
+            refusal = error
             if error.wire_code == "unknown":
                 reason = f"the token refused the deposit; the wallet may lack USDC ({error.reason})"
-                raise reworded(error, Code.INSUFFICIENT_BALANCE, reason) from None
-            raise
+                refusal = reworded(error, Code.INSUFFICIENT_BALANCE, reason)
+            if _undecided(error):
+                raise in_doubt(refusal, "the deposit may still go through") from None
+            await self.slot.clear(body)
+            raise refusal from None
         await self.slot.clear(body)
         self._refused = None
         return balance
 
     async def _move(self, path: str, body: Any) -> Balance:
         try:
-            reply = await self._session.call("POST", path, body, auth=True, queued=True)
+            reply = await self._session.call(
+                "POST", path, body, auth=True, queued=True, relayed=True
+            )
         except WireError as error:
             if error.code == Code.RATE_LIMITED:
                 raise reworded(error, Code.DEPOSIT_LIMIT, error.reason) from None
@@ -224,4 +227,8 @@ def shortage(amount: int, available: int, network: Network) -> Error:
 
 
 def _undecided(error: WireError) -> bool:
-    return error.code in (Code.EXCHANGE_UNAVAILABLE, Code.BAD_ANSWER, Code.LOGIN_FAILED)
+    return error.unsure or error.code in (
+        Code.EXCHANGE_UNAVAILABLE,
+        Code.BAD_ANSWER,
+        Code.LOGIN_FAILED,
+    )

@@ -10,7 +10,7 @@ from ..._core import Fees, Order, parse_usd
 from ...errors import Code, Error
 from .batches import Batches
 from .catalog import MAX_CLOCK_SKEW, Catalog
-from .session import MAX_FILE, Session, pause, read_url, refusal
+from .session import MAX_FILE, Reply, Session, pause, read_url, refusal
 from .wire import Lost, Request, WireError, cleaned, in_doubt, name, objects, reading, whole
 
 Reprice: TypeAlias = Callable[[Order, Fees], Awaitable[Order]]
@@ -55,7 +55,9 @@ class Jobs:
                 if order.needs_upload and cid is None:
                     cid = (await self._batches.upload("input", order.container)).cid
                 try:
-                    quote, task_cid = await self._post(order, cid)
+                    reply = await self._post(order, cid)
+                    unsure |= reply.unsure
+                    quote, task_cid = _verdict(reply, order)
                 except WireError as error:
                     unsure, lost = unsure or error.unsure, lost + 1
                     if error.wire_code == "unknown_container":
@@ -90,21 +92,12 @@ class Jobs:
             raise doubt
         return order, _task_cid(job["vorq"])
 
-    async def _post(self, order: Order, cid: str | None) -> tuple[Any, str | None]:
-        """One submission: a new quote, or else `None` and the `task_cid` if the answer has one."""
+    async def _post(self, order: Order, cid: str | None) -> Reply:
         body = order.body_with_cid(cid) if cid else order.body
-        reply = await self._session.call(
-            "POST", "/v1/jobs", body, repeat=False, accept=(409,), queued=True
+        relayed = not await self._catalog.prepaid()
+        return await self._session.call(
+            "POST", "/v1/jobs", body, repeat=False, accept=(409,), queued=True, relayed=relayed
         )
-        data = reply.data if isinstance(reply.data, dict) else {}
-        if reply.status == 409 and "quote" in data:
-            return data, None
-        if reply.status != 409 and str(data.get("job_id")).lower() == order.job_id:
-            return None, _task_cid(data)
-        error = refusal(reply, data)
-        if error.wire_code == "DuplicateJob":
-            return None, None
-        raise error
 
     async def _meet(self, order: Order, answer: Any, reprice: Reprice, fund: Fund) -> Order:
         """Of a quote, only the fees are taken: the amount is worked out from the order's terms."""
@@ -155,7 +148,10 @@ class Jobs:
         return self._session.pages(f"/evm/jobs?{query}", "jobs")
 
     async def cancel(self, job_id: str) -> Literal["cancelled", "closed", "leased", "unknown"]:
-        """`closed`: claimed or ended, perhaps by a copy of this request. `leased`: try later."""
+        """`closed`: claimed or ended, perhaps by a copy of this request. `leased`: try later.
+
+        Under rules 0.2.0 a job that has ended answers `cancelled` too, so read it afterwards.
+        """
         path, issued_at = f"{_path(job_id)}/cancel", int(time.time())
         network = await self._catalog.network()
         signature = self._session.wallet.sign_cancel(job_id, issued_at, network)
@@ -195,6 +191,19 @@ class Jobs:
         error = WireError(Code.RESULT_UNAVAILABLE, f"the storage gateway {why}")
         error.status = last_status
         raise error
+
+
+def _verdict(reply: Reply, order: Order) -> tuple[Any, str | None]:
+    """A submission's new quote, or else `None` and the `task_cid` if the answer has one."""
+    data = reply.data if isinstance(reply.data, dict) else {}
+    if reply.status == 409 and "quote" in data:
+        return data, None
+    if reply.status != 409 and str(data.get("job_id")).lower() == order.job_id:
+        return None, _task_cid(data)
+    error = refusal(reply, data)
+    if error.wire_code == "DuplicateJob":
+        return None, None
+    raise error
 
 
 def _path(job_id: str) -> str:

@@ -10,6 +10,7 @@ from contextlib import nullcontext
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
+from ..._core import require_loadable
 from ...errors import Code, Error
 from .wire import Answer, Lost, Request, Send, Wallet, WireError, cleaned, objects, reading, whole
 
@@ -20,6 +21,8 @@ _MOST_IN_FLIGHT = 8
 _MOST_PAGES, _PAGE_ROWS = 1000, 1000
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 30
 _EARLY_LOGIN = 60
+# The 503s that come before any transaction.
+_EARLY = ("not_ready", "pinner_unavailable")
 _VISIBLE = re.compile(r"[!-~]{1,1024}")
 
 
@@ -116,6 +119,7 @@ class Session:
         repeat: bool = True,
         accept: Container[int] = (),
         queued: bool = False,
+        relayed: bool = False,
         limit: int = MAX_ANSWER,
         content_type: str = "application/json",
         parse: bool = True,
@@ -124,7 +128,8 @@ class Session:
 
         A refusal is sent again only if the coordinator calls it retryable, and a lost answer only
         with `repeat`. `accept` has the statuses besides 2xx that are answers. A `queued` request
-        takes one of the eight places that the coordinator has for a wallet.
+        takes one of the eight places that the coordinator has for a wallet. A `relayed` one
+        becomes a transaction, which may have gone out although the coordinator lost the chain.
         """
         if not (body is None or isinstance(body, bytes)):
             body = json.dumps(body).encode()
@@ -148,18 +153,20 @@ class Session:
                 failure.unsure = lost.reached
                 again = repeat or not lost.reached
             else:
-                good = 200 <= answer.status < 300
-                data = (
-                    _json(answer.body)
-                    if len(answer.body) <= limit and (parse or not good)
-                    else None
-                )
-                if len(answer.body) <= limit and (
+                good, fits = 200 <= answer.status < 300, len(answer.body) <= limit
+                if token and not good:
+                    answer = answer._replace(body=answer.body.replace(token.encode(), b"..."))
+                data = _json(answer.body) if fits and (parse or not good) else None
+                usable = (
                     (data is not None or not parse) if good else answer.status in accept and data
-                ):
+                )
+                if fits and usable:
                     return Reply(*answer, data, unsure)
                 failure = refusal(answer, data, limit)
-                again = _may_resend(answer, failure, repeat) and len(answer.body) <= limit
+                failure.unsure |= (
+                    relayed and answer.status == 503 and failure.wire_type not in _EARLY
+                )
+                again = fits and _may_resend(answer, failure, repeat)
                 if answer.status == 401 and token and self._wallet:
                     self._token = None if self._token == token else self._token
                     again = True
@@ -228,6 +235,8 @@ def _may_resend(answer: Answer, failure: WireError, repeat: bool) -> bool:
 
 def _json(body: bytes) -> Any:
     try:
+        # The SDK lifts Python's recursion limit, and then deep nesting would crash the parser.
+        require_loadable(body)
         return json.loads(body)
     except (ValueError, RecursionError):
         return None
