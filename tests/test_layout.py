@@ -39,6 +39,7 @@ PARTS = {
     "cli": {
         "_core",
         "_files",
+        "_store",
         "market",
         "metering",
         "batch",

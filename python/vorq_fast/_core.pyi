@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from decimal import Decimal
-from typing import Any, Literal, Never, Self, TypeAlias, TypeVar, final, overload
+from typing import Any, Literal, Never, Self, SupportsIndex, TypeAlias, TypeVar, final, overload
 
 from typing_extensions import disjoint_base
 
@@ -757,7 +757,13 @@ class VerifiedOrder(Value):
 
     __match_args__: tuple[str, ...]
     def __new__(
-        cls, owner: str, job_id: str, terms: Terms, cap: int, amount: int | None
+        cls,
+        owner: str,
+        job_id: str,
+        terms: Terms,
+        cap: int,
+        amount: int | None,
+        url: str | None = None,
     ) -> Self: ...
     @property
     def owner(self) -> str: ...
@@ -773,6 +779,9 @@ class VerifiedOrder(Value):
     @property
     def amount(self) -> int | None:
         """What the order locks, if that is signed or `fees` were given."""
+    @property
+    def url(self) -> str | None:
+        """The endpoint that a line of a batch file names."""
 
 @final
 class OpenedOrder(VerifiedOrder):
@@ -789,6 +798,7 @@ class OpenedOrder(VerifiedOrder):
         custom_id: str | None,
         counted_in: int,
         counted_out: int | None,
+        url: str | None = None,
     ) -> Self: ...
     @property
     def input(self) -> dict[str, Any]:
@@ -854,7 +864,7 @@ def open_order(
     body: _Json,
     network: Network,
     key: BoxKey,
-    expect: _Shape = "text",
+    expect: _Shape | None = None,
     *,
     owners: Iterable[str] | None = None,
     fees: Fees | None = None,
@@ -862,14 +872,17 @@ def open_order(
     now: float | None = None,
     container: _Bytes | None = None,
 ) -> OpenedOrder:
-    """Verifies an order, decrypts it, and counts it again under the model's shape, `expect`."""
+    """Verifies an order, decrypts it, and counts it again under the model's shape.
+
+    That is `expect`, or else the ask's shape, or else text.
+    """
 
 @overload
 def open_orders(
     bodies: Iterable[_Json],
     network: Network,
     key: BoxKey,
-    expect: _Shape = "text",
+    expect: _Shape | None = None,
     *,
     owners: Iterable[str] | None = None,
     fees: Fees | None = None,
@@ -885,7 +898,7 @@ def open_orders(
     bodies: Iterable[_Json],
     network: Network,
     key: BoxKey,
-    expect: _Shape = "text",
+    expect: _Shape | None = None,
     *,
     owners: Iterable[str] | None = None,
     fees: Fees | None = None,
@@ -989,7 +1002,7 @@ _Basis: TypeAlias = Literal["estimate", "reported"]
 
 def charge(
     reply: _Reply,
-    requested: int | None = 4096,
+    requested: SupportsIndex | str | None = None,
     reported: object = None,
     basis: _Basis = "estimate",
     floor: int = 20,
