@@ -9,13 +9,17 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import forgery
+import references
 from law import jobs
 from law.market import Market
-from law.test_money import usd
+from law.outputs import JOB_ID
+from law.spellings import CASES
+from law.test_money import _jobs, _lines, _listed, naming, usd
 from law.test_results import results
 from law.test_verifying import near_misses
 from law.twins import json_text
 from law.values import json_texts
+from metering.test_law import replies
 
 CORPUS = Path(__file__).parent / "corpus"
 
@@ -36,6 +40,10 @@ def line(request, url, steering):
 URLS = ["/v1/responses", "/v1/chat/completions", "/v1/embeddings"]
 STEERING = [{}, {"max_rate_in": "0.05", "max_rate_out": "1", "provider": 7, "units_out": 9}]
 BODIES = [body for venue in ("chain", "private") for body, _ in near_misses(Market(venue))]
+FILES = [
+    *(make(40, 30) for make in (references.png, references.jpeg, references.webp)),
+    references.mp4(40, 30, 2),
+]
 SEEDS = {
     "json": json_texts | as_text(jobs.requests),
     "usd": after_a_choice(usd.map(lambda text: str(text).encode(errors="replace"))),
@@ -43,6 +51,10 @@ SEEDS = {
     "container": after_a_choice(as_text(jobs.honest.map(forgery.envelope))),
     "result": as_text(results),
     "line": as_text(st.builds(line, jobs.honest, *map(st.sampled_from, (URLS, STEERING)))),
+    "request": after_a_choice(as_text(st.sampled_from([case.request for case in CASES]))),
+    "row": as_text((_jobs | _listed | _lines).map(lambda row: naming(row, JOB_ID))),
+    "reply": as_text(replies),
+    "reference": st.sampled_from([bytes([n]) + file for n, file in enumerate(FILES)]),
 }
 
 

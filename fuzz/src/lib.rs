@@ -1,5 +1,7 @@
 //! The keys, networks and ask that the targets share. The seeds are made with the same ones.
 
+pub mod opening;
+
 use std::sync::{Arc, LazyLock};
 
 use vorq_fast::crypto::Secret;
@@ -7,7 +9,9 @@ use vorq_fast::crypto::x25519::SecretKey;
 use vorq_fast::json::{self, Document, Framed, Node};
 use vorq_fast::money::{Fees, Rates};
 use vorq_fast::network::{Ask, Network, Venue};
-use vorq_fast::order::{Checks, Ed25519Signer, Received, Signer, Verified, Wallet, verify_many};
+use vorq_fast::order::{
+    Checks, Ed25519Signer, Received, Signer, Submission, Verified, Wallet, verify_many,
+};
 use vorq_fast::rules::Rules;
 use vorq_fast::units::Shape;
 
@@ -63,13 +67,22 @@ impl Client {
     pub fn verify(&self, order: Received) -> Result<Verified> {
         let owners = Some([self.signer.account().address].into());
         let checks = Checks { now: NOW, owners, fees: Some(FEES), ask: Some(ask()) };
-        verify_many(vec![Ok(order)], &self.network, &checks)?.swap_remove(0)
+        verify_many(vec![Ok(Submission { order, url: None })], &self.network, &checks)?
+            .swap_remove(0)
     }
 }
 
 pub fn ask() -> Ask {
     let box_key = *PROVIDER.public();
-    Ask { model_id: 3, provider_id: 7, box_key, rates: RATES, decimals: 6, sla_secs: 86_400 }
+    Ask {
+        model_id: 3,
+        provider_id: 7,
+        box_key,
+        rates: RATES,
+        decimals: 6,
+        sla_secs: 86_400,
+        shape: None,
+    }
 }
 
 pub fn canonical(node: &impl Node) -> Result<Vec<u8>> {

@@ -3,10 +3,11 @@
 
 use vorq_fast::crypto::keccak;
 use vorq_fast::error::Code;
-use vorq_fast::order::{self, Received, Signed, Signer};
+use vorq_fast::order::{Paid, Received, Signer};
 use vorq_fast::rules::DAY;
 use vorq_fast::units::Shape;
-use vorq_fast_fuzz::{CLIENTS, Client, FEES, NOW, PROVIDER, RATES, accepted, bytes_of};
+use vorq_fast_fuzz::opening::open;
+use vorq_fast_fuzz::{CLIENTS, Client, FEES, NOW, RATES, accepted, bytes_of};
 
 libfuzzer_sys::fuzz_target!(|body: &[u8]| {
     for client in &*CLIENTS {
@@ -39,7 +40,7 @@ fn sign(Client { signer, network }: &Client, order: &Received) -> Received {
         Signer::Wallet(key) => key.sign_payment(&job_id, amount, terms.expires_at, network).ok(),
         Signer::Ed25519(_) => None,
     };
-    Received { signed: Signed { terms, owner, job_id, signature, amount, auth_sig }, container }
+    Received { signed: Paid { terms, owner, job_id, signature, amount, auth_sig }, container }
 }
 
 fn check_signed(client: &Client, order: Received) {
@@ -55,7 +56,7 @@ fn check_signed(client: &Client, order: Received) {
     assert!((NOW + 1..=NOW + u64::from(DAY)).contains(&terms.expires_at));
     assert!(terms.rates.rate_in >= RATES.rate_in && terms.rates.rate_out >= RATES.rate_out);
     assert!(verified.cap.bit_len() <= 53 && amount >= FEES.quote(verified.cap).amount());
-    let opened = order::open(verified, client.network.rules, &PROVIDER, Shape::Text);
+    let opened = open(verified, client.network.rules, Shape::Text);
     if let Some(opened) = accepted(opened) {
         assert!(opened.input.len() / 4 <= terms.units_in as usize + 160);
     }

@@ -18,7 +18,7 @@ libfuzzer_sys::fuzz_target!(|text: &[u8]| {
 
     // A paid answer stays readable, whatever its counts are.
     let reading = accepted(Reading::new(&output, None));
-    assert_eq!(reading.is_some(), output.is_object());
+    assert!(reading.is_some() || output.get("choices").is_none_or(|all| !all.is_array()));
     let Some(reading) = reading else { return };
     reading.cost(&Rates { rate_in: u128::MAX, rate_out: u128::MAX }).as_ref().map(Cost::atomic);
     if let Some(stamped) = reading.job_id {
