@@ -35,7 +35,7 @@ pub use self::inverse::invert;
 #[cfg(any(test, target_arch = "x86_64"))]
 use self::on::On;
 use self::secp256k1::{GroupOrder, Secp256k1};
-use self::table::Table;
+use self::table::Multiples;
 pub use self::wiped::Wiped;
 use super::Backend;
 
@@ -46,13 +46,13 @@ pub type Residue = ConstMontyForm<GroupOrder, { U256::LIMBS }>;
 pub type Affine = [U256; 2];
 
 /// The multiples of an X25519 public key. Like the next two, it suits only the kernels that made it.
-pub struct RecipientTable(Table<Edwards, 3>);
+pub struct RecipientTable(Multiples<Edwards, 3>);
 
 /// The multiples of a secp256k1 public key.
-pub struct WalletTable(Table<Secp256k1, 2>);
+pub struct WalletTable(Multiples<Secp256k1, 2>);
 
 /// The multiples of an Ed25519 public key.
-pub struct SignerTable(Table<Edwards, 3>);
+pub struct SignerTable(Multiples<Edwards, 3>);
 
 /// The curve kernels on one type of lanes. A blind is 256 random bits. Scalars are below the order
 /// of their group, unless they are clamped. The coordinates of a result that has none, such as

@@ -11,13 +11,13 @@ use super::field::Field;
 use super::lanes::Lanes;
 use super::point::{Curve, Point, affine};
 use super::secp256k1::{self, Secp256k1};
-use super::table::Table;
+use super::table::Multiples;
 use super::{Affine, Curves, RecipientTable, SignerTable, WalletTable, Wiped, ladder, nonces};
 
 /// The tables are built on first use. No lock guards them, so a fork cannot leave one half made.
 pub struct On<F> {
-    generator: OnceBox<Table<Secp256k1, 2>>,
-    base: OnceBox<Table<Edwards, 3>>,
+    generator: OnceBox<Multiples<Secp256k1, 2>>,
+    base: OnceBox<Multiples<Edwards, 3>>,
     field: PhantomData<fn() -> F>,
 }
 
@@ -26,13 +26,13 @@ impl<F: Field> On<F> {
         Box::new(Self { generator: OnceBox::new(), base: OnceBox::new(), field: PhantomData })
     }
 
-    fn generator(&self) -> &Table<Secp256k1, 2> {
-        self.generator.get_or_init(|| Box::new(Table::new::<F>(&secp256k1::HALF_GENERATOR)))
+    fn generator(&self) -> &Multiples<Secp256k1, 2> {
+        self.generator.get_or_init(|| Box::new(Multiples::new::<F>(&secp256k1::HALF_GENERATOR)))
     }
 
-    fn base(&self) -> &Table<Edwards, 3> {
+    fn base(&self) -> &Multiples<Edwards, 3> {
         let half = || edwards::decompress(&edwards::HALF_BASE);
-        self.base.get_or_init(|| Box::new(Table::new::<F>(&half())))
+        self.base.get_or_init(|| Box::new(Multiples::new::<F>(&half())))
     }
 
     /// Each clamped scalar times the base point, which has prime order.
@@ -43,8 +43,8 @@ impl<F: Field> On<F> {
     }
 }
 
-fn edwards_table<F: Field>(half: &EdwardsPoint) -> Table<Edwards, 3> {
-    Table::new::<F>(&edwards::decompress(&U256::from_le_slice(half.compress().as_bytes())))
+fn edwards_table<F: Field>(half: &EdwardsPoint) -> Multiples<Edwards, 3> {
+    Multiples::new::<F>(&edwards::decompress(&U256::from_le_slice(half.compress().as_bytes())))
 }
 
 /// The first `count` of the points, without their t.
@@ -55,8 +55,8 @@ fn edwards_affine<F: Field>(points: &[Point<F, Edwards, 3>], count: usize) -> Wi
 
 /// `fixed` was built on half of its point, and `key` on the key itself.
 fn sums<F: Field, C: Curve<N>, const N: usize>(
-    fixed: &Table<C, N>,
-    key: &Table<C, N>,
+    fixed: &Multiples<C, N>,
+    key: &Multiples<C, N>,
     pairs: &[[U256; 2]],
 ) -> Vec<Point<F, C, N>> {
     let of_fixed = Vec::from_iter(pairs.iter().map(|[a, _]| a.double_mod(&C::ORDER)));
@@ -123,7 +123,7 @@ impl<F: Field> Curves for On<F> {
     }
 
     fn wallet_table(&self, key: &Affine) -> WalletTable {
-        WalletTable(Table::new::<F>(key))
+        WalletTable(Multiples::new::<F>(key))
     }
 
     fn secp256k1_sums(&self, key: &WalletTable, pairs: &[[U256; 2]]) -> Wiped<Affine> {

@@ -26,9 +26,9 @@ const WORD_BITS: u32 = WINDOW_BITS * WINDOWS_A_WORD as u32;
 type Number = [u64; 5];
 
 /// The rows in turn. Each has a column for each limb of each coordinate, in the field's own form.
-pub struct Table<C, const N: usize>(pub(super) Box<[Line]>, PhantomData<C>);
+pub struct Multiples<C, const N: usize>(pub(super) Box<[Line]>, PhantomData<C>);
 
-impl<C: Curve<N>, const N: usize> Table<C, N> {
+impl<C: Curve<N>, const N: usize> Multiples<C, N> {
     /// The table for multiples of twice the affine point `half`. That double has the order
     /// `C::ORDER`. Each lane builds a row of its own.
     pub fn new<F: Field>(half: &[U256; N]) -> Self {

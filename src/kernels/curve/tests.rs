@@ -16,7 +16,7 @@ use super::point::{Curve, Point, affine};
 use super::radix29::Radix29;
 use super::radix52::Radix52;
 use super::secp256k1::{HALF_GENERATOR, Secp256k1};
-use super::table::Table;
+use super::table::Multiples;
 use super::{Affine, Backend, Curves, On, curves, invert};
 use crate::crypto::{Secret, ecdsa};
 
@@ -287,10 +287,10 @@ struct DamagedTable;
 impl OnField for DamagedTable {
     fn run<F: Field>(self) {
         let scalars = Vec::from_iter((0..16).map(seeded));
-        let mut table = Table::<Secp256k1, 2>::new::<F>(&HALF_GENERATOR);
+        let mut table = Multiples::<Secp256k1, 2>::new::<F>(&HALF_GENERATOR);
         // Every blind meets the damage, which is in all of the entries of one row.
         let column =
-            &mut table.0[20 * Table::<Secp256k1, 2>::row_lines::<F>()..][..F::COLUMN_LINES];
+            &mut table.0[20 * Multiples::<Secp256k1, 2>::row_lines::<F>()..][..F::COLUMN_LINES];
         column.iter_mut().flat_map(|line| &mut line.0).for_each(|word| *word ^= 1 << 32 | 1);
         let [first, second] =
             [100, 101].map(|seed| affine(&mut table.multiply::<F>(&scalars, &seeded(seed)), 16));
