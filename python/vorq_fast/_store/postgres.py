@@ -124,7 +124,8 @@ class Link:
 
 
 def _marked(sql: str) -> str:
-    return sql.replace("%", "%%").replace("?", "%s")
+    """In psycopg's marks. A list is much cheaper to send in binary."""
+    return sql.replace("%", "%%").replace("ANY(?)", "ANY(%b)").replace("?", "%s")
 
 
 class Database:

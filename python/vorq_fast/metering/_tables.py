@@ -119,7 +119,8 @@ def _lock(connection: Connection, accounts: set[str], *, wait: bool = True) -> B
 def _lock_beside_others(
     connection: Connection, needs: Needs, hold_ids: set[str]
 ) -> tuple[Balances, dict[str, Hold]]:
-    owners = {hold.account for hold in holds(connection, needs.old_holds).values()}
+    sql = "SELECT DISTINCT account FROM vorq_holds WHERE id"
+    owners = {account for (account,) in connection.rows_in(sql, needs.old_holds)}
     stored = _lock(connection, needs.accounts | owners)
     held = holds(connection, hold_ids)
     for id, hold in held.items():
