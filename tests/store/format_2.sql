@@ -43,7 +43,7 @@ CREATE TABLE vorq_jobs (
     markup_bps BIGINT NOT NULL,
     model TEXT NOT NULL,
     note TEXT,
-    endpoint TEXT,
+    endpoint TEXT NOT NULL,
     sla_secs BIGINT NOT NULL,
     provider BIGINT NOT NULL,
     rate_in BIGINT NOT NULL,
@@ -68,7 +68,8 @@ CREATE TABLE vorq_jobs (
     result_cid TEXT,
     error_code TEXT,
     error_reason TEXT);
-CREATE INDEX vorq_open_jobs ON vorq_jobs (wallet, stage, created_at) WHERE ending IS NULL;
+CREATE INDEX vorq_open_jobs ON vorq_jobs (wallet, stage, endpoint, created_at)
+    WHERE ending IS NULL;
 CREATE INDEX vorq_ended_jobs ON vorq_jobs (wallet, ending) WHERE ending IS NOT NULL;
 CREATE TABLE vorq_orders (
     key TEXT PRIMARY KEY,
