@@ -16,14 +16,14 @@ from typing import Any, TypeAlias
 import vorq_fast as vf
 from memory import resident_mb
 from vorq_fast import batch
-from vorq_fast.bench.command import machine
-from vorq_fast.bench.market import Market
+from vorq_fast.bench.machine import machine
+from vorq_fast.bench.market import Keys
 from vorq_fast.cli.terminal import print_table
 
 Call: TypeAlias = Callable[[], object]
 
-MARKET = Market()
-BUILDER = vf.OrderBuilder(MARKET.wallet, MARKET.chain, MARKET.fees)
+KEYS = Keys()
+BUILDER = vf.OrderBuilder(KEYS.wallet, KEYS.chain, KEYS.fees)
 
 # Each is named for its size at scale 10.
 REQUESTS: dict[str, Callable[[int], dict[str, Any]]] = {
@@ -36,26 +36,26 @@ REQUESTS: dict[str, Callable[[int], dict[str, Any]]] = {
 
 
 def sign_line(line: bytes) -> None:
-    market = batch.Market(MARKET.chain, MARKET.fees, {"chat": MARKET.ask})
+    market = batch.Market(KEYS.chain, KEYS.fees, {"chat": KEYS.ask})
     with tempfile.TemporaryFile() as source, open(os.devnull, "wb") as nowhere:
         source.write(line)
         source.seek(0)
-        batch.sign_file(source, nowhere, market, MARKET.wallet)
+        batch.sign_file(source, nowhere, market, KEYS.wallet)
 
 
 def calls(request: dict[str, Any], text: bytes) -> dict[str, Call]:
-    order, key = BUILDER.build(request, MARKET.ask), MARKET.wallet.result_key
+    order, key = BUILDER.build(request, KEYS.ask), KEYS.wallet.result_key
     body, sealed = order.body, vf.seal_result(request, key, order.job_id)
     line = vf.canonical_json({"body": {"model": "chat", **request}})
     return {
         "canonical_json": lambda: vf.canonical_json(request),
         "canonicalize": lambda: vf.canonicalize(text),
         "count_units": lambda: vf.count_units(request),
-        "build": lambda: BUILDER.build(request, MARKET.ask).body,
-        "build_many": lambda: BUILDER.build_many([text], MARKET.ask)[0].body,
-        "verify_order": lambda: vf.verify_order(body, MARKET.chain),
-        "open_order": lambda: vf.open_order(body, MARKET.chain, MARKET.provider).input,
-        "read_result": lambda: vf.read_result(sealed, MARKET.rates, key).raw,
+        "build": lambda: BUILDER.build(request, KEYS.ask).body,
+        "build_many": lambda: BUILDER.build_many([text], KEYS.ask)[0].body,
+        "verify_order": lambda: vf.verify_order(body, KEYS.chain),
+        "open_order": lambda: vf.open_order(body, KEYS.chain, KEYS.provider).input,
+        "read_result": lambda: vf.read_result(sealed, KEYS.rates, key).raw,
         "sign_file": lambda: sign_line(line),
     }
 
@@ -67,11 +67,11 @@ def cases(scale: int) -> Iterator[tuple[str, str, int, Call]]:
         text = vf.canonical_json(request)
         yield from ((name, each, len(text), call) for each, call in calls(request, text).items())
     hello = {"input": "Hello"}
-    size = len(BUILDER.build(hello, MARKET.ask).body)
+    size = len(BUILDER.build(hello, KEYS.ask).body)
     # A key that is used often gains a table of its own.
     for name, count, uses in ("2,000 recipients", 200, 1), ("100 busy recipients", 10, 40):
         keys = [vf.BoxKey.generate() for _ in range(count * scale)]
-        asks = [vf.Ask(3, 7, key, MARKET.rates) for key in keys] * uses
+        asks = [vf.Ask(3, 7, key, KEYS.rates) for key in keys] * uses
         build = partial(BUILDER.build_many, [hello] * len(asks), asks, threads=1)
         yield name, "build_many", size * len(asks), build
 

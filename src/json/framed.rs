@@ -8,7 +8,7 @@ use super::{Members, Node, room};
 use crate::error::Result;
 
 /// Bytes are encoded this many at a time, which needs no padding and fits the nearest cache.
-const PIECE: usize = 12 << 10;
+const PIECE: usize = 3 << 10;
 
 fn base64() -> impl Engine {
     #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]

@@ -8,10 +8,16 @@ use crate::kernels::escape;
 /// A thread keeps its scratch buffer between calls while the buffer is no larger than this.
 const KEPT_SCRATCH: usize = 4 << 20;
 
+/// From this size on, a scratch buffer is handed over and not copied.
+const HANDED_OVER: usize = 256 << 10;
+
 pub trait Sink {
     fn written(&self) -> usize;
     fn raw(&mut self, bytes: &[u8]);
     fn escaped(&mut self, before: &[u8], text: &[u8], after: &[u8]);
+
+    /// Says that at least this many bytes come next.
+    fn expect(&mut self, _bytes: usize) {}
 }
 
 impl Sink for Vec<u8> {
@@ -30,6 +36,14 @@ impl Sink for Vec<u8> {
         // At least what the kernel reserves, which would abort if it failed.
         room::reserve(self, before.len() + 6 * text.len() + after.len() + 256);
         escape::write_escaped(self, before, text, after);
+    }
+
+    fn expect(&mut self, bytes: usize) {
+        if self.capacity() - self.len() < bytes {
+            // With room to spare, so that the escapes and what follows seldom move the buffer.
+            room::reserve(self, bytes + HANDED_OVER / 2);
+            room::map_pages(&mut self.spare_capacity_mut()[..bytes]);
+        }
     }
 }
 
@@ -67,5 +81,9 @@ pub fn with_scratch<T>(work: impl FnOnce(&mut Vec<u8>) -> T) -> T {
 
 /// What was written to a scratch buffer, in memory of its own.
 pub fn keep(scratch: &mut Vec<u8>) -> Vec<u8> {
-    if scratch.capacity() > KEPT_SCRATCH { std::mem::take(scratch) } else { room::copy(scratch) }
+    if scratch.len() < HANDED_OVER {
+        return room::copy(scratch);
+    }
+    scratch.shrink_to_fit();
+    std::mem::take(scratch)
 }

@@ -151,6 +151,7 @@ impl<'s, 'w, S: Sink, N: Node> Writer<'s, 'w, S, N> {
     #[inline(never)]
     fn long_string(&mut self, before: &[u8], text: &str, after: &[u8]) -> Result<()> {
         self.room_for(text.len())?;
+        self.sink.expect(text.len());
         self.sink.raw(before);
         for piece in text.as_bytes().chunks(PIECE) {
             self.room_for(piece.len())?;

@@ -171,3 +171,17 @@ def test_a_cycle_in_a_large_value_is_still_named():
     value["b"] = value
     with refused("cycle", "b"):
         vf.canonical_json(value)
+
+
+@pytest.mark.parametrize(
+    ("text", "place"),
+    [
+        (b'{"a": 1,, "b": 2}\r\n', "at column 9"),
+        (b'{"a": 1,\n, "b": 2}', "at line 2 column 1"),
+        (b'{"a": [1,\n', "at column 9: the text is cut short"),
+    ],
+)
+def test_broken_text_is_placed_by_its_column_and_any_line(text, place):
+    with refused("invalid_json", None) as caught:
+        vf.canonicalize(text)
+    assert place in caught.value.reason

@@ -3,6 +3,7 @@
 import copy
 import json
 import pickle
+import re
 import traceback
 
 import coincurve
@@ -27,6 +28,7 @@ from common import (
     chain_body,
     refused,
 )
+from vorq_fast import reference
 
 GROUP_ORDER = 0xFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFEBAAEDCE6AF48A03BBFD25E8CD0364141
 ED25519_ORDER = 2**252 + 27742317777372353535851937790883648493
@@ -199,3 +201,32 @@ def test_a_wallet_key_outside_the_group_or_missing(monkeypatch):
     monkeypatch.delenv("VORQ_WALLET_KEY", raising=False)
     with refused("key_required", "VORQ_WALLET_KEY"):
         vf.WalletSigner.from_env()
+
+
+@pytest.mark.parametrize("side", [vf, reference], ids=["core", "reference"])
+@pytest.mark.parametrize(
+    ("text", "word"),
+    [
+        (" \r\n", "empty"),
+        ('{"crypto": {"ciphertext": "zebra"}}', "keystore"),
+        ("zebra " * 12, "mnemonic"),
+        ("0x" + "ab" * 20 + "\n", "address"),
+        ("-----BEGIN PRIVATE KEY-----\nzebra", "PEM"),
+        ("zebra", "64 hex digits"),
+    ],
+)
+def test_what_was_given_in_place_of_a_key_is_named(side, text, word):
+    with refused("invalid_key", "key") as caught:
+        side.WalletSigner(text)
+    assert word in caught.value.reason and not re.search("zebra|abab", str(caught.value))
+
+
+@pytest.mark.parametrize("side", [vf, reference], ids=["core", "reference"])
+def test_a_key_in_each_form_that_holds_one(side):
+    key, address = bytes.fromhex(WALLET_KEY[2:]), WALLET.address
+    strided = memoryview(bytes(byte for byte in key for _ in range(2)))[::2]
+    for form in (f"\ufeff{WALLET_KEY}\r\n", bytearray(key), memoryview(key).cast("I"), strided):
+        assert side.WalletSigner(form).address == address
+    for form in (bytearray(key + b"\n"), memoryview(key)[:31], list(key)):
+        with refused("invalid_key", "key"):
+            side.WalletSigner(form)
