@@ -91,6 +91,14 @@ def test_a_limit_is_usd(ours, name, limit):
         ours(**{name: limit})
 
 
+@pytest.mark.parametrize("known", [False, True])
+async def test_the_coordinator_cannot_scale_the_limits_by_its_decimals(ours, node, known):
+    node.chain = (node.chain if known else UNKNOWN) | {"decimals": 12}
+    with pytest.raises(vorq.VorqError, match="decimals"):
+        await ours().submit("chat", CHAT)
+    assert not (node.quotes or node.payments)
+
+
 async def test_a_superseded_registry_is_refused_by_name(ours, node, signer):
     name = "0xF7a0b0444d069aEB58091Ff846b64a11C9e7BcdA"
     node.chain = chain_of(8453, name, "USD Coin")

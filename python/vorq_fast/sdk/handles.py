@@ -85,7 +85,7 @@ class JobHandle(vorq.JobHandle):
     async def wait(self, timeout: float | None = None) -> Row:
         """The job's row once it has ended. `timeout` is its window, unless given.
 
-        A poll that fails is made again later, so only `WaitTimeout` ends the wait early.
+        A poll that gets no answer is made again later.
         """
         with self._naming_the_job(), sdk_errors():
             job = await self._look(None)
