@@ -17,6 +17,8 @@ const REGISTRIES: [(u64, &str, Option<Rules>); 4] = [
     (8453, "0xe09855d7f6d63322Ed625B6Df7138aa03c219888", Some(Rules::V031)),
 ];
 
+const USDC_DECIMALS: u8 = 6;
+
 const CONTRACTS: [&str; 4] = ["job_registry", "provider_registry", "ask_registry", "usdc"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,6 +59,11 @@ impl Network {
         let contracts = inner(&contracts, CONTRACTS, |field| field.hex())?.map(Address);
         let [registry, .., usdc] = &contracts;
         let rules = rules_of(id, registry, stated)?;
+        // Every amount and limit is scaled by this, so it is not taken on the coordinator's word.
+        if known_registry(id, registry).is_some() && decimals != USDC_DECIMALS {
+            let reason = format!("must be {USDC_DECIMALS}: this registry is paid in USDC");
+            return Err(Error::field("decimals", reason));
+        }
         let jobs = Domain::new("VORQ Jobs", "2", id, Some(registry));
         let token = Domain::new(&token_name, &token_version, id, Some(usdc));
         let chain = Chain { id, contracts, token_name, token_version, jobs, token };
@@ -172,11 +179,16 @@ fn inner<N: Node, T: Default, const K: usize>(
     Ok(values)
 }
 
-fn rules_of(chain_id: u64, registry: &Address, stated: Option<Rules>) -> Result<Rules> {
+fn known_registry(chain_id: u64, registry: &Address) -> Option<Option<Rules>> {
     let name = registry.checksummed();
     let known = REGISTRIES.iter().find(|(id, address, _)| (*id, *address) == (chain_id, &name));
+    known.map(|(.., rules)| *rules)
+}
+
+fn rules_of(chain_id: u64, registry: &Address, stated: Option<Rules>) -> Result<Rules> {
+    let name = registry.checksummed();
     let refuse = |code, reason| Err(Error::new(code, reason).at("job_registry").at("contracts"));
-    match (known.map(|(.., rules)| *rules), stated) {
+    match (known_registry(chain_id, registry), stated) {
         (Some(None), _) => refuse(
             Code::SupersededRegistry,
             format!("{name} is superseded, and no rule set fits it"),

@@ -8,13 +8,16 @@ mod media;
 mod messages;
 mod options;
 mod parts;
+mod sinks;
 mod top_level;
 
 use crate::error::{Code, Error, Result};
-use crate::json::{Length, Node, Sink};
+use crate::json::{Length, Node};
 use crate::network::{Network, Venue};
 use crate::units::{self, Hints, Shape, Units};
 use edited::Changes;
+use sinks::Lookout;
+pub use sinks::Rewind;
 use top_level::TopLevel;
 
 /// Keys that look as if they steered the order, each with the place where that is done.
@@ -35,24 +38,6 @@ pub struct Reading {
     pub hints: Hints,
     /// Takes the request's words as they are.
     pub verbatim: bool,
-}
-
-/// A sink that can go back to an earlier length.
-pub trait Rewind: Sink {
-    fn rewind(&mut self, written: usize);
-}
-
-impl Rewind for Vec<u8> {
-    fn rewind(&mut self, written: usize) {
-        self.truncate(written);
-    }
-}
-
-impl Rewind for Length {
-    fn rewind(&mut self, written: usize) {
-        debug_assert_eq!(written, 0, "a length is taken of one request alone");
-        *self = Self::default();
-    }
 }
 
 /// The units that an order for the request declares.
@@ -78,33 +63,41 @@ pub fn count_and_write<N: Node>(
         return units::count_and_write(sink, request, rules, hints);
     }
     request.require_object("a request")?;
-    let words = TopLevel::of(request);
+    let (words, on_exchange) = (TopLevel::of(request), matches!(network.venue, Venue::Chain(_)));
+    let bare = words.is_a_bare_prompt() && hints.expect.is_none_or(|shape| shape == Shape::Text);
+    let mut changes = Changes::default();
+    if bare || respell_top(&words, on_exchange, hints, &mut changes)? == Shape::Text {
+        // The request is written as it stands before its messages are walked. That bounds the walk,
+        // and a flaw in its JSON is named by the caller's own path.
+        let mut lookout = Lookout { sink: &mut *sink, saw_a_form: false };
+        let units = units::count_and_write(&mut lookout, request, rules, hints)?;
+        if units.shape == Shape::Text && (lookout.saw_a_form || !bare) {
+            respell_text(&words, on_exchange, hints, &mut changes)?;
+        }
+        if changes.is_empty() {
+            return Ok(units);
+        }
+        sink.rewind(start);
+    } else if changes.is_empty() {
+        return units::count_and_write(sink, request, rules, hints);
+    }
+    units::count_and_write(sink, &changes.applied_to(request), rules, hints)
+}
+
+/// The part that needs only the top level. Returns the shape that the request is meant to have.
+fn respell_top<N: Node>(
+    words: &TopLevel<N>,
+    on_exchange: bool,
+    hints: Hints,
+    changes: &mut Changes<N>,
+) -> Result<Shape> {
     if let Some((name, place)) = MISPLACED.iter().find(|(name, _)| words.get(name).is_some()) {
         return Err(unsupported(format!("is not read inside a request: {place}")).at(name));
     }
-    let on_exchange = matches!(network.venue, Venue::Chain(_));
-    let mut changes = Changes::default();
-    let shape = media::respell(&words, hints.expect, &mut changes)?;
     if on_exchange {
         words.given(&IDENTIFIERS).for_each(|(name, _)| changes.remove(name));
     }
-    let mut plain = None;
-    if shape == Shape::Text || changes.is_empty() {
-        // The request is written as it stands before its messages are walked. That bounds the walk,
-        // and a flaw in its JSON is named by the caller's own path.
-        plain = Some(units::count_and_write(sink, request, rules, hints)?);
-    }
-    if plain.is_some_and(|units| units.shape == Shape::Text) {
-        options::require_one_answer(&words, !on_exchange && hints.units_out.is_some())?;
-        respell_text(&words, on_exchange, hints, &mut changes)?;
-    }
-    match plain {
-        Some(units) if changes.is_empty() => Ok(units),
-        _ => {
-            sink.rewind(start);
-            units::count_and_write(sink, &changes.applied_to(request), rules, hints)
-        }
-    }
+    media::respell(words, hints.expect, changes)
 }
 
 fn respell_text<N: Node>(
@@ -113,6 +106,7 @@ fn respell_text<N: Node>(
     hints: Hints,
     changes: &mut Changes<N>,
 ) -> Result<()> {
+    options::require_one_answer(words, !on_exchange && hints.units_out.is_some())?;
     if on_exchange {
         options::require_no_state(words)?;
         messages::respell(words, hints.units_out == Some(0), changes)?;

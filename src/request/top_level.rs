@@ -25,6 +25,13 @@ const NAMES: [&str; 57] = [
     "units_out",
 ];
 
+/// Words that another spelling is held against, and that need nothing while they stand alone.
+#[rustfmt::skip]
+const READ_AS_THEY_ARE: [&str; 6] = [
+    "max_tokens", "max_output_tokens", "max_completion_tokens", "stop", "reasoning_effort",
+    "reasoning_max_tokens",
+];
+
 /// A request has few of `NAMES`, so looking one up among those it has costs next to nothing.
 pub struct TopLevel<N>(ArrayVec<(&'static str, N), { NAMES.len() }>);
 
@@ -43,6 +50,13 @@ impl<N: Node> TopLevel<N> {
             }
         }
         Self(found)
+    }
+
+    /// Whether the request has a prompt and nothing else that respelling would look at.
+    #[inline]
+    pub fn is_a_bare_prompt(&self) -> bool {
+        let mut rest = self.0.iter().filter(|(name, _)| !READ_AS_THEY_ARE.contains(name));
+        matches!((rest.next(), rest.next()), (Some(("messages" | "input", prompt)), None) if !prompt.is_null())
     }
 
     /// The value under `name`, null or not.

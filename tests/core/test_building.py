@@ -24,6 +24,7 @@ from common import (
     chain_body,
     refused,
 )
+from vorq_fast import reference
 
 FIELD_PRIME = 2**255 - 19
 EIGHTH_ORDER = [
@@ -43,6 +44,13 @@ def test_the_rules_come_from_the_registry():
     superseded = chain_body(8453, "0xf7a0b0444d069aeb58091ff846b64a11c9e7bcda")
     with refused("superseded_registry"):
         vf.Network.from_wire(superseded, rules="0.2.0")
+
+
+@pytest.mark.parametrize("side", [vf, reference])
+def test_a_known_registrys_decimals_are_not_taken_on_the_coordinators_word(side):
+    with refused("invalid_field", "decimals"):
+        side.Network.from_wire(CHAIN_BODY | {"decimals": 12})
+    assert side.Network.from_wire(chain_body(chain_id=1) | {"decimals": 12}, "0.3.1").decimals == 12
 
 
 def test_a_prepaid_order_counts_bytes_and_carries_no_payment():

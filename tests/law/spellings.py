@@ -171,6 +171,15 @@ ON_THE_EXCHANGE = [
     items([HI, {"type": "item_reference", "id": "msg_1"}], (UNSUPPORTED, "input[1]")),
     items([{"type": "web_search_call", "id": "ws_1"}], (UNSUPPORTED, "input[0]")),
     items([{"type": "reasoning", "encrypted_content": "gAAA"}], (UNSUPPORTED, "input[0]")),
+    items(
+        [{"role": "assistant", "function_call": {"name": "a"}}],
+        [
+            {
+                "role": "assistant",
+                "tool_calls": [{"id": "call00000", "type": "function", "function": {"name": "a"}}],
+            }
+        ],
+    ),
     items([{"role": "function", "content": "Rain"}], (UNSUPPORTED, "input[0]")),
     items([{"type": "function_call_output", "output": "Rain"}], (INVALID, "input[0].call_id")),
 ]

@@ -1,9 +1,10 @@
-"""Quotes, signs and verifies batch files of any size, in bounded memory."""
+"""Quotes, signs, verifies and runs batch files of any size, in bounded memory."""
 
 from .._core import BatchLine, parse_lines
 from ..market import Market
 from .outputs import MAX_BYTES, MAX_LINES
 from .requests import quote_file, sign_file
+from .run import RunReport, WorstCase, cancel_run, run_file, run_status
 from .summary import BadLines, Summary, Totals
 from .verify import verify_files
 
@@ -13,10 +14,15 @@ __all__ = [
     "BadLines",
     "BatchLine",
     "Market",
+    "RunReport",
     "Summary",
     "Totals",
+    "WorstCase",
+    "cancel_run",
     "parse_lines",
     "quote_file",
+    "run_file",
+    "run_status",
     "sign_file",
     "verify_files",
 ]

@@ -86,6 +86,8 @@ class Outputs:
     def publish(self, summary: Summary) -> Summary:
         if self._set_aside and not summary.bad_lines:
             del self._drafts[self._set_aside]
+        if not isinstance(self._output, Path):
+            self._parts[0].close()  # It is only copied, so it need not reach the disk.
         for draft in (self._parts[-1], *self._drafts.values()):
             self._staging.finish(draft)
         replaced = self._taken()

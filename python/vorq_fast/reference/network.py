@@ -63,6 +63,8 @@ class Network:
             checksummed(read_hex(listed.get(key), f"contracts.{key}", 20)) for key in _CONTRACTS
         )
         rules = _rules_of(chain_id, contracts[0], stated)
+        if (chain_id, contracts[0]) in _REGISTRIES and decimals != 6:
+            raise invalid("decimals", "6: this registry is paid in USDC")
         return Network(rules, decimals, None, chain_id, contracts, token)
 
     @staticmethod
