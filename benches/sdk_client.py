@@ -50,7 +50,7 @@ class Coordinator(httpx.AsyncBaseTransport):
         share["box_key"] = keys.provider.public_key
         self.answers = {
             "/auth/nonce": {"nonce": "n", "chain_id": market.CHAIN["chain_id"]},
-            "/auth/session": {"token": "t", "expires_at": 2**40},
+            "/auth/session": {"token": "vorq_sess_bench", "expires_at": 2**40},
             "/evm/chain": market.CHAIN,
             f"/evm/providers/{market.PROVIDER_ID}": {"box_key": keys.provider.public_key},
             "/v1/models": {"data": [{"id": "model", "vorq": model}]},
