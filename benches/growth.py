@@ -63,7 +63,7 @@ def calls(request: dict[str, Any], text: bytes) -> dict[str, Call]:
 def cases(scale: int) -> Iterator[tuple[str, str, int, Call]]:
     """The input's name, the call's name, the bytes of JSON that it handles, and the call."""
     for name, make in REQUESTS.items():
-        request = make(scale)
+        request = {"input": "Hello"} | make(scale)
         text = vf.canonical_json(request)
         yield from ((name, each, len(text), call) for each, call in calls(request, text).items())
     hello = {"input": "Hello"}
