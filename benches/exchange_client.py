@@ -1,7 +1,7 @@
 """The client's CPU for each job and the longest stall of its event loop, on a SQLite store.
 
-The sandbox runs in another process. A stall is the longest wait of a task that asks to run every
-millisecond. It is given by the clock, and in this process's CPU time, which other load spares.
+The sandbox runs in another process. A stall is how late a task runs that asks to run every 5 ms.
+Beside it is the most CPU time that all threads used between two runs, which other load spares.
 
     python benches/exchange_client.py [JOBS] [LOAD ...]
 """
@@ -17,7 +17,7 @@ from collections.abc import Awaitable, Callable
 import vorq_fast as vf
 from vorq_fast.exchange import Exchange
 
-MODEL, WAVE, CALLERS = "chat-small", 5000, 64
+MODEL, WAVE, CALLERS, BEAT = "chat-small", 5000, 64, 0.005
 
 
 def request(number: int, size: int = 400) -> dict[str, object]:
@@ -65,8 +65,8 @@ async def measure(load: Callable[[Exchange, int], Awaitable[int]], url: str, cou
         nonlocal stall, cpu_stall
         while True:
             wall, cpu = time.perf_counter(), time.process_time()
-            await asyncio.sleep(0.001)
-            stall = max(stall, time.perf_counter() - wall)
+            await asyncio.sleep(BEAT)
+            stall = max(stall, time.perf_counter() - wall - BEAT)
             cpu_stall = max(cpu_stall, time.process_time() - cpu)
 
     print(load.__name__)
@@ -78,9 +78,7 @@ async def measure(load: Callable[[Exchange, int], Awaitable[int]], url: str, cou
             answered = await load(exchange, count)
             spent = time.process_time() - start
             beating.cancel()
-    print(
-        f"  {answered:,} answered, {spent / answered * 1e6:,.0f} µs of CPU each, with the heartbeat"
-    )
+    print(f"  {answered:,} answered, {spent / answered * 1e6:,.0f} µs of CPU each")
     print(f"  longest stall: {stall * 1e3:.0f} ms by the clock, {cpu_stall * 1e3:.0f} ms of CPU")
 
 

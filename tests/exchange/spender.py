@@ -3,12 +3,13 @@
 import asyncio
 import itertools
 import logging
+import random
 import sys
 
 import vorq_fast as vf
 from vorq_fast.exchange import Exchange
 
-SINGLES, LINES, WAVE = 1000, 1000, 100
+SINGLES, LINES, WAVE = 500, 1500, 50
 
 
 async def persistently(call):
@@ -49,15 +50,18 @@ async def main(url, store):
     logging.disable(logging.WARNING)
     exchange = Exchange(vf.WalletSigner.from_env(), url, store, url, top_up="1", poll=0.05)
     await persistently(exchange.__aenter__)
+    records = exchange.journal.records(limit=10**6)
+    paid = {int(each.key.partition(".")[0]) for each in records if each.gas_fee}
     singles = [([number], False) for number in range(SINGLES)]
     waves = [(range(n, n + WAVE), True) for n in range(SINGLES, SINGLES + LINES, WAVE)]
-    work = iter(sorted(singles + waves, key=lambda each: each[0][0] % SINGLES))
+    work = iter(random.Random(0).sample(singles + waves, len(singles + waves)))
 
     async def worker():
         for numbers, in_batch in work:
-            await answer(exchange, numbers, in_batch)
+            if not paid.issuperset(numbers):
+                await answer(exchange, numbers, in_batch)
 
-    await asyncio.gather(*(worker() for _ in range(200)))
+    await asyncio.gather(*(worker() for _ in range(100)))
     await exchange.__aexit__(None)
 
 

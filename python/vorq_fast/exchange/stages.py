@@ -10,12 +10,13 @@ from ..errors import Code, Error
 from ..metering._ledger import Within
 from .billing import Ending, end, stopped, unpaid, with_markup
 from .lease import Lease
-from .protocol import MAX_LINES
 from .protocol.jobs import LATE_CLAIM
 from .wallet_jobs import MOST_BYTES_AT_ONCE, OPEN, by_size
 
 # How long a lost request may still be on its way through the coordinator's queues.
 _LINGER = 600
+# Memory holds a file several times over, and the exchange takes in about 100 lines a second.
+_LINES_A_FILE = 5000
 _FEW_LINES, _MOST_SKIPS = 16, 3
 
 _UNWANTED = "(stop IS NOT NULL OR claim_by < ?)"
@@ -76,7 +77,7 @@ class Stages:
                 AND endpoint > '' AND NOT ({_UNWANTED}) ORDER BY created_at LIMIT 1"""
             for kind in connection.rows(sql, (self._wallet, time.time())):
                 same = "endpoint = ? AND sla_secs = ?"
-                lines = self._take(connection, same, kind, MAX_LINES, MOST_BYTES_AT_ONCE)
+                lines = self._take(connection, same, kind, _LINES_A_FILE, MOST_BYTES_AT_ONCE)
                 return lines, kind[0], kind[1]
             return [], "", 0
 

@@ -86,7 +86,8 @@ def cleaned(words: object) -> str | None:
     """A peer's words, short and with no control character, or `None` if they are not text."""
     if not isinstance(words, str):
         return None
-    shown = "".join(char if char.isprintable() else "?" for char in words[:_LONGEST_QUOTE])
+    if not (shown := words[:_LONGEST_QUOTE]).isprintable():
+        shown = "".join(char if char.isprintable() else "?" for char in shown)
     return shown + ("..." if len(words) > _LONGEST_QUOTE else "")
 
 
