@@ -23,14 +23,14 @@ from vorq_fast.bench.workloads import requests
 OURS = [sys.executable, "-m", "vorq_fast"]
 
 
-def write_lines(path: Path, count: int) -> None:
+def write_lines(path: Path, count: int, url: str = "/v1/chat/completions") -> None:
     # A child's peak of memory starts from its parent's, so the file is never held here.
     pool = requests("chat", 5000)
     with path.open("w") as file:
         for number in range(count):
             request = pool[number % len(pool)]
             body = request | {"model": "chat-small", "seed": number}
-            line = {"custom_id": f"line-{number}", "url": "/v1/responses", "body": body}
+            line = {"custom_id": f"line-{number}", "url": url, "body": body}
             print(json.dumps(line), file=file)
 
 
@@ -63,10 +63,11 @@ def measure(words: list[str], output: Path, lines: int) -> tuple[float, float]:
 def trial(client: str, rules: str, lines: int, poll: str) -> float:
     with tempfile.TemporaryDirectory() as folder, sandbox(rules) as url:
         source, output = Path(folder, "in.jsonl"), Path(folder, "out.jsonl")
-        write_lines(source, lines)
         if client == "sdk":
+            write_lines(source, lines, "/v1/responses")  # It takes no chat URL.
             words = [sys.executable, __file__, "--as-sdk", url, str(source), str(output)]
         else:
+            write_lines(source, lines)
             words = [*OURS, "run", str(source), "-o", str(output), "--budget", "100000"]
             words += ["--top-up", "10", "--poll", poll, "--exchange", url, "--storage", url]
         cpu, peak = measure(words, output, lines)

@@ -2,9 +2,12 @@
 
 import argparse
 import asyncio
+import gc
+import logging
 import signal
 from collections.abc import Coroutine
 from contextlib import ExitStack, suppress
+from operator import attrgetter
 from typing import Any
 
 from .._core import WalletSigner
@@ -62,6 +65,7 @@ def run(args: argparse.Namespace) -> int:
     try:
         with ExitStack() as stack, naming_options():
             stack.callback(progress.clear)
+            _tune_process(stack)
             work = run_file(
                 source(args.source),
                 args.output,
@@ -86,6 +90,16 @@ def run(args: argparse.Namespace) -> int:
     with work_stands():
         show_report(report, args.json)
     return 1 if report.failed else 0
+
+
+def _tune_process(stack: ExitStack) -> None:
+    # A wave is many small objects with no cycles, which the collector would walk again and again.
+    stack.callback(gc.set_threshold, *gc.get_threshold())
+    gc.set_threshold(100_000)
+    # The progress line tells of trouble with the exchange, so only tracebacks are logged.
+    log, has_traceback = logging.getLogger("vorq_fast.exchange"), attrgetter("exc_info")
+    log.addFilter(has_traceback)
+    stack.callback(log.removeFilter, has_traceback)
 
 
 def _exchange(args: argparse.Namespace, stack: ExitStack) -> dict[str, Any]:

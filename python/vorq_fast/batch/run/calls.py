@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from ..._core import WalletSigner
-from ...errors import Code, Error
+from ...errors import Code, Error, WrongType
 from ..chunks import File, OnError, StrPath
 from .report import RunReport, WorstCase
 from .settings import Settings, Shape, Usd
@@ -104,4 +104,4 @@ async def cancel_run(output: StrPath, signer: WalletSigner, url: str | None = No
 
 
 def _no_wallet() -> Error:
-    return Error(Code.INVALID_FIELD, "must be a vorq_fast.WalletSigner", "signer")
+    return WrongType(Code.INVALID_FIELD, "must be a vorq_fast.WalletSigner", "signer")

@@ -39,6 +39,8 @@ class Collector:
     async def work(self, on_step: Callable[[], None]) -> None:
         """Returns once every line has its row."""
         async for page in self._exchange.endings():
+            # The files are read and written in order. The jobs of one line keep theirs.
+            page.sort(key=lambda record: int(record.key.partition(".")[0]))
             for records in self._groups(page):
                 await self._collect(records)
                 on_step()

@@ -9,7 +9,7 @@ class Spool:
     """Entries may be put in any order. The file goes when the process does."""
 
     def __init__(self, folder: Path, entries: int = 0) -> None:
-        self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+        self._file = tempfile.TemporaryFile(buffering=32 << 10, dir=folder)  # noqa: SIM115
         self._starts, self._sizes = array("Q", [0]) * entries, array("I", [0]) * entries
         self._end = self._at = 0
 
