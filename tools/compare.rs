@@ -1,6 +1,6 @@
-//! Compares our kernels with the libraries. The first argument is how many cases of each kind: a
-//! million if absent. The second is `signing`, `verifying`, `symmetric` or `boxes`, which writes its
-//! cases to standard output for `compare_boxes.py`.
+//! Compares our kernels with the libraries. The first argument is how many cases of each kind, and
+//! the rest are the kinds: `signing`, `verifying`, `symmetric` and `boxes`. The last of those writes
+//! its cases to standard output for `compare_boxes.py`.
 
 #[path = "compare/verdicts.rs"]
 mod verdicts;
@@ -23,37 +23,47 @@ use vorq_fast::crypto::sealed_box::{self, OVERHEAD, Parcel};
 use vorq_fast::crypto::secretbox::{self, Boxing, TAG};
 use vorq_fast::crypto::x25519::PublicKey;
 use vorq_fast::crypto::{ecdsa, ed25519, fill_random, keccak, random_secret};
-use vorq_fast::kernels::{curve, select_backend};
+use vorq_fast::kernels::{Backend, curve, select_backend};
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
 /// A new key has a table from this many uses on.
 const EARN_A_TABLE: usize = 32;
 
+const USAGE: &str = "give a count, then any of signing, verifying, symmetric and boxes";
+
 fn main() -> Outcome {
-    let count = std::env::args().nth(1).map_or(Ok(1_000_000), |count| count.parse())?;
-    let backend = select_backend()?;
+    let arguments = Vec::from_iter(std::env::args().skip(1));
+    let [count, kinds @ ..] = &arguments[..] else { return Err(USAGE.into()) };
+    let (count, backend) = (count.parse()?, select_backend()?);
+    if kinds.is_empty() {
+        return Err(USAGE.into());
+    }
     eprintln!("backend: {}", backend.name());
+    kinds.iter().try_for_each(|kind| compare(kind, count, backend))
+}
+
+fn compare(kind: &str, count: usize, backend: Backend) -> Outcome {
     let report = |made: usize, what: &str| eprintln!("{made} {what}");
-    match std::env::args().nth(2).as_deref() {
-        Some("signing") => {
+    match kind {
+        "signing" => {
             report(in_batches(count, compare_ecdsa)?, "ECDSA signatures equal libsecp256k1's");
             report(in_batches(count, compare_ed25519)?, "Ed25519 signatures equal ed25519-dalek's");
         }
-        Some("verifying") => {
+        "verifying" => {
             let curves = curve::curves(backend).ok_or("this backend has no curve kernels")?;
             report(in_batches(count, verdicts::ecdsa)?, "ECDSA verdicts equal libsecp256k1's");
             report(in_batches(count, verdicts::ed25519)?, "Ed25519 verdicts equal ed25519-dalek's");
             let made = in_batches(count, |inputs| verdicts::sums(&*curves, inputs))?;
             report(made, "sums on each curve equal the libraries' points");
         }
-        Some("symmetric") => {
+        "symmetric" => {
             report(
                 in_batches(count, compare_symmetric)?,
                 "hashes and secretboxes equal the crates'",
             );
         }
-        Some("boxes") => {
+        "boxes" => {
             let (mut out, curves) = (BufWriter::new(stdout().lock()), curve::curves(backend));
             in_batches(count, |secrets| write_boxes(secrets, true, &mut out))?;
             in_batches(count, |secrets| write_boxes(secrets, false, &mut out))?;
@@ -63,7 +73,7 @@ fn main() -> Outcome {
             writeln!(out, "end")?;
             out.flush()?;
         }
-        _ => return Err("the second argument is signing, verifying, symmetric or boxes".into()),
+        _ => return Err(USAGE.into()),
     }
     Ok(())
 }
