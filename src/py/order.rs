@@ -16,8 +16,9 @@ use crate::error::Result;
 use crate::json::field::Field;
 use crate::json::{Document, Framed, Node, decode_base64};
 use crate::lines::Route;
+use crate::money;
+use crate::network;
 use crate::order::{self, Paid, Received};
-use crate::{money, network};
 
 exports!(; Order);
 

@@ -4,12 +4,15 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
 use super::requests::{Keywords, Request};
+use crate::money;
+use crate::network;
+use crate::order;
 use crate::py::args::{Any, Arg, Ours, read_json};
 use crate::py::json::Units;
 use crate::py::money::{Fees, Quote};
 use crate::py::network::{Ask, Network};
 use crate::py::value::{self, exports};
-use crate::{money, network, order, request};
+use crate::request;
 
 exports!(respell, measure, quote;);
 

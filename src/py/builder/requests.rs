@@ -5,6 +5,8 @@ use pyo3::types::PyList;
 
 use crate::error::{Error, Result};
 use crate::json::Document;
+use crate::lines;
+use crate::network;
 use crate::order::{self, Draft, Options, Sealer};
 use crate::py::args::{self, Any, Arg, Json, Pending, optional, read_json};
 use crate::py::batch::Batch;
@@ -13,7 +15,6 @@ use crate::py::lines::BatchLine;
 use crate::py::network::Ask;
 use crate::py::node::Still;
 use crate::request::Reading;
-use crate::{lines, network};
 
 const NAMES: [&str; 4] = ["units_out", "custom_id", "expires_at", "expect"];
 
