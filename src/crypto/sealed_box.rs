@@ -5,27 +5,12 @@ use super::Secret;
 use super::guarded::faults::{Site, strike};
 use super::guarded::{Fuse, Guard, SPOT_CHECKED};
 use super::secretbox::{self, Boxing, NONCE, TAG};
-use super::x25519::{self, PublicKey, Recipient, SecretKey};
+use super::x25519::{self, PublicKey, SecretKey};
 use crate::error::Result;
 use crate::json::room;
 
 /// How much longer a box is than its message.
 pub const OVERHEAD: usize = 32 + TAG;
-
-/// One message to seal. `boxed` starts with `OVERHEAD` bytes of room, and the plaintext follows.
-pub struct Sealing<'a> {
-    pub one_time_secret: &'a [u8; 32],
-    pub boxed: &'a mut [u8],
-}
-
-pub fn seal_many(recipient: &Recipient, batch: &mut [Sealing<'_>]) -> Result<()> {
-    let parcels = batch.iter_mut().map(|one| Parcel {
-        to: recipient.key(),
-        one_time_secret: one.one_time_secret,
-        boxed: one.boxed,
-    });
-    seal_all(&mut Vec::from_iter(parcels))
-}
 
 /// One message for any recipient. `boxed` starts with `OVERHEAD` bytes of room, then the plaintext.
 pub struct Parcel<'a> {

@@ -157,15 +157,3 @@ pub(super) fn multiply(public: &PublicKey, secret: &[u8; 32]) -> Shared {
         None => point.mul_clamped(*secret).0,
     }))
 }
-
-pub struct Recipient(pub PublicKey);
-
-impl Recipient {
-    pub fn new(key: PublicKey) -> Self {
-        Self(key)
-    }
-
-    pub fn key(&self) -> &PublicKey {
-        &self.0
-    }
-}

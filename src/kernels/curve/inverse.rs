@@ -1,7 +1,7 @@
 //! One modular inversion in constant time, by the division steps of Bernstein and Yang, "Fast
 //! constant-time gcd computation and modular inversion" (2019).
 //!
-//! A single order needs three of these, and `crypto-bigint`'s general one is several times slower.
+//! A single order needs three of these, and `crypto-bigint`'s general one is slower.
 
 use std::num::Wrapping;
 

@@ -36,6 +36,7 @@ const ROTATIONS: [u32; 25] = {
     rotations
 };
 
+/// FIPS 202, section 3.3.
 #[inline(always)]
 fn round<V: Bitwise>(from: &[V; 25], to: &mut [V; 25], constant: u64) {
     let mut parity = [from[0]; 5];

@@ -1,4 +1,4 @@
-//! Poly1305: short messages on 64-bit words, long ones with a block in each lane.
+//! Poly1305 (RFC 8439, section 2.5): short messages on 64-bit words, long ones in lanes.
 //!
 //! Sums are written as wrapping so that they compile without a branch. The bounds in the comments
 //! show that they never wrap, except where a carry is taken or the tag is reduced modulo 2^128.

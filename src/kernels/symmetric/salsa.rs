@@ -1,4 +1,6 @@
 //! Salsa20 and HSalsa20 with a block in each lane. Lanes need not share a key.
+//!
+//! Bernstein defines them in "Salsa20 specification" and "Extending the Salsa20 nonce".
 
 use super::lanes::Lanes32;
 use crate::kernels::unrolled;
