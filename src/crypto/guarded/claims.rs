@@ -19,24 +19,55 @@ use crate::error::Result;
 use crate::kernels::curve::{Curves, Residue, SignerTable, WalletTable};
 
 /// A public key with its table.
-pub trait Known: Scheme<Output = bool> + Sized {
+pub trait Known: Sized {
+    type Claim<'a>: Copy;
     /// How a claim names its key.
     type Name: Ord + Copy;
 
-    fn name(claim: &Self::Item<'_>) -> Self::Name;
+    const KIND: Kind;
+
+    fn name(claim: &Self::Claim<'_>) -> Self::Name;
 
     /// The library's verdict.
-    fn holds(claim: &Self::Item<'_>) -> bool;
+    fn holds(claim: &Self::Claim<'_>) -> bool;
 
     /// The key of a claim that holds, if a table suits it.
-    fn learn(curves: &dyn Curves, claim: &Self::Item<'_>) -> Option<Self>;
+    fn learn(curves: &dyn Curves, claim: &Self::Claim<'_>) -> Option<Self>;
 
     /// Which claims about this key the kernels prove.
-    fn proves(&self, curves: &dyn Curves, claims: &[Self::Item<'_>]) -> Vec<bool>;
+    fn proves(&self, curves: &dyn Curves, claims: &[Self::Claim<'_>]) -> Vec<bool>;
 
-    fn verdicts(&self, curves: &dyn Curves, claims: &[Self::Item<'_>]) -> Vec<bool> {
+    /// Signs `signed` with a fixed key, and gives the proofs that it signed `claimed`.
+    fn trial(curves: &dyn Curves, signed: &[[u8; 32]], claimed: &[[u8; 32]]) -> Option<Vec<bool>>;
+}
+
+impl<K: Known> Scheme for K {
+    type Item<'a> = K::Claim<'a>;
+    type Output = bool;
+
+    const KIND: Kind = <K as Known>::KIND;
+    const KNOWN_ANSWER: &'static str =
+        "dbf44c6796fb97b335f4440a28490dc42151b8c9c95f05e2a24096460d5f2a60";
+
+    /// Every third claim is false.
+    fn self_test(curves: &dyn Curves, _: &Blinds) -> Option<Vec<u8>> {
+        let (signed, mut claimed) = (self_test_inputs(), self_test_inputs());
+        claimed.iter_mut().skip(2).step_by(3).for_each(|input| input[0] ^= 1);
+        Some(K::trial(curves, &signed, &claimed)?.into_iter().map(u8::from).collect())
+    }
+
+    fn in_lanes(
+        &self,
+        curves: &dyn Curves,
+        claims: &[K::Claim<'_>],
+        _: &Blinds,
+    ) -> Option<Vec<bool>> {
         let proofs = self.proves(curves, claims).into_iter().zip(claims);
-        proofs.map(|(proved, claim)| proved || Self::holds(claim)).collect()
+        Some(proofs.map(|(proved, claim)| proved || K::holds(claim)).collect())
+    }
+
+    fn by_library(&self, claim: K::Claim<'_>) -> Result<bool> {
+        Ok(K::holds(&claim))
     }
 }
 
@@ -52,7 +83,7 @@ impl Guard {
     fn verify<K: Known>(
         &self,
         shelf: &Shelf<K::Name, K>,
-        claims: &[K::Item<'_>],
+        claims: &[K::Claim<'_>],
     ) -> Result<Vec<bool>> {
         self.fuse.require(true)?;
         let mut verdicts = vec![false; claims.len()];
@@ -70,20 +101,13 @@ impl Guard {
     }
 }
 
-/// The digest of the self-test's proofs, in which every third claim is false.
-const EVERY_THIRD_FALSE: &str = "dbf44c6796fb97b335f4440a28490dc42151b8c9c95f05e2a24096460d5f2a60";
-
-/// What the self-test's signatures of `self_test_inputs` are claimed to be for.
-fn self_test_claimed() -> [[u8; 32]; 17] {
-    let mut inputs = self_test_inputs();
-    inputs.iter_mut().skip(2).step_by(3).for_each(|input| input[0] ^= 1);
-    inputs
-}
-
 pub struct KnownWallet(WalletTable);
 
 impl Known for KnownWallet {
+    type Claim<'a> = ecdsa::Claim<'a>;
     type Name = [u8; 20];
+
+    const KIND: Kind = Kind::KnownWallet;
 
     fn name(claim: &ecdsa::Claim<'_>) -> [u8; 20] {
         *claim.owner
@@ -123,49 +147,24 @@ impl Known for KnownWallet {
         };
         parsed.iter().zip(sums.iter()).map(proved).collect()
     }
-}
 
-impl Scheme for KnownWallet {
-    type Item<'a> = ecdsa::Claim<'a>;
-    type Output = bool;
-
-    const KIND: Kind = Kind::KnownWallet;
-    const KNOWN_ANSWER: &'static str = EVERY_THIRD_FALSE;
-
-    fn self_test(curves: &dyn Curves, _: &Blinds) -> Option<Vec<u8>> {
+    fn trial(curves: &dyn Curves, signed: &[[u8; 32]], claimed: &[[u8; 32]]) -> Option<Vec<bool>> {
         let owner = &keccak::address(&libsecp::public_key(&SELF_TEST_KEY).ok()?);
         let sign = |digest| libsecp::sign(&SELF_TEST_KEY, digest).ok();
-        let (signed, claimed) = (self_test_inputs(), self_test_claimed());
         let signatures = signed.iter().map(sign).collect::<Option<Vec<_>>>()?;
         let claim = |(digest, signature)| ecdsa::Claim { owner, digest, signature };
         let claims = Vec::from_iter(claimed.iter().zip(&signatures).map(claim));
-        Some(
-            Self::learn(curves, &claims[0])?
-                .proves(curves, &claims)
-                .into_iter()
-                .map(u8::from)
-                .collect(),
-        )
-    }
-
-    fn in_lanes(
-        &self,
-        curves: &dyn Curves,
-        claims: &[Self::Item<'_>],
-        _: &Blinds,
-    ) -> Option<Vec<bool>> {
-        Some(self.verdicts(curves, claims))
-    }
-
-    fn by_library(&self, claim: ecdsa::Claim<'_>) -> Result<bool> {
-        Ok(Self::holds(&claim))
+        Some(Self::learn(curves, &claims[0])?.proves(curves, &claims))
     }
 }
 
 pub struct KnownSigner(SignerTable);
 
 impl Known for KnownSigner {
+    type Claim<'a> = ed25519::Claim<'a>;
     type Name = ed25519::PublicKey;
+
+    const KIND: Kind = Kind::KnownSigner;
 
     fn name(claim: &ed25519::Claim<'_>) -> ed25519::PublicKey {
         *claim.key
@@ -204,41 +203,15 @@ impl Known for KnownSigner {
         };
         (0..claims.len()).map(proved).collect()
     }
-}
 
-impl Scheme for KnownSigner {
-    type Item<'a> = ed25519::Claim<'a>;
-    type Output = bool;
-
-    const KIND: Kind = Kind::KnownSigner;
-    const KNOWN_ANSWER: &'static str = EVERY_THIRD_FALSE;
-
-    fn self_test(curves: &dyn Curves, _: &Blinds) -> Option<Vec<u8>> {
+    fn trial(curves: &dyn Curves, signed: &[[u8; 32]], claimed: &[[u8; 32]]) -> Option<Vec<bool>> {
         let signer = ed25519_dalek::SigningKey::from_bytes(&SELF_TEST_KEY);
-        let (key, claimed) = (&signer.verifying_key().to_bytes(), self_test_claimed());
-        let signatures = self_test_inputs().map(|message| signer.sign(&message).to_bytes());
+        let key = &signer.verifying_key().to_bytes();
+        let signatures =
+            Vec::from_iter(signed.iter().map(|message| signer.sign(message).to_bytes()));
         let claim =
             |i: usize| ed25519::Claim { key, message: &claimed[i], signature: &signatures[i] };
         let claims = Vec::from_iter((0..claimed.len()).map(claim));
-        Some(
-            Self::learn(curves, &claims[0])?
-                .proves(curves, &claims)
-                .into_iter()
-                .map(u8::from)
-                .collect(),
-        )
-    }
-
-    fn in_lanes(
-        &self,
-        curves: &dyn Curves,
-        claims: &[Self::Item<'_>],
-        _: &Blinds,
-    ) -> Option<Vec<bool>> {
-        Some(self.verdicts(curves, claims))
-    }
-
-    fn by_library(&self, claim: ed25519::Claim<'_>) -> Result<bool> {
-        Ok(Self::holds(&claim))
+        Some(Self::learn(curves, &claims[0])?.proves(curves, &claims))
     }
 }

@@ -11,7 +11,7 @@ use crate::crypto::{ecdsa, ed25519, keccak};
 
 /// The first claim holds, and `good` do in all.
 #[track_caller]
-fn assert_proves_what_holds<K: Known>(claims: &[K::Item<'_>], good: usize) {
+fn assert_proves_what_holds<K: Known>(claims: &[K::Claim<'_>], good: usize) {
     let expected = Vec::from_iter(claims.iter().map(K::holds));
     assert_eq!(expected.iter().filter(|&&holds| holds).count(), good);
     for curves in every_kind() {
