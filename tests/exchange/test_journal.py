@@ -155,6 +155,13 @@ async def test_fees_that_rise_after_acceptance_are_charged_as_far_as_the_account
         assert done.charged == ledger.available("gateway") == min(own.paid(), amount + spare)
 
 
+async def test_a_balance_is_ensured_by_one_deposit_among_clients(own, place):
+    async with own.open(place) as one, own.open(place) as other:
+        for _ in range(2):
+            await asyncio.gather(one.ensure_balance(10**6), other.ensure_balance(10**6))
+        assert (await one.balance()).available == 6 * 10**6
+
+
 async def test_markup_is_held_and_charged(own):
     async with own.open(markup_bps=2500, payee="shop") as exchange:
         ledger = credited(exchange)

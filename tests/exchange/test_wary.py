@@ -35,6 +35,15 @@ async def test_stranger_ways_to_lose_an_answer_leave_each_job_once(own, fault):
     assert own.runs() == {"a": 1, "b": 1} and len(own.server.faults) == 2
 
 
+async def test_an_answer_that_never_comes_is_given_up(sandbox):
+    sandbox.fund()
+    sandbox.script("submit", "stall")
+    async with sandbox.open(timeout=0.5) as exchange:
+        job = await exchange.submit(sandbox.model, chat())
+        assert (await job.wait()).status == "completed"
+    assert sandbox.runs() == {"Hi": 1}
+
+
 async def test_dropped_polls_cost_nothing(own):
     own.script("GET /v1/jobs/*", "drop_after", times=20)
     async with own.open() as exchange:

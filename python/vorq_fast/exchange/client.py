@@ -295,10 +295,9 @@ class Exchange:
 
     async def ensure_balance(self, amount: int) -> None:
         """Has an atomic amount available beside the stored jobs, by one top-up if it must."""
-        amount = read_whole("amount", amount, 0, _MAX_AMOUNT) + await self._open().jobs.unsent(
-            "'new'"
-        )
-        await self._coordinator.funds.ensure(amount, self._top_up)
+        amount = read_whole("amount", amount, 0, _MAX_AMOUNT)
+        unsent = await self._open().jobs.unsent("'new'")
+        await self._coordinator.funds.ensure(amount + unsent, self._top_up)
 
     @property
     def trouble(self) -> Error | None:

@@ -59,10 +59,9 @@ class Sender:
 
     async def _rest(self) -> None:
         """Waits after a failure, for a tenth of the time since the failures began."""
-        self._failing_since = min(self._failing_since, time.monotonic())
-        await asyncio.sleep(
-            min(_REST + (time.monotonic() - self._failing_since) / 10, _LONGEST_REST)
-        )
+        now = time.monotonic()
+        self._failing_since = min(self._failing_since, now)
+        await asyncio.sleep(min(_REST + (now - self._failing_since) / 10, _LONGEST_REST))
 
     def _succeeded(self, part: str) -> None:
         self._troubles.clear(part)
@@ -90,6 +89,8 @@ class Sender:
                     task = asyncio.create_task(self._send(parcel))
                     task.add_done_callback(lambda _: self._singles_due.set())
                     sending[task] = len(parcel.order.body)
+                if not sending:
+                    self._troubles.clear(_SINGLES)
         finally:
             await halt(*sending)
 
@@ -201,13 +202,13 @@ class Sender:
         self, file: str, endpoint: str, window: int, since: float, poll: float | None, resumed: bool
     ) -> None:
         """Makes the file's batch, and waits until the exchange has held or skipped each line."""
-        batches, pause = self._coordinator.batches, 0.1
+        batches, pause, made = self._coordinator.batches, 0.1, None
         doubt = partial(self._stages.doubt_file, file)
         if missing := resumed and not await batches.find(file, since):
             await doubt()
         if not resumed or (missing and await self._stages.file_wanted(file)):
             try:
-                await batches.create(file, endpoint, window, before_resending=doubt)
+                made = await batches.create(file, endpoint, window, before_resending=doubt)
             except WireError as error:
                 # Most likely the upload has been deleted. Its lines are then found to be skipped.
                 if error.code != Code.EXCHANGE_REFUSED:
@@ -224,7 +225,8 @@ class Sender:
             await asyncio.sleep(min(poll or pause, _LONGEST_BATCH_POLL))
             pause *= 1.5
         # Under rules 0.2.0 lines are transactions, which may be mined after the batch is read.
-        if not await self._coordinator.catalog.prepaid() and not all(map(_all_failed, found)):
+        prepaid = await self._coordinator.catalog.prepaid()
+        if (made and not found) or not (prepaid or all(map(_all_failed, found))):
             await doubt()
         await self._stages.file_read(file)
         self._on_sent()
@@ -243,4 +245,4 @@ def _all_failed(batch: dict[str, Any]) -> bool:
 
 
 def _file_of(lines: list[Parcel], endpoint: str) -> bytes:
-    return b"\n".join([line.order.batch_line(endpoint).rstrip() for line in lines]) + b"\n"
+    return b"\n".join([*(line.order.batch_line(endpoint) for line in lines), b""])

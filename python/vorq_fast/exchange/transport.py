@@ -1,5 +1,6 @@
 """Sends the protocol's requests with aiohttp."""
 
+import asyncio
 import io
 from functools import lru_cache
 from urllib.request import getproxies, proxy_bypass
@@ -11,38 +12,47 @@ from .._core import __version__
 from .protocol import Answer, Lost, Request
 
 _CONNECTIONS_TO_A_HOST = 64
-# A whole exchange, such as an upload of 200 MiB, may take this many times the wait for one read.
-_WHOLE = 10
+# A slow answer, such as a result of 200 MiB, may take this many timeouts in all.
+_MOST_TIMEOUTS = 10
+# Bytes a second. The wait for an answer is longer by what an upload takes at this speed.
+_SLOWEST_UPLOAD = 100_000
 _STREAMED_FROM = 1 << 18
 
 
 class Transport:
     def __init__(self, timeout: float) -> None:
+        self._timeout = timeout
+        # One timer of ours for each request costs less than aiohttp's several.
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, limit_per_host=_CONNECTIONS_TO_A_HOST),
-            timeout=aiohttp.ClientTimeout(
-                timeout * _WHOLE, sock_connect=timeout, sock_read=timeout
-            ),
+            timeout=aiohttp.ClientTimeout(total=None, sock_connect=timeout / 2),
             cookie_jar=aiohttp.DummyCookieJar(),
             headers={"user-agent": f"vorq-fast/{__version__}"},
         )
 
     async def send(self, request: Request) -> Answer:
         method, address, headers, body, limit, follow = request
+        now = asyncio.get_running_loop().time
+        due = now() + self._timeout + len(body or b"") / _SLOWEST_UPLOAD
         try:
             url = URL(address, encoded=True)
-            async with self._session.request(
-                method,
-                url,
-                headers=headers,
-                data=io.BytesIO(body) if body and len(body) > _STREAMED_FROM else body,
-                allow_redirects=follow,
-                proxy=_proxy(url.host) if url.scheme == "https" else None,
-            ) as response:
-                pieces, size = [], 0
-                while size <= limit and (piece := await response.content.readany()):
-                    pieces.append(piece)
-                    size += len(piece)
+            async with (
+                asyncio.timeout_at(due) as timer,
+                self._session.request(
+                    method,
+                    url,
+                    headers=headers or None,
+                    data=io.BytesIO(body) if body and len(body) > _STREAMED_FROM else body,
+                    allow_redirects=follow,
+                    proxy=_proxy(url.host) if url.scheme == "https" else None,
+                ) as response,
+            ):
+                pieces = [await response.content.readany()]
+                size, last = len(pieces[0]), due + self._timeout * (_MOST_TIMEOUTS - 1)
+                while size <= limit and not response.content.at_eof():
+                    timer.reschedule(min(now() + self._timeout, last))
+                    pieces.append(await response.content.readany())
+                    size += len(pieces[-1])
                 return Answer(response.status, response.headers, b"".join(pieces))
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as fault:
             raise Lost(f"could not connect ({type(fault).__name__})", reached=False) from None

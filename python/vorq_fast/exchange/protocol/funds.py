@@ -93,7 +93,7 @@ class Funds:
                     if top_up is None:
                         raise shortage(amount, now.available, await self._catalog.network())
                     short = max(self._wanted, await ahead() if ahead else 0) - now.available
-                    if await self._top_up(short + top_up, now):
+                    if await self._top_up(short + top_up, now, amount):
                         return
         finally:
             self._wanted -= amount
@@ -131,7 +131,7 @@ class Funds:
                     return after
             raise in_doubt(error, "the withdrawal may have gone through") from None
 
-    async def _top_up(self, credit: int, now: Balance) -> bool:
+    async def _top_up(self, credit: int, now: Balance, enough: int) -> bool:
         """Deposits so that the balance gains `credit`. False if another process got in first."""
         if self._refused and time.monotonic() < self._refused[0]:
             raise self._refused[1].replace()
@@ -144,6 +144,10 @@ class Funds:
         body = await self._deposit_body(credit + now.deposit_fee)
         if await self.slot.offer(body) != body:
             return False
+        if (await self.balance()).available >= enough:
+            # Another process made a whole deposit since `now` was read.
+            await self.slot.clear(body)
+            return True
         self._top_ups.append(time.monotonic())
         try:
             await self._send_deposit(body)
