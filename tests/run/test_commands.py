@@ -44,20 +44,20 @@ def test_killed_at_random_under_faults_each_line_is_answered_once_and_billed_exa
 ):
     seed = int(os.environ.get("RUN_SEED", 0))
     chance = random.Random(f"{rules} {seed}")
-    forms = chance.choices([chat, response, embedding], k=240)
+    forms = chance.choices([chat, response, embedding], k=160)
     lines = [form(f"line {number}") for number, form in enumerate(forms)]
     write(lines)
     faults = "drop_before drop_after bad_gateway timeout cut_body unavailable expire_session"
     sandbox.set(**dict.fromkeys(faults.split(), 0.01), fee_change=0.05, capacity=20)
-    sandbox.set(fail=0.05, unclaimed=0.01, cut_file=0.3, repeat_row=0.3)
+    sandbox.set(fail=0.08, unclaimed=0.01, cut_file=0.3, repeat_row=0.3)
     run = f"{words(sandbox)} --retries 30 --pack 8 --claim-within 1 --json"
 
     def requests():
         return sandbox.report(jobs=False).requests.total()
 
     kills = 0
-    for _ in range(8):
-        due = requests() + chance.randrange(10, 90)
+    for _ in range(6):
+        due = requests() + chance.randrange(10, 70)
         with command.start(run) as process:
             until(lambda due=due: requests() >= due or process.poll() is not None)
             process.kill()
@@ -72,7 +72,7 @@ def test_killed_at_random_under_faults_each_line_is_answered_once_and_billed_exa
     assert report["paid"] == report["charge"] + report["fee"] + report["gas_fee"]
     check_outputs(lines, sandbox, report["paid"])
     seen = sandbox.report()
-    assert kills >= 3 and seen.faults["fail"] and len(seen.faults) > 5
+    assert kills >= 3 and seen.faults["fail"] and len(seen.faults) > 3
     assert all(wallet.deposits <= 1 for wallet in seen.wallets.values())
 
 

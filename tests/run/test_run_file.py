@@ -125,6 +125,28 @@ def test_retries_stop_at_the_budget_and_go_on_when_it_is_raised(sandbox):
     assert not Path("out.errors.jsonl").exists()
 
 
+def test_lines_that_a_rise_in_gas_puts_beyond_the_budget_fail_together(sandbox):
+    def raise_gas(_):
+        sandbox.set(gas_fee="0.5")
+
+    sandbox.set(capacity=40)
+    lines = [chat(f"{n}") for n in range(200)]
+    assert run_and_check(sandbox, lines, on_quote=raise_gas).completed == 1
+    assert set(errors().values()) == {"over_budget"}
+
+
+def test_an_output_that_was_edited_is_never_written_over(sandbox):
+    sandbox.set(fail=1)
+    run_and_check(sandbox, [chat("a")], retries=0)
+    sandbox.set(fail=0)
+    Path("out.jsonl").write_text("mine")
+    with refused("output_exists"):
+        run(sandbox)
+    Path("out.jsonl").rename("mine")
+    assert run_and_check(sandbox, [chat("a")]).completed == 1
+    assert Path("mine").read_text() == "mine" and len(sandbox.report().jobs) == 2
+
+
 @BOTH_RULES
 def test_only_failed_and_unclaimed_lines_are_tried_again(sandbox):
     lines = [

@@ -50,7 +50,7 @@ def count(value: object) -> int | None:
 
 
 def _choice(index: int, choice: Json, name: str) -> Json:
-    given = choice["message"] if "message" in choice else {"content": choice["text"]}
+    given: Json = choice["message"] if "message" in choice else {"content": choice["text"]}
     content, refusal = given.get("content"), given.get("refusal")
     if isinstance(content, list):
         content, refusal = _joined(content, "text"), refusal or _joined(content, "refusal")

@@ -62,7 +62,10 @@ def reply_to(order: OpenedOrder, model: Model) -> Reply | None:
     answer = _NOTICE + mark(prompts[0])
     if model.shape == "text":
         return _chat(order, request, answer, model)
-    return _media(order, request, answer, model)
+    try:
+        return _media(order, request, answer, model)
+    except ValueError:  # Its size cannot be read.
+        return None
 
 
 def _messages(request: Json) -> list[Json]:

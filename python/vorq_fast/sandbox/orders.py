@@ -21,6 +21,7 @@ from .providers import new_job
 from .wire import MAX_TIME, Fields, Refusal
 
 _CONTAINER_FAULTS = (Code.TOO_SHORT, Code.BAD_VERSION, Code.COMMITMENT_MISMATCH)
+_COUNTS = ("model_id", "sla_secs", "units_in", "units_out", "designated")
 _MOST_CAP = 2**53 - 1
 
 
@@ -33,13 +34,9 @@ class Submission:
         c, self.owner = body.hex("c", 32), body.hex("owner", 20)
         self.job_id = body.hex("job_id", 32)
         try:
-            self.terms = Terms(
-                c,
-                *map(body.whole, ("model_id", "sla_secs")),
-                *map(body.usd, ("rate_in", "rate_out")),
-                *map(body.whole, ("units_in", "units_out", "designated")),
-                body.whole("expires_at", most=MAX_TIME),
-            )
+            terms = {name: body.whole(name) for name in _COUNTS}
+            terms |= {name: body.usd(name) for name in ("rate_in", "rate_out")}
+            self.terms = Terms(c, expires_at=body.whole("expires_at", most=MAX_TIME), **terms)
         except Error as error:
             raise Refusal(400, str(error), error.path) from None
         self._signature = body.hex("signature", 65)

@@ -65,8 +65,8 @@ class Report:
             key: JobRecord(**each | {"marks": tuple(each["marks"])})
             for key, each in body["jobs"].items()
         }
-        counters = Counter(body["requests"]), Counter(body["faults"])
-        return cls(wallets, jobs, *counters, body["most_in_flight"])
+        most = body["most_in_flight"]
+        return cls(wallets, jobs, Counter(body["requests"]), Counter(body["faults"]), most)
 
     def paid(self, address: str) -> int:
         """What a wallet has paid for jobs, in atomic units. Deposit fees are not in it."""

@@ -1,13 +1,14 @@
 """The folder beside a run's output: its facts, its journal, its lock and its drafts."""
 
 import asyncio
+import hashlib
 import json
 import os
 import shutil
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
@@ -37,7 +38,7 @@ class Facts:
     budget: int
     retries: int
     spread: int = 2
-    owns_outputs: bool = False
+    outputs: list[str] = field(default_factory=list)  # The digest of each file that it wrote.
     written: list[int] | None = None  # The jobs, answers and failures in the outputs.
     format: int = _FORMAT
 
@@ -131,15 +132,20 @@ class RunFolder:
             yield held
 
     def require_outputs(self, source: os.stat_result | None, ours: bool) -> None:
-        """Refuses to write over the input, or over a file that this run did not write."""
+        """Refuses to write over the input, or over files of others before the run has any."""
         taken([self.output, self.errors], [source] if source else [], overwrite=ours)
 
-    def discard(self) -> None:
+    def discard(self, facts: Facts) -> None:
         """Forgets a sandbox's run, and removes what it wrote."""
-        if (facts := self.facts()) and facts.owns_outputs:
-            self.output.unlink(missing_ok=True)
-            self.errors.unlink(missing_ok=True)
-        self._facts.unlink(missing_ok=True)
+        self._require_unchanged(facts)
+        for path in (self.output, self.errors, self._facts):
+            path.unlink(missing_ok=True)
+
+    def _require_unchanged(self, facts: Facts) -> None:
+        for path in taken([self.output, self.errors], [], overwrite=True):
+            if _digest(path) not in facts.outputs:
+                reason = f"{path} is not as this run wrote it: move it away, and run again"
+                raise Error(Code.OUTPUT_EXISTS, reason)
 
     def clear_journal(self) -> None:
         for path in [*self.path.glob("journal.db*"), self._cancelled]:
@@ -150,8 +156,9 @@ class RunFolder:
     ) -> None:
         """Each file appears whole, and the answers last. With no errors, that file is absent."""
         drafts = await self._draft("answers", answers), await self._draft("errors", errors)
-        self.require_outputs(None, facts.owns_outputs)
-        facts.owns_outputs, facts.written = True, None
+        await asyncio.to_thread(self._require_unchanged, facts)
+        facts.outputs += [await asyncio.to_thread(_digest, draft) for draft in drafts]
+        facts.written = None
         self.save(facts)
         os.replace(drafts[1], self.errors)
         if not self.errors.stat().st_size:
@@ -174,3 +181,8 @@ class RunFolder:
             yield file
             file.flush()
             os.fsync(file.fileno())
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -47,7 +47,7 @@ class _Pack:
 def texts_of(request: dict[str, Any]) -> list[str]:
     """The texts of an embeddings request. One of tokens has none, and is never packed."""
     given = request.get("input")
-    texts = given if isinstance(given, list) else [given]
+    texts: list[Any] = given if isinstance(given, list) else [given]
     return texts if all(isinstance(text, str) for text in texts) else []
 
 

@@ -22,6 +22,7 @@ _MOST_OPEN = 40_000
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 30.0
 # Running jobs give back what they do not use, so these may pass by waiting.
 _SHORT_OF_MONEY = (Code.INSUFFICIENT_FUNDS, Code.INSUFFICIENT_BALANCE, Code.DEPOSIT_LIMIT)
+_NOT_WAITED_FOR = (Code.DEPOSIT_LIMIT, Code.LEDGER_UNAVAILABLE)
 
 
 @dataclass
@@ -73,7 +74,7 @@ class Placer:
             try:
                 placed = await self._round()
             except Error as error:
-                if error.kind != "transient" or error.code == Code.DEPOSIT_LIMIT:
+                if error.kind != "transient" or error.code in _NOT_WAITED_FOR:
                     raise
                 self.trouble, placed = error, False
                 await asyncio.sleep(self._settings.poll or 1)
@@ -127,7 +128,9 @@ class Placer:
         was_idle, pace.endings = not self.open, self._endings
         left: list[Attempt] = []
         obstacle = None
-        for attempt, job in zip(wave, await self._submit(lane, wave), strict=True):
+        jobs = await self._submit(lane, wave)
+        is_idle = was_idle and all(isinstance(job, Error) for job in jobs)
+        for attempt, job in zip(wave, jobs, strict=True):
             if not isinstance(job, Error):
                 pace.last_key = job.key
                 if attempt in self.open:  # It may have ended already.
@@ -136,7 +139,7 @@ class Placer:
             del self.open[attempt]
             if job.kind == "request" and job.code not in _SHORT_OF_MONEY:
                 self._rows.fail(self._lines.members(attempt), job, None)
-            elif job.code == Code.INSUFFICIENT_FUNDS and was_idle and not self.open:
+            elif job.code == Code.INSUFFICIENT_FUNDS and is_idle:
                 self._rows.fail(self._lines.members(attempt), self._over_budget(), None)
             else:
                 left.append(attempt)
@@ -149,7 +152,7 @@ class Placer:
         if moved:
             pace.pause, self.trouble = 0, None
         if obstacle:
-            await self._wait_out(obstacle, lane, pace, is_idle=was_idle and not moved)
+            await self._wait_out(obstacle, lane, pace, is_idle)
         return moved > 0
 
     async def _submit(self, lane: Lane, wave: list[Attempt]) -> list[Job | Error]:
@@ -179,22 +182,20 @@ class Placer:
         except Error as error:
             # The commit may stand, so only a new process, which reads the journal, can go on.
             if error.code == Code.LEDGER_UNAVAILABLE:
-                raise Error(Code.SYSTEM_ERROR, error.reason) from None
+                raise
             return [error] * len(wave)
 
     async def _wait_out(self, obstacle: Error, lane: Lane, pace: _Pace, is_idle: bool) -> None:
         """`is_idle` says that no job is running, whose end could have made room."""
         is_money = obstacle.code in _SHORT_OF_MONEY
-        if is_idle if is_money else obstacle.kind != "transient":
+        is_hopeless = is_idle if is_money else obstacle.kind != "transient"
+        if is_hopeless:
             raise obstacle.replace(index=None)
         now = time.monotonic()
-        has_waited, pause = (
-            now >= pace.not_before and pace.pause > 0,
-            max(2 * pace.pause, _FIRST_PAUSE),
-        )
+        has_waited = pace.pause > 0 and now >= pace.not_before
         if has_waited or not pace.pause:
-            pace.pause = self._settings.poll or min(pause, _LONGEST_PAUSE)
-        pace.not_before = now + pace.pause
+            pace.pause = self._settings.poll or min(2 * pace.pause or _FIRST_PAUSE, _LONGEST_PAUSE)
+            pace.not_before = now + pace.pause
         if is_idle or not (is_money or obstacle.code == Code.NO_PROVIDER):
             self.trouble = obstacle.replace(index=None)
         if obstacle.code != Code.NO_PROVIDER:

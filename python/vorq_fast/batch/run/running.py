@@ -65,13 +65,13 @@ class Run:
             status = None
             with suppress(OSError, AttributeError):  # A stream need not be a file.
                 status = os.fstat(file.fileno())
-            folder.require_outputs(status, ours=bool(earlier and earlier.owns_outputs))
+            folder.require_outputs(status, ours=bool(earlier and earlier.outputs))
             lines = stack.enter_context(closing(Lines(folder.path, settings.pack)))
             digest = await lines.copy(file)
             if not lines:
                 raise Error(Code.EMPTY_FILE, "the file has no lines")
             if earlier and earlier.sandbox:  # Its exchange has gone, with every job.
-                folder.discard()
+                folder.discard(earlier)
                 earlier = None
             if earlier:
                 self._require_same(earlier, digest)
@@ -93,10 +93,8 @@ class Run:
 
     def _earlier(self) -> Facts | None:
         facts, output = self._folder.facts(), self._folder.output
-        if facts and facts.sandbox and not self._settings.sandbox:
-            reason = (
-                f"{output} belongs to a sandbox's run, with made-up answers: name another output"
-            )
+        if facts and facts.sandbox and not self._settings.sandbox and output.exists():
+            reason = f"{output} has a sandbox's made-up answers: delete it, or name another output"
             raise Error(Code.OUTPUT_EXISTS, reason)
         if facts and self._settings.sandbox and not facts.sandbox:
             raise Error(Code.OUTPUT_EXISTS, f"{output} belongs to a real run: name another output")
@@ -184,7 +182,7 @@ class Run:
                 completed=rows.completed,
                 failed=rows.failed,
                 held=sum(placer.open.values()),
-                trouble=trouble and str(trouble),
+                trouble=str(trouble) if trouble else None,
                 **paid,
             )
 

@@ -32,7 +32,8 @@ class Spool:
         if self._at != start:
             self._file.seek(start)
         self._at = start + size
-        return self._file.read(size)
+        data: bytes = self._file.read(size)
+        return data
 
     def size(self, index: int) -> int:
         return self._sizes[index]
