@@ -7,26 +7,22 @@ CORE := python/vorq_fast/_core.abi3.so
 # Folders are listed too, so that removing a file rebuilds.
 SOURCES := Cargo.toml Cargo.lock $(shell find src)
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
-MARKET := --market examples/market.json
 
 .PHONY: demo test lint bench build clean
 .DELETE_ON_ERROR:
 
-demo: build
+demo: build $(VENV)/.demo
 	@set -e; dir=$$(mktemp -d); trap 'rm -rf "$$dir"' EXIT; \
-	printf '\n== A throwaway wallet\n'; \
-	$(BIN)/vorq-fast keygen -o "$$dir/wallet.key"; \
-	printf '\n== Signing examples/requests.jsonl\n'; \
-	$(BIN)/vorq-fast sign examples/requests.jsonl $(MARKET) \
-		--key-file "$$dir/wallet.key" -o "$$dir/orders.jsonl"; \
-	printf '\n== Verifying the orders\n'; \
-	$(BIN)/vorq-fast verify "$$dir/orders.jsonl" $(MARKET)
+	printf '\n== examples/requests.jsonl, through a stand-in exchange\n'; \
+	$(BIN)/vorq-fast run examples/requests.jsonl -o "$$dir/answers.jsonl" --budget 2 --sandbox; \
+	printf '\n== The answers\n'; \
+	$(BIN)/python examples/show_answers.py "$$dir/answers.jsonl"
 	@printf '\n== From quote to settled bill, on a private network\n'
 	@$(BIN)/python examples/settled_bill.py
 
 test: build $(VENV)/.dev
 	cargo test --locked
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4
 
 lint: export PYO3_PYTHON = $(CURDIR)/$(BIN)/python
 lint: build $(VENV)/.dev
@@ -53,12 +49,13 @@ $(CORE): $(SOURCES) $(VENV)/.build
 	env -u CONDA_PREFIX VIRTUAL_ENV="$(CURDIR)/$(VENV)" $(BIN)/maturin develop --release --locked
 	@touch $@
 
-$(VENV)/.build $(VENV)/.dev: $(VENV)/.%: pyproject.toml $(VENV)/.made
+$(VENV)/.build $(VENV)/.demo $(VENV)/.dev: $(VENV)/.%: pyproject.toml $(VENV)/.made
 	$(INSTALL) --group $*
 	@touch $@
 
 # Under make -j, two installs must not write to .venv at once.
-$(VENV)/.dev: | $(VENV)/.build
+$(VENV)/.demo: | $(VENV)/.build
+$(VENV)/.dev: | $(VENV)/.demo
 
 # Dependency groups came with pip 25.1.
 $(VENV)/.made:

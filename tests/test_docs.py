@@ -52,8 +52,4 @@ def test_the_api_page_names_every_export():
 
 
 def test_the_manual_names_every_error_code():
-    sources = [*ROOT.glob("src/**/*.rs"), *ROOT.glob("python/**/*.py")]
-    raised = re.compile(r'(?:\bError(?:::new)?\(|\brequire\([^"]*)\s*"([a-z_]+)",')
-    codes = {code for path in sources for code in raised.findall(path.read_text(encoding="utf-8"))}
-    assert {"too_deep", "order_expired"} <= codes
-    assert codes - set(re.findall(r"`(\w+)`", "".join(TEXTS.values()))) == set()
+    assert set(vf.Code) - set(re.findall(r"`(\w+)`", "".join(TEXTS.values()))) == set()

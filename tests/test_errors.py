@@ -14,7 +14,9 @@ from vorq_fast.batch import BadLines
 def test_each_code_of_the_core_has_a_kind():
     source = (ROOT / "src/error.rs").read_text(encoding="utf-8")
     names = set(re.findall(r'^    \w+ = "(\w+)",$', source, re.MULTILINE))
-    assert {"too_deep", "order_expired"} <= names <= set(vf.Code)
+    assert {"too_deep", "order_expired"} <= names
+    # Python sees that one as a `MemoryError`.
+    assert names - set(vf.Code) == {"out_of_memory"}
 
 
 @pytest.mark.parametrize(

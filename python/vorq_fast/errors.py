@@ -103,7 +103,6 @@ class Code(StrEnum):
     # The process
     NO_RANDOMNESS = "no_randomness", "internal"
     ARITHMETIC_FAULT = "arithmetic_fault", "internal"
-    OUT_OF_MEMORY = "out_of_memory", "transient"
     INTERNAL = "internal", "internal"
 
     # Files and the command line
