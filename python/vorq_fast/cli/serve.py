@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import ipaddress
 import logging
 import secrets
@@ -121,6 +122,8 @@ async def _serve(server: _Server, exchange: Exchange, listener: socket.socket, t
         if not ipaddress.ip_address(host).is_loopback:
             print("Keys and prompts arrive in the clear: put TLS in front.", file=sys.stderr)
         print(*lines, sep="\n", flush=True)
+        # Else each full collection walks all the imported modules, while every request waits.
+        gc.freeze()
         await server.serve([listener])
 
 
