@@ -1,4 +1,4 @@
-"""Plants faults in the unit, money and signing code, and checks that the tests catch each one.
+"""Plants faults in the core's rules, and checks that the tests catch each one.
 
     .venv/bin/python tools/plant_faults.py
 
@@ -56,15 +56,20 @@ FAULTS = {
         ),
     ],
     "money/settlement.rs": [
-        ("the fee is on the cap", "fees.protocol_fee(charge)", "quote.fee"),
+        (
+            "the fee is on the cap",
+            "fees.protocol_fee(paid.charge)",
+            "fees.protocol_fee(rates.cap(units_in, units_out))",
+        ),
         ("a cached rate may be dearer", "rate.min(rate_in)", "rate"),
         (
             "an unclaimed job pays gas",
-            "(Amount::ZERO, Amount::ZERO)",
-            "(Amount::ZERO, quote.gas_fee)",
+            "Settlement::default()",
+            "Settlement { gas_fee: Amount::from(fees.gas_fee), ..Settlement::default() }",
         ),
+        ("a row's gas fee is passed over", "gas_fee.unwrap_or(fees.gas_fee)", "fees.gas_fee"),
     ],
-    "order/eip712.rs": [
+    "network/eip712.rs": [
         ("the provider is not signed", "number(terms.designated)", "number(0_u8)"),
         (
             "a rate is cut to 64 bits",
@@ -75,6 +80,25 @@ FAULTS = {
     ],
     "order/container.rs": [
         ("the key is not bound to the owner", "&owner.0", "&[0; 20]"),
+    ],
+    "order/sealer.rs": [
+        ("an ask's shape is ignored", "reading.hints.expect.or(ask.shape)", "reading.hints.expect"),
+    ],
+    "order/open.rs": [
+        ("media output may be short by one", "declared >= counted", "declared + 1 >= counted"),
+    ],
+    "order/open/references.rs": [
+        ("a reference may be twice its size", "pixels > stated", "pixels > 2 * stated"),
+    ],
+    "request/messages.rs": [
+        ("the system prompt is dropped", "Vec::from_iter(system)", "Vec::new()"),
+    ],
+    "request/media.rs": [
+        (
+            "a size loses its height",
+            "side(width).zip(side(height))",
+            "side(width).zip(side(width))",
+        ),
     ],
     "crypto/ed25519.rs": [
         (
