@@ -1,7 +1,7 @@
 """The client's CPU for each job and the longest stall of its event loop, on a SQLite store.
 
 The sandbox runs in another process. A stall is how late a task runs that asks to run every 5 ms.
-Beside it is the most CPU time that all threads used between two runs, which other load spares.
+Beside it is the most CPU time that the loop's thread used between two runs, which other load spares.
 
     python benches/exchange_client.py [JOBS] [LOAD ...]
 """
@@ -64,10 +64,10 @@ async def measure(load: Callable[[Exchange, int], Awaitable[int]], url: str, cou
     async def heartbeat() -> None:
         nonlocal stall, cpu_stall
         while True:
-            wall, cpu = time.perf_counter(), time.process_time()
+            wall, cpu = time.perf_counter(), time.thread_time()
             await asyncio.sleep(BEAT)
             stall = max(stall, time.perf_counter() - wall - BEAT)
-            cpu_stall = max(cpu_stall, time.process_time() - cpu)
+            cpu_stall = max(cpu_stall, time.thread_time() - cpu)
 
     print(load.__name__)
     with tempfile.TemporaryDirectory() as folder:

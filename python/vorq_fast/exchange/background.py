@@ -18,6 +18,7 @@ from .wallet_jobs import WalletJobs, WalletState
 from .watcher import Watcher
 
 _LONGEST_TICK, _REST = 0.1, 1.0
+_WAKES_AT_ONCE = 32
 _STORE, _DRIVER = "the store could not be read", "work on the jobs stopped"
 
 
@@ -79,7 +80,10 @@ class Background:
         while self._waiters and self._endings < endings:
             if not (records := await self._jobs.ended(self._endings)):
                 break
-            for record in records:
+            for number, record in enumerate(records, 1):
+                # Each waiter starts a fetch, and the loop would run them all before anything else.
+                if number % _WAKES_AT_ONCE == 0:
+                    await asyncio.sleep(0)
                 for future in self._waiters.get(record.key, ()):
                     if not future.done():
                         future.set_result(record)
