@@ -1,7 +1,7 @@
 """The client's CPU for each job and the longest stall of its event loop, on a SQLite store.
 
 The sandbox runs in another process. A stall is how late a task runs that asks to run every 5 ms.
-Beside it is the most CPU time that the loop's thread used between two runs, which other load spares.
+Beside it is the most CPU time of the loop's thread between two runs, which other load spares.
 
     python benches/exchange_client.py [JOBS] [LOAD ...]
 """
