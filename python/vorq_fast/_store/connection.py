@@ -65,9 +65,6 @@ class Connection(Protocol):
     def save(self, table: Table, rows: Sequence[Row]) -> None:
         """Inserts the rows. On PostgreSQL this is much faster than `change_many`."""
 
-    def lock(self, name: str) -> None:
-        """Keeps out, until the commit, other writers that lock the same name."""
-
 
 class Link(Connection, Protocol):
     """A connection, as the store itself sees it."""

@@ -85,9 +85,6 @@ class Link:
             with _conflicts():
                 self._cursor.execute(sql, [list(column) for column in zip(*rows, strict=True)])
 
-    def lock(self, name: str) -> None:
-        self.rows("SELECT pg_advisory_xact_lock(hashtext(current_schema()), hashtext(?))", [name])
-
     def begin(self, alone: bool) -> list[Row]:
         # Writers share this lock. A migration, which changes the table, waits for all of them.
         self.alone = alone

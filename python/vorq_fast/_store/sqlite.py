@@ -89,9 +89,6 @@ class Link:
             sql = f"{into} VALUES {','.join([marks] * len(some))} {table.on_conflict}"
             self._execute(sql, [value for row in some for value in row])
 
-    def lock(self, name: str) -> None:
-        """The transaction already has the whole file."""
-
     def begin(self, alone: bool) -> list[Row]:
         if path := self._database.path:
             self._let_others_in()
