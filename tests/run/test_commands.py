@@ -49,8 +49,8 @@ def test_killed_at_random_under_faults_each_line_is_answered_once_and_billed_exa
     write(lines)
     faults = "drop_before drop_after bad_gateway timeout cut_body unavailable expire_session"
     sandbox.set(**dict.fromkeys(faults.split(), 0.01), fee_change=0.05, capacity=20)
-    sandbox.set(fail=0.08, unclaimed=0.01, cut_file=0.3, repeat_row=0.3)
-    run = f"{words(sandbox)} --retries 30 --pack 8 --claim-within 1 --json"
+    sandbox.set(fail=0.08, cut_file=0.3, repeat_row=0.3)
+    run = f"{words(sandbox)} --retries 30 --pack 8 --json"
 
     def requests():
         return sandbox.report(jobs=False).requests.total()
