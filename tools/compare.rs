@@ -5,6 +5,7 @@
 #[path = "compare/verdicts.rs"]
 mod verdicts;
 
+use std::cell::Cell;
 use std::error::Error;
 use std::io::{BufWriter, Write, stdout};
 use std::ptr::{NonNull, null};
@@ -22,7 +23,7 @@ use sha3::{Digest, Keccak256};
 use vorq_fast::crypto::sealed_box::{self, OVERHEAD, Parcel};
 use vorq_fast::crypto::secretbox::{self, Boxing, TAG};
 use vorq_fast::crypto::x25519::PublicKey;
-use vorq_fast::crypto::{ecdsa, ed25519, fill_random, keccak, random_secret};
+use vorq_fast::crypto::{Secret, ecdsa, ed25519, fill_random, keccak, random_secret};
 use vorq_fast::kernels::{Backend, curve, select_backend};
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
@@ -87,6 +88,18 @@ fn in_batches(count: usize, mut work: impl FnMut(&[[u8; 32]]) -> Outcome<usize>)
         done += work(&inputs)?;
     }
     Ok(done)
+}
+
+/// A secret that changes after a thousand uses. With a new one for each batch, more keys would be
+/// in use than can have tables, and the library would be compared with itself.
+fn lasting_secret(uses: usize) -> Outcome<Secret> {
+    thread_local!(static KEPT: Cell<([u8; 32], usize)> = const { Cell::new(([0; 32], 0)) });
+    let (secret, left) = match KEPT.get() {
+        (_, 0) => (*random_secret()?, 1000),
+        kept => kept,
+    };
+    KEPT.set((secret, left.saturating_sub(uses)));
+    Ok(Secret::new(secret))
 }
 
 /// A batch's size, or zero if it has fewer than the `fewest` items that reach the kernels.
@@ -175,7 +188,7 @@ fn compare_symmetric(keys: &[[u8; 32]]) -> Outcome<usize> {
 /// With `one_recipient`, most have a torsion part. Otherwise each box's is any 32 bytes, so half are
 /// on the twist, and the ladder serves. Batches too small for that table or ladder are not counted.
 fn write_boxes(secrets: &[[u8; 32]], one_recipient: bool, out: &mut impl Write) -> Outcome<usize> {
-    let secret = random_secret()?;
+    let secret = lasting_secret(secrets.len())?;
     let torsion = EIGHT_TORSION[usize::from(secret[0] % 8)];
     let key = (EdwardsPoint::mul_base_clamped(*secret) + torsion).to_montgomery().0;
     let mut keys = vec![key; secrets.len()];

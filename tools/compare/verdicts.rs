@@ -5,7 +5,7 @@ use curve25519_dalek::{EdwardsPoint, Scalar};
 use vorq_fast::crypto::{Secret, ecdsa, ed25519, keccak, random_secret};
 use vorq_fast::kernels::curve::{Curves, Residue};
 
-use super::{EARN_A_TABLE, Outcome, counted, same};
+use super::{EARN_A_TABLE, Outcome, counted, lasting_secret, same};
 
 /// Flips one bit in an eighth of the signatures. The first stays good, so that its key is learnt.
 fn spoil<const N: usize>(signatures: &mut [[u8; N]], inputs: &[[u8; 32]]) {
@@ -36,7 +36,7 @@ fn recovers(key: &[u8; 64], digest: &[u8; 32], signature: &[u8; 65]) -> bool {
 }
 
 pub fn ecdsa(digests: &[[u8; 32]]) -> Outcome<usize> {
-    let key = ecdsa::SigningKey::new(random_secret()?)?;
+    let key = ecdsa::SigningKey::new(lasting_secret(digests.len())?)?;
     let (owner, mut signatures) = (&keccak::address(key.public()), key.sign_many(digests)?);
     spoil(&mut signatures, digests);
     let claim = |(digest, signature)| ecdsa::Claim { owner, digest, signature };
@@ -49,7 +49,7 @@ pub fn ecdsa(digests: &[[u8; 32]]) -> Outcome<usize> {
 }
 
 pub fn ed25519(messages: &[[u8; 32]]) -> Outcome<usize> {
-    let signer = ed25519::SigningKey::new(&random_secret()?);
+    let signer = ed25519::SigningKey::new(&lasting_secret(messages.len())?);
     let (key, mut signatures) = (&signer.public(), signer.sign_many(messages)?);
     spoil(&mut signatures, messages);
     let claim = |i: usize| ed25519::Claim { key, message: &messages[i], signature: &signatures[i] };
