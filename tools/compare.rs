@@ -1,6 +1,6 @@
 //! Compares our kernels with the libraries. The first argument is how many cases of each kind, and
-//! the rest are the kinds: `signing`, `verifying`, `symmetric` and `boxes`. The last of those writes
-//! its cases to standard output for `compare_boxes.py`.
+//! the rest are the kinds: `signing`, `verifying`, `symmetric` and `boxes`. The last of those
+//! writes its cases to standard output for `compare_boxes.py`.
 
 #[path = "compare/verdicts.rs"]
 mod verdicts;
@@ -185,8 +185,9 @@ fn compare_symmetric(keys: &[[u8; 32]]) -> Outcome<usize> {
 
 /// Writes a line of hex for each box: recipient, one-time secret, message, box.
 ///
-/// With `one_recipient`, most have a torsion part. Otherwise each box's is any 32 bytes, so half are
-/// on the twist, and the ladder serves. Batches too small for that table or ladder are not counted.
+/// With `one_recipient`, most have a torsion part. Otherwise each box's is any 32 bytes, so half
+/// are on the twist, and the ladder serves. Batches too small for that table or ladder are not
+/// counted.
 fn write_boxes(secrets: &[[u8; 32]], one_recipient: bool, out: &mut impl Write) -> Outcome<usize> {
     let secret = lasting_secret(secrets.len())?;
     let torsion = EIGHT_TORSION[usize::from(secret[0] % 8)];

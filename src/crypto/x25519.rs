@@ -133,7 +133,8 @@ fn by_dalek(
         let mut points = Zeroizing::new(Vec::with_capacity(2 * secrets.len()));
         points.extend(secrets.iter().map(|&&secret| EdwardsPoint::mul_base_clamped(secret)));
         if let Some(table) = table {
-            // A clamped scalar is never reduced: that would change the answer on a key with torsion.
+            // A clamped scalar is never reduced: that would change the answer on a key with
+            // torsion.
             points.extend(secrets.iter().map(|&&secret| table.mul_base_clamped(secret)));
         }
         let points = Zeroizing::new(EdwardsPoint::to_montgomery_batch(&points));

@@ -1,4 +1,5 @@
-//! Ed25519 (RFC 8032, section 5.1.6) on the curve kernels. A second derivation checks each signature.
+//! Ed25519 (RFC 8032, section 5.1.6) on the curve kernels. A second derivation checks each
+//! signature.
 
 use std::hint::black_box;
 

@@ -45,7 +45,8 @@ pub type Residue = ConstMontyForm<GroupOrder, { U256::LIMBS }>;
 /// A point's x and y.
 pub type Affine = [U256; 2];
 
-/// The multiples of an X25519 public key. Like the next two, it suits only the kernels that made it.
+/// The multiples of an X25519 public key. Like the next two, it suits only the kernels that made
+/// it.
 pub struct RecipientTable(Multiples<Edwards, 3>);
 
 /// The multiples of a secp256k1 public key.
@@ -67,7 +68,8 @@ pub trait Curves: Send + Sync {
     /// Each scalar times secp256k1's generator.
     fn secp256k1(&self, scalars: &[U256], blind: &U256) -> Wiped<Affine>;
 
-    /// Whether `secp256k1` gives exactly `points`, none of them the identity. It needs no inversion.
+    /// Whether `secp256k1` gives exactly `points`, none of them the identity. It needs no
+    /// inversion.
     fn secp256k1_gives(&self, scalars: &[U256], blind: &U256, points: &[Affine]) -> bool;
 
     /// Each scalar times Ed25519's base point.

@@ -20,7 +20,8 @@ pub trait Lanes29: Lanes {
     /// The whole products of lanes that are below 2^32.
     fn times(self, other: Self) -> Self;
 
-    /// For each 32-bit half of each lane, the one of the halves in `words` that its low three bits name.
+    /// For each 32-bit half of each lane, the one of the halves in `words` that its low three bits
+    /// name.
     fn look_up(self, words: &[u64; 4]) -> Self;
 
     /// As `enter`, but all callers share one copy of `work`. A product takes hundreds of
@@ -147,7 +148,8 @@ impl<L: Lanes29> Field for Radix29<L> {
 
     #[inline(always)]
     fn carry<P: Prime>(mut limbs: [L; LIMBS]) -> [L; LIMBS] {
-        // The limb under the top one is emptied first, so the ripple brings the top only a few bits.
+        // The limb under the top one is emptied first, so the ripple brings the top only a few
+        // bits.
         let top = limbs[LIMBS - 1] + (limbs[LIMBS - 2] >> LIMB_BITS);
         let bits = Element::<Self, P>::TOP_BITS;
         limbs[LIMBS - 2] = limbs[LIMBS - 2] & L::splat(LIMB_MASK);

@@ -68,7 +68,8 @@ impl Curve<2> for Secp256k1 {
 const THREE_B: u64 = 21;
 
 /// Algorithms 7 and 8 of Renes, Costello and Batina, "Complete addition formulas for prime order
-/// elliptic curves" (2015), given the terms with a z: `xz` is x₁z₂ + x₂z₁, `yz` alike, `zz` is z₁z₂.
+/// elliptic curves" (2015), given the terms with a z: `xz` is x₁z₂ + x₂z₁, `yz` alike, `zz` is
+/// z₁z₂.
 #[inline(always)]
 fn finish<F: Field>(
     [x1, y1]: &[Element<F, Secp256k1>; 2],

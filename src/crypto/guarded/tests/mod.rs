@@ -1,5 +1,5 @@
-//! The guarded schemes against the audited libraries, and with faults injected. Each test runs on the
-//! models, and on each kind of register that the CPU has.
+//! The guarded schemes against the audited libraries, and with faults injected. Each test runs on
+//! the models, and on each kind of register that the CPU has.
 
 mod claims;
 mod x25519;

@@ -12,7 +12,8 @@ fn extreme_limbs<F: Field, P: Prime>() -> Vec<Vec<u64>> {
     let top = (1 << Element::<F, P>::TOP_BITS) + (1 << 12) - 1;
     let full = |i| if i == F::LIMBS - 1 { top } else { (1 << F::LIMB_BITS) - 1 };
     let limbs = |mix: u64| Vec::from_iter((0..F::LIMBS).map(|i| (mix >> i & 1) * full(i)));
-    // Every mix of five limbs. Of nine, the steps of 17 reach none and all, and each alone is added.
+    // Every mix of five limbs. Of nine, the steps of 17 reach none and all, and each alone is
+    // added.
     let alone = (0..F::LIMBS).flat_map(|i| [1 << i, !(1 << i)]);
     let mut all = Vec::from_iter((0..32).map(|i| 17 * i).chain([!0]).chain(alone).map(limbs));
     let (prime, one) = (*P::PRIME, U256::ONE);
