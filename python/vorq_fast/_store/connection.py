@@ -36,8 +36,6 @@ class Table(NamedTuple):
 class Connection(Protocol):
     """What a piece of work is given. SQL marks its parameters with `?`."""
 
-    locks_rows: bool
-    """Whether this is PostgreSQL, where writers work side by side."""
     alone: bool
     """Whether every other writer is kept out, as always in SQLite."""
 

@@ -39,8 +39,6 @@ def _conflicts() -> Iterator[None]:
 
 
 class Link:
-    locks_rows = True
-
     def __init__(self, db: psycopg.Connection[Row], name: str, deadline: float) -> None:
         self.alone = False
         self.deadline = deadline

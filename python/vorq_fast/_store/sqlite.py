@@ -33,7 +33,6 @@ _TURN = 0.1
 
 
 class Link:
-    locks_rows = False
     alone = True
 
     def __init__(self, database: "Database", options: str, deadline: float) -> None:

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from time import time
 
-from .._store import Connection, NotAlone, Raced, Table
+from .._store import Connection, NotAlone, Raced, Row, Table
 from ._book import Book, Hold
 
 Balances = dict[str, tuple[int, int]]
@@ -21,7 +21,8 @@ Balances = dict[str, tuple[int, int]]
 _SAFE_BALANCE = 2**60
 _SAFE_RECEIPT = 2**44
 
-_ACCOUNT_ROWS = "SELECT account, available, held FROM vorq_accounts WHERE account"
+_ACCOUNT_ROWS = """SELECT account, available, held, EXISTS (SELECT 1 FROM vorq_receipts
+    WHERE account = a.account) FROM vorq_accounts AS a WHERE account"""
 _BALANCES = """SELECT account, available + (SELECT COALESCE(SUM(amount), 0) FROM vorq_receipts
     WHERE account = a.account), held FROM vorq_accounts AS a WHERE account"""
 _CREDITS = "SELECT id, account, amount FROM vorq_credits WHERE id"
@@ -74,10 +75,11 @@ def book(connection: Connection, needs: Needs) -> Iterator[Book]:
     if connection.alone:
         held = holds(connection, hold_ids)
         owners = {hold.account for hold in held.values()}
-        stored = _lock(connection, needs.accounts | needs.payees | owners)
+        locked = _lock(connection, needs.accounts | needs.payees | owners)
     else:
-        stored, held = _lock_beside_others(connection, needs, hold_ids)
-    funds = _with_receipts(connection, stored)
+        locked, held = _lock_beside_others(connection, needs, hold_ids)
+    stored: Balances = {account: row[:2] for account, row in locked.items()}
+    funds = _with_receipts(connection, stored, [name for name, row in locked.items() if row[2]])
     unlocked = {} if connection.alone else balances(connection, needs.payees - stored.keys())
     credits = {row[0]: row[1:] for row in connection.rows_in(_CREDITS, needs.credits)}
     if not connection.alone and unlocked.keys() & needs.accounts:
@@ -111,14 +113,15 @@ def book(connection: Connection, needs: Needs) -> Iterator[Book]:
     connection.save(_NEW_RECEIPTS, [receipt for receipt in receipts if receipt[1]])
 
 
-def _lock(connection: Connection, accounts: set[str], *, wait: bool = True) -> Balances:
+def _lock(connection: Connection, accounts: set[str], *, wait: bool = True) -> dict[str, Row]:
+    """Each account's available and held money, and whether it has receipts."""
     rows = connection.rows_in(_ACCOUNT_ROWS, accounts, lock="wait" if wait else "skip")
     return {row[0]: row[1:] for row in rows}
 
 
 def _lock_beside_others(
     connection: Connection, needs: Needs, hold_ids: set[str]
-) -> tuple[Balances, dict[str, Hold]]:
+) -> tuple[dict[str, Row], dict[str, Hold]]:
     sql = "SELECT DISTINCT account FROM vorq_holds WHERE id"
     owners = {account for (account,) in connection.rows_in(sql, needs.old_holds)}
     stored = _lock(connection, needs.accounts | owners)
@@ -129,12 +132,12 @@ def _lock_beside_others(
     return stored | _lock(connection, needs.payees - stored.keys(), wait=False), held
 
 
-def _with_receipts(connection: Connection, locked: Balances) -> Balances:
-    """Moves the receipts of these accounts into their balances."""
+def _with_receipts(connection: Connection, locked: Balances, owed: list[str]) -> Balances:
+    """Moves the receipts of the `owed` accounts into their balances. SQLite never has any."""
     funds = dict(locked)
-    if connection.locks_rows and locked:
+    if owed:
         sql = "DELETE FROM vorq_receipts WHERE account = ANY(?) RETURNING account, amount"
-        for account, amount in connection.rows(sql, [list(locked)]):
+        for account, amount in connection.rows(sql, [owed]):
             funds[account] = (funds[account][0] + amount, funds[account][1])
     return funds
 
