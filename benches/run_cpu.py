@@ -94,7 +94,7 @@ def main() -> None:
     parser.add_argument("--lines", type=int, nargs="+", default=[10_000])
     parser.add_argument("--sdk-lines", type=int, default=5000, help="0 leaves the SDK out")
     parser.add_argument("--rules", default="0.2.0", help="ours; the SDK knows only 0.2.0")
-    parser.add_argument("--poll", default="1")
+    parser.add_argument("--poll", default="2")
     parser.add_argument("--as-sdk", nargs=3, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.as_sdk:

@@ -6,6 +6,7 @@ import gc
 import logging
 import signal
 from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from operator import attrgetter
 from typing import Any
@@ -95,7 +96,7 @@ def run(args: argparse.Namespace) -> int:
 def _tune_process(stack: ExitStack) -> None:
     # A wave is many small objects with no cycles, which the collector would walk again and again.
     stack.callback(gc.set_threshold, *gc.get_threshold())
-    gc.set_threshold(100_000)
+    gc.set_threshold(30_000)
     # The progress line tells of trouble with the exchange, so only tracebacks are logged.
     log, has_traceback = logging.getLogger("vorq_fast.exchange"), attrgetter("exc_info")
     log.addFilter(has_traceback)
@@ -117,6 +118,8 @@ def _exchange(args: argparse.Namespace, stack: ExitStack) -> dict[str, Any]:
 async def _until_signalled(work: Coroutine[Any, Any, RunReport]) -> RunReport:
     """A signal cancels the work, and reaches its own handler once the work has cleaned up."""
     loop, task = asyncio.get_running_loop(), asyncio.create_task(work)
+    # Each thread's allocator keeps the memory of the largest wave that it has handled.
+    loop.set_default_executor(ThreadPoolExecutor(2))
     caught: list[int] = []
     handlers = {each: old for each in _STOP_SIGNALS if callable(old := signal.getsignal(each))}
 

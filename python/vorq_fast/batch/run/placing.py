@@ -17,8 +17,8 @@ from .prices import Prices
 from .rows import Rows
 from .settings import Settings
 
-_LEAST_WAVE, _MOST_WAVE, _WAVE_BYTES = 64, 4000, 8 << 20
-_MOST_OPEN = 40_000
+_LEAST_WAVE, _MOST_WAVE, _WAVE_BYTES = 64, 4000, 4 << 20
+_MOST_OPEN = 25_000
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 30.0
 # Running jobs give back what they do not use, so these may pass by waiting.
 _SHORT_OF_MONEY = (Code.INSUFFICIENT_FUNDS, Code.INSUFFICIENT_BALANCE, Code.DEPOSIT_LIMIT)
