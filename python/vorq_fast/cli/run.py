@@ -94,9 +94,9 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _tune_process(stack: ExitStack) -> None:
-    # A wave is many small objects with no cycles, which the collector would walk again and again.
-    stack.callback(gc.set_threshold, *gc.get_threshold())
-    gc.set_threshold(30_000)
+    # The garbage collector need not walk the loaded modules again for each wave.
+    gc.freeze()
+    stack.callback(gc.unfreeze)
     # The progress line tells of trouble with the exchange, so only tracebacks are logged.
     log, has_traceback = logging.getLogger("vorq_fast.exchange"), attrgetter("exc_info")
     log.addFilter(has_traceback)
