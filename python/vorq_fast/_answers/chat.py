@@ -53,8 +53,9 @@ def _choice(index: int, choice: Json, name: str) -> Json:
     given: Json = choice["message"] if "message" in choice else {"content": choice["text"]}
     content, refusal = given.get("content"), given.get("refusal")
     if isinstance(content, list):
-        content, refusal = _joined(content, "text"), refusal or _joined(content, "refusal")
-    message = given | {
+        refusal = refusal or _joined(content, "refusal")
+        content = _joined(content, "text")
+    message: Json = given | {
         "role": "assistant",
         "content": None if content is None else text(content),
         "refusal": text(refusal) if refusal else None,
