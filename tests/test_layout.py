@@ -32,9 +32,9 @@ PARTS = {
     "metering": {"_core", "_store"},
     "exchange": {"_core", "_store", "market", "metering"},
     "sandbox": {"_core", "market"},
-    "sdk": {"_core", "_files", "_answers", "exchange"},
+    "sdk": {"_core", "market", "_files", "_answers", "exchange"},
     "batch": {"_core", "_files", "_store", "_answers", "market", "metering", "exchange"},
-    "gateway": {"_core", "_store", "_answers", "metering", "exchange"},
+    "gateway": {"_core", "market", "_store", "_answers", "metering", "exchange"},
     "bench": {"_core"},
     "cli": {
         "_core",

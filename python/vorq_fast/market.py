@@ -8,11 +8,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self, TypeAlias, get_args
 
 from ._core import Ask, Fees, Network, Rates, canonicalize, format_usd, parse_usd, require_loadable
 from ._files.jsonl import require_utf8
 from .errors import Code, Error, WrongType
+
+Shape: TypeAlias = Literal["text", "image", "video"]
 
 _MAX_BYTES = 16 << 20
 
@@ -194,3 +196,11 @@ def _inside(key: str, whole: bool = False) -> Iterator[None]:
     except Error as error:
         step = key if re.fullmatch(r"[\w-]+", key, re.ASCII) else f"[{json.dumps(key)}]"
         raise (error.replace(path=step) if whole else error.under(step)) from None
+
+
+def read_shapes(shapes: Mapping[str, Shape] | None) -> dict[str, Shape]:
+    """Each model's shape, as a caller states it for an exchange, which lists none."""
+    shapes = {} if shapes is None else shapes
+    if isinstance(shapes, Mapping) and all(each in get_args(Shape) for each in shapes.values()):
+        return dict(shapes)
+    raise Error(Code.INVALID_FIELD, "must give each model text, image or video", "shapes")

@@ -304,3 +304,30 @@ def test_a_cancel_stops_held_jobs_and_waiting_lines_until_it_is_lifted(sandbox):
 def test_signing_a_file_needs_no_network_library():
     code = "import sys, vorq_fast.batch; sys.exit(bool({'aiohttp', 'asyncio'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_wallet_out_of_deposits_stops_the_run_and_fails_no_line(sandbox):
+    sandbox.set(fail=1, deposit_limit=1)
+    write(lines := [chat(f"line {n}") for n in range(4)])
+    with refused("deposit_limit"):
+        run(sandbox, top_up="0")
+    sandbox.set(fail=0, deposit_limit=24)
+    report = run(sandbox, top_up="0")
+    assert (report.completed, report.failed) == (4, 0)
+    check_outputs(lines, sandbox, report.paid)
+
+
+def test_retries_do_not_deposit_wave_by_wave(sandbox):
+    sandbox.set(capacity=2, fail=0.5)
+    report = run_and_check(sandbox, [chat(f"line {n}") for n in range(30)], top_up="0", retries=20)
+    assert report.completed == 30
+    assert 2 <= sandbox.report().requests["POST /v1/deposits"] <= 4
+
+
+def test_a_run_whose_first_deposit_is_refused_has_not_begun(sandbox):
+    sandbox.set(deposit_limit=0)
+    write([chat("one"), chat("two")])
+    with refused("deposit_limit"):
+        run(sandbox)
+    sandbox.set(deposit_limit=24)
+    assert run_and_check(sandbox, [chat("one")]).completed == 1

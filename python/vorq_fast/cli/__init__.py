@@ -76,9 +76,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         drop_unwritable_output()
         return _BROKEN_PIPE
     except _Stopped as stop:
-        error, code = Error(Code.INTERRUPTED, "stopped"), 128 + stop.args[0]
+        error, code = _with_notes(Error(Code.INTERRUPTED, "stopped"), stop), 128 + stop.args[0]
     except Error as refusal:
-        error, code = refusal, _FAILED
+        error, code = _with_notes(refusal, refusal), _FAILED
     except ModuleNotFoundError as missing:
         if missing.name not in _EXTRAS:
             raise
@@ -93,6 +93,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         complain(error, as_json, prefix="vorq-fast: ")
     drop_unwritable_output()
     return code
+
+
+def _with_notes(error: Error, cause: BaseException) -> Error:
+    """A command adds its advice as a note, so that one error says it all."""
+    return error.replace(reason=". ".join([error.reason, *getattr(cause, "__notes__", ())]))
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:

@@ -7,7 +7,7 @@ import logging
 import signal
 from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from operator import attrgetter
 from typing import Any
 
@@ -20,6 +20,7 @@ from .batches import counted, source
 from .connection import add_exchange_options, exchange_url
 from .keyfile import load_signer
 from .messages import complain
+from .options import add_shape_option
 from .runs import RunProgress, how_to_go_on, naming_options, show_report, show_worst_case
 from .terminal import work_stands
 from .trial import add_sandbox_option, start_sandbox
@@ -46,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--window", default="batch", help="batch or 24h (the default), or async or 1h")
     add("--claim-within", type=float, metavar="SECONDS", help="give up a job that waits this long")
     add("--max-amount", default="10", metavar="USD", help="the limit of one job (default 10)")
-    add("--shape", action="append", default=[], metavar="MODEL=SHAPE", help="text, image or video")
+    add_shape_option(parser)
     add("--poll", type=float, metavar="SECONDS", help="between looks at running jobs")
     add("--retry-cancelled", action="store_true", help="order what a cancelled run left undone")
     add("--json", action="store_true", help="report in JSON, in atomic units")
@@ -72,7 +73,7 @@ def run(args: argparse.Namespace) -> int:
                 args.output,
                 **_exchange(args, stack),
                 **{name: getattr(args, name) for name in _PASSED_ON},
-                shapes=dict(each.rpartition("=")[::2] for each in args.shape),
+                shapes=dict(args.shape),
                 on_error=lambda error: complain(error, args.json),
                 on_quote=lambda worst: show_worst_case(worst, args.json),
                 on_progress=on_progress,
@@ -84,9 +85,7 @@ def run(args: argparse.Namespace) -> int:
         ) from None
     except (KeyboardInterrupt, Error) as stop:
         if not args.sandbox and (has_begun or isinstance(stop, KeyboardInterrupt)):
-            advice = f"Jobs that were sent go on. {how_to_go_on(args.output)}"
-            with suppress(OSError):
-                complain(Error(Code.INTERRUPTED, advice), args.json)
+            stop.add_note(f"Jobs that were sent go on. {how_to_go_on(args.output)}")
         raise
     with work_stands():
         show_report(report, args.json)

@@ -115,7 +115,7 @@ def show_report(report: RunReport, as_json: bool) -> None:
         print(f"Running jobs can cost ${held} more.")
     if report.sandbox:
         print("This was a sandbox: the answers are made up, and no money was spent.")
-    elif report.cancelled:
+    elif report.cancelled and report.completed < report.lines:
         collect = " Run it again to collect what is paid for." if report.state == "stopped" else ""
         print(f"The run is cancelled.{collect} With --retry-cancelled it orders the rest.")
     elif report.state == "stopped":

@@ -300,6 +300,15 @@ class Exchange:
         await self._coordinator.funds.ensure(amount + unsent, self._top_up)
 
     @property
+    def extra_top_up(self) -> int:
+        """An atomic amount that each top-up brings beside `top_up`, for work that is to come."""
+        return self._coordinator.funds.extra_top_up
+
+    @extra_top_up.setter
+    def extra_top_up(self, amount: int) -> None:
+        self._coordinator.funds.extra_top_up = read_whole("extra_top_up", amount, 0, 2**63)
+
+    @property
     def trouble(self) -> Error | None:
         """What now keeps jobs from being sent, followed or billed. It is tried again meanwhile."""
         return self._open().background.troubles.latest()

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
-from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict
+from typing import Any, NamedTuple, TypeAlias, TypedDict
 
 from .._core import (
     BatchLine,
@@ -21,6 +21,7 @@ from .._core import (
     parse_usd,
 )
 from ..errors import Code, Error
+from ..market import Shape
 from ..metering._book import read_name
 from .protocol import Limits
 
@@ -38,7 +39,7 @@ class Options(TypedDict, total=False):
     max_rate_in: Usd | None
     max_rate_out: Usd | None
     provider: int | None
-    expect: Literal["text", "image", "video"] | None
+    expect: Shape | None
     units_out: Any
     respell: bool
     claim_within: float | None

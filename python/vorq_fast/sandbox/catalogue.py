@@ -1,10 +1,11 @@
 """The sandbox's chain, models and providers. The prices are those of the example market."""
 
 from hashlib import sha256
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from .._core import BoxKey, Rates
 from ..errors import Code, Error
+from ..market import Shape
 
 CHAIN_ID = 8453
 WINDOWS = {"1h": 3600, "24h": 86400}
@@ -20,7 +21,7 @@ _REGISTRIES = {
 
 class Model(NamedTuple):
     name: str
-    shape: Literal["text", "image", "video"]
+    shape: Shape
     rates: Rates
     markups: dict[int, float]  # Each provider that serves it, and its rates as a multiple.
     embeds: bool = False

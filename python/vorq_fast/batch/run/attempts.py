@@ -11,6 +11,8 @@ from ...errors import Code
 # It uses up no retry, and each try allows this many of them.
 _FREE_ATTEMPTS = 20
 _COUNTED = (Code.JOB_FAILED, Code.UNCLAIMED)
+# These hold up every line alike, so they stop the run and fail no line.
+WALLET_IS_SHORT = (Code.INSUFFICIENT_BALANCE, Code.DEPOSIT_LIMIT)
 
 
 class Attempt(NamedTuple):
@@ -43,8 +45,11 @@ class Attempt(NamedTuple):
             return self._replace(failures=self.failures + 1)
         return self._replace(free=self.free + 1)
 
-    def is_allowed(self, retries: int) -> bool:
-        return self.failures <= retries and self.free <= _FREE_ATTEMPTS * (retries + 1)
+    def may_follow(self, code: Code, retries: int) -> bool:
+        """Whether this attempt may be made, after a job that ended with this error."""
+        if code in _COUNTED:
+            return self.failures <= retries
+        return code in WALLET_IS_SHORT or self.free <= _FREE_ATTEMPTS * (retries + 1)
 
 
 class Queue:

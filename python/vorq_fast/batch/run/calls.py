@@ -4,9 +4,10 @@ from collections.abc import Callable, Mapping
 
 from ..._core import WalletSigner
 from ...errors import Code, Error, WrongType
+from ...market import Shape, read_shapes
 from ..chunks import File, OnError, StrPath
 from .report import RunReport, WorstCase
-from .settings import Settings, Shape, Usd
+from .settings import Settings, Usd
 
 
 async def run_file(
@@ -55,7 +56,7 @@ async def run_file(
         claim_within=claim_within,
         max_amount=max_amount,
         top_up=top_up,
-        shapes={} if shapes is None else shapes,
+        shapes=read_shapes(shapes),
         poll=poll,
         retry_cancelled=retry_cancelled,
         sandbox=sandbox,

@@ -6,7 +6,7 @@ from collections.abc import Callable, Container, Iterator, Mapping
 from ..._core import BatchLine
 from ...errors import Code, Error
 from ...exchange import Exchange, Outcome, Record
-from .attempts import Attempt
+from .attempts import WALLET_IS_SHORT, Attempt
 from .journal import paid_for
 from .lines import Lane, Lines
 from .placing import Placer
@@ -97,9 +97,11 @@ class Collector:
         if attempt.is_split_by(error.code):
             self._queue(lines[0], halves)
         elif outcome.status != "completed" and (
-            again.is_allowed(self._retries) or again.key in self._placed
+            again.may_follow(error.code, self._retries) or again.key in self._placed
         ):
             self._queue(lines[0], [again])
+            if error.code in WALLET_IS_SHORT and again.key not in self._placed:
+                self._placer.unfunded = outcome.record.amount
         else:  # A job that completed is paid for, so it is not ordered again.
             self._rows.fail(members, error, outcome.id)
 

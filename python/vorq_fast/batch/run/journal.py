@@ -76,7 +76,7 @@ def read_report(folder: RunFolder, facts: Facts, watched: bool) -> RunReport:
                 sums["completed"] += attempt.size
             elif not (
                 attempt.is_split_by(error.code)
-                or attempt.after(error.code).is_allowed(facts.retries)
+                or attempt.after(error.code).may_follow(error.code, facts.retries)
             ):
                 sums["failed"] += attempt.size
     # Only the outputs know which results could be read, and which lines were never sent.

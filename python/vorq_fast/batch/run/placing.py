@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from ..._core import format_usd
 from ...errors import Code, Error
 from ...exchange import Exchange, Job
-from .attempts import Attempt
+from .attempts import WALLET_IS_SHORT, Attempt
 from .folder import Facts, RunFolder
 from .journal import ACCOUNT
 from .lines import Lane, Lines
@@ -21,7 +21,7 @@ _LEAST_WAVE, _MOST_WAVE, _WAVE_BYTES = 64, 4000, 4 << 20
 _MOST_OPEN = 25_000
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 30.0
 # Running jobs give back what they do not use, so these may pass by waiting.
-_SHORT_OF_MONEY = (Code.INSUFFICIENT_FUNDS, Code.INSUFFICIENT_BALANCE, Code.DEPOSIT_LIMIT)
+_SHORT_OF_MONEY = (Code.INSUFFICIENT_FUNDS, *WALLET_IS_SHORT)
 _NOT_WAITED_FOR = (Code.DEPOSIT_LIMIT, Code.LEDGER_UNAVAILABLE)
 
 
@@ -36,7 +36,10 @@ class _Pace:
 
 
 class Placer:
-    """`open` has the amount of each job that has not ended, by its attempt."""
+    """`open` has the amount of each job that has not ended, by its attempt.
+
+    `unfunded` is the amount of a job that the wallet had no money for, until there is some.
+    """
 
     def __init__(
         self,
@@ -50,6 +53,7 @@ class Placer:
     ) -> None:
         self.open: dict[Attempt, int] = {}
         self.trouble: Error | None = None
+        self.unfunded = 0
         self._exchange, self._folder, self._facts = exchange, folder, facts
         self._settings, self._lines, self._prices, self._rows = settings, lines, prices, rows
         self._paces: dict[Lane, _Pace] = defaultdict(_Pace)
@@ -89,11 +93,20 @@ class Placer:
             if self._folder.cancelled:
                 await self._cancel()
                 return False
+            if self.unfunded and not await self._has_money():
+                return False
             pace = self._paces[lane]
             is_due = pace.endings != self._endings or time.monotonic() >= pace.not_before
             if queue and is_due and len(self.open) < _MOST_OPEN and await self._has_left(pace):
                 placed |= await self._offer(lane, pace)
         return placed
+
+    async def _has_money(self) -> bool:
+        """Waits for running jobs to give back what they can. Raises if that is not enough."""
+        if not self.open:
+            await self._exchange.ensure_balance(self.unfunded)
+            self.unfunded = 0
+        return not self.unfunded
 
     async def _has_left(self, pace: _Pace) -> bool:
         """A lane's next wave is signed only once its last is being sent, so none grows stale."""
@@ -140,7 +153,7 @@ class Placer:
             if job.kind == "request" and job.code not in _SHORT_OF_MONEY:
                 self._rows.fail(self._lines.members(attempt), job, None)
             elif job.code == Code.INSUFFICIENT_FUNDS and is_idle:
-                self._rows.fail(self._lines.members(attempt), self._over_budget(), None)
+                self._rows.fail(self._lines.members(attempt), self._over_budget(attempt), None)
             else:
                 left.append(attempt)
                 obstacle = obstacle or job
@@ -206,6 +219,8 @@ class Placer:
             with suppress(Error):  # The next wave meets the same trouble, and says so.
                 await self._prices.follow(lane, anew=is_idle)
 
-    def _over_budget(self) -> Error:
+    def _over_budget(self, attempt: Attempt) -> Error:
         budget = format_usd(self._facts.budget, self._facts.decimals)
-        return Error(Code.OVER_BUDGET, f"what is left of the budget of ${budget} does not cover it")
+        reason = f"what is left of the budget of ${budget} does not cover it"
+        earlier = "its last job failed or was not claimed, and " if attempt.failures else ""
+        return Error(Code.OVER_BUDGET, earlier + reason)

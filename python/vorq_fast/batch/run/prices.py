@@ -6,9 +6,8 @@ from ..._core import Ask, Rates
 from ...errors import Code, Error
 from ...exchange import Exchange
 from ...exchange.protocol import Limits
-from ...market import Market
+from ...market import Market, Shape
 from .lines import Lane
-from .settings import Shape
 
 
 class Prices:

@@ -12,7 +12,7 @@ from ...errors import Code, Error
 from ...exchange import Exchange
 from ...exchange.drafts import read_seconds, read_usd
 from ..chunks import File, opened
-from .attempts import Attempt
+from .attempts import WALLET_IS_SHORT, Attempt
 from .collecting import Collector
 from .folder import Facts, RunFolder
 from .journal import MOST_BUDGET, PARTS, blank_report, read_report, records_of, set_budget
@@ -55,6 +55,7 @@ class Run:
         self._folder, self._signer, self._where, self._settings = folder, signer, where, settings
         self._placed: set[str] = set()
         self._open: dict[Attempt, int] = {}
+        self._first_round = 0
 
     async def carry_out(self, source: File) -> RunReport:
         folder, settings = self._folder, self._settings
@@ -155,14 +156,28 @@ class Run:
         await asyncio.to_thread(set_budget, exchange.ledger, facts.budget)
         self._folder.save(facts)
         if settings.top_up is not None and worst.amount and not self._folder.cancelled:
-            await exchange.ensure_balance(min(worst.amount, facts.budget))
+            await self._fund(min(worst.amount, facts.budget), is_new)
+        # A later deposit is for retries. It covers a whole round, as a wallet has few in a day.
+        round = self._first_round + worst.amount
+        exchange.extra_top_up = max(0, min(round, facts.budget - round))
         return preflight.weights
+
+    async def _fund(self, amount: int, is_new: bool) -> None:
+        try:
+            await self._exchange.ensure_balance(amount)
+        except Error as error:
+            if is_new and error.code in WALLET_IS_SHORT:  # Nothing has moved, so nothing has begun.
+                self._folder.discard(self._facts)
+            raise
 
     def _read_journal(self) -> None:
         for record in records_of(self._exchange.journal):
             self._placed.add(record.key)
+            attempt = Attempt.from_key(record.key)
+            if not (attempt.failures or attempt.free):
+                self._first_round += record.amount
             if record.ending is None:
-                self._open[Attempt.from_key(record.key)] = record.amount
+                self._open[attempt] = record.amount
 
     async def _follow(
         self, lines: Lines, prices: Prices, rows: Rows, weights: dict[str, int]

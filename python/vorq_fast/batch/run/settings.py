@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Literal, TypeAlias, get_args
+from typing import TypeAlias
 
 from ...errors import Code, Error
+from ...market import Shape
 from .report import RunReport, WorstCase
 
-Shape: TypeAlias = Literal["text", "image", "video"]
 Usd: TypeAlias = str | Decimal
 
 _MOST = {"retries": (0, 1000), "pack": (1, 2048)}
@@ -36,7 +36,3 @@ class Settings:
             value = getattr(self, name)
             if type(value) is not int or not least <= value <= most:
                 raise Error(Code.INVALID_FIELD, f"must be an integer from {least} to {most}", name)
-        if not isinstance(self.shapes, Mapping) or any(
-            shape not in get_args(Shape) for shape in self.shapes.values()
-        ):
-            raise Error(Code.INVALID_FIELD, "must give each model text, image or video", "shapes")

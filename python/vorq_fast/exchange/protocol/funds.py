@@ -47,7 +47,7 @@ class DepositSlot:
 class Funds:
     def __init__(self, session: Session, catalog: Catalog) -> None:
         self._session, self._catalog = session, catalog
-        self.slot = DepositSlot()
+        self.slot, self.extra_top_up = DepositSlot(), 0
         self._turn = asyncio.Lock()
         self._wanted = self._last_withdrawal = 0
         self._top_ups: deque[float] = deque(maxlen=_TOP_UPS_A_DAY)
@@ -93,7 +93,7 @@ class Funds:
                     if top_up is None:
                         raise shortage(amount, now.available, await self._catalog.network())
                     short = max(self._wanted, await ahead() if ahead else 0) - now.available
-                    if await self._top_up(short + top_up, now, amount):
+                    if await self._top_up(short + top_up + self.extra_top_up, now, amount):
                         return
         finally:
             self._wanted -= amount
