@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import openai
 import pytest
 
-from gateway.rig import CHAT, chat, until
+from gateway.rig import CHAT, Rig, chat, until
 
 
 @pytest.fixture
@@ -122,3 +122,16 @@ def test_nor_is_one_that_failed_after_its_stream_had_begun(rig, key, pool):
         assert b"job_failed" in first.read()
     again = rig.server.post(key, request)
     assert "job_failed" in again.text and rig.runs(request) == 1
+
+
+def test_a_job_that_came_to_nothing_does_not_use_up_its_idempotency_key(tmp_path):
+    with Rig(str(tmp_path / "store.db"), tmp_path) as rig:
+        server, (_, key), request = rig.serve("--claim-within 2"), rig.tenant(), chat()
+        rig.box.set(paused=True)
+        unclaimed = server.post(key, request, idempotency_key="k")
+        assert (unclaimed.status_code, unclaimed.json()["error"]["code"]) == (503, "unclaimed")
+        rig.box.set(paused=False)
+        first, second = (server.post(key, request, idempotency_key="k") for _ in range(2))
+        assert first.status_code == 200 and first.json()["id"] == second.json()["id"]
+        assert rig.runs(request) == 1
+        rig.assert_square()

@@ -6,7 +6,7 @@ import openai
 import pytest
 
 import vorq_fast as vf
-from gateway.rig import BUDGET, CHAT, chat, text_of, until
+from gateway.rig import BUDGET, CHAT, Rig, chat, text_of, until
 from vorq_fast.sandbox import made_up_vector
 
 WEATHER = {"name": "weather", "parameters": {"type": "object", "properties": {}}}
@@ -182,3 +182,10 @@ def test_health_metrics_and_other_routes(rig, client):
     with pytest.raises(openai.NotFoundError) as caught:
         client.batches.list()
     assert caught.value.code == "unknown_route"
+
+
+def test_a_model_with_a_stated_shape_takes_openai_s_media_words(tmp_path):
+    with Rig(str(tmp_path / "store.db"), tmp_path) as rig:
+        request = {"model": "image", "prompt": "A fox", "size": "512x512", "n": 2}
+        answer = rig.serve("--shape image=image").post(rig.tenant()[1], request, "/v1/responses")
+        assert [item["type"] for item in answer.json()["output"]] == ["image_generation_call"] * 2

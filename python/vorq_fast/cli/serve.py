@@ -21,6 +21,7 @@ from ..gateway import Gateway
 from ..gateway.app import DEFAULT_CAPACITY
 from ..gateway.tenants import new_key
 from .connection import add_exchange_options, connect
+from .options import add_shape_option
 from .tenant import store_place
 from .trial import add_sandbox_option, start_sandbox
 
@@ -46,6 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--top-up", metavar="USD", help="when the balance is short, deposit that and this much")
     add("--max-amount", default="10", metavar="USD", help="for one job (default %(default)s)")
     add("--claim-within", type=float, metavar="SECONDS", help="cancel a job unclaimed for so long")
+    add_shape_option(parser)
     add("--poll", type=float, metavar="SECONDS", help="between looks at running jobs")
     for name, what in _LIMITS.items():
         option, default = "--" + name.replace("_", "-"), getattr(DEFAULT_CAPACITY, name)
@@ -73,7 +75,13 @@ def run(args: argparse.Namespace) -> int:
         else:
             exchange = connect(args, args.store, **options)
         limits = {name: getattr(args, name) for name in _LIMITS}
-        gateway = Gateway(exchange, window=args.window, claim_within=args.claim_within, **limits)
+        gateway = Gateway(
+            exchange,
+            window=args.window,
+            claim_within=args.claim_within,
+            shapes=dict(args.shape),
+            **limits,
+        )
         server = _Server(gateway)
         with asyncio.Runner(loop_factory=server.config.get_loop_factory()) as runner:
             runner.run(_serve(server, exchange, listener, args.sandbox))

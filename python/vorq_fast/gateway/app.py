@@ -4,7 +4,7 @@ import asyncio
 import re
 import time
 import traceback
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, ExitStack
 from typing import Self
 
@@ -15,6 +15,7 @@ from starlette.types import Receive, Scope, Send
 from ..errors import Code, Error, WrongType
 from ..exchange import Exchange, Job
 from ..exchange.drafts import read_seconds, read_whole
+from ..market import Shape, read_shapes
 from . import answers, reading
 from .attempts import Attempts
 from .joining import KEY_PREFIX
@@ -28,7 +29,6 @@ from .visit import Desk, Visit
 
 DEFAULT_CAPACITY = Capacity(max_body=8 << 20, max_waiting=4096, max_waiting_each=1024)
 
-_LEFT = 499
 _LARGE_BODY = 256 << 10
 _RESPONSE_ID = re.compile(r"resp_([0-9a-f]{64})")
 # A job can take its window twice: once to be claimed, and once to be done.
@@ -42,8 +42,9 @@ class Gateway:
 
     Give it an `Exchange`, open or not. It opens with the server's lifespan, with `async with`,
     or else on its first request, so it can be mounted in another app. `window` is the jobs'
-    window, and a job that nobody claims in `claim_within` seconds is cancelled. `max_body` is in
-    bytes. `max_waiting` bounds the requests that wait, and `max_waiting_each` those of one tenant.
+    window, and a job that nobody claims in `claim_within` seconds is cancelled. `shapes` says
+    which models make images or video. `max_body` is in bytes. `max_waiting` bounds the requests
+    that wait, and `max_waiting_each` those of one tenant.
     """
 
     def __init__(
@@ -52,6 +53,7 @@ class Gateway:
         *,
         window: str | int = "1h",
         claim_within: float | None = None,
+        shapes: Mapping[str, Shape] | None = None,
         max_body: int = DEFAULT_CAPACITY.max_body,
         max_waiting: int = DEFAULT_CAPACITY.max_waiting,
         max_waiting_each: int = DEFAULT_CAPACITY.max_waiting_each,
@@ -62,6 +64,7 @@ class Gateway:
         self._limits = Capacity._make(read_whole(*each, 1, 2**31) for each in given.items())
         self._exchange, self._window = exchange, window
         self._claim_within = read_seconds("claim_within", claim_within)
+        self._shapes = read_shapes(shapes)
         self._metrics = Metrics()
         self._opening = asyncio.Lock()
         self._opened: AsyncExitStack | None = None
@@ -80,7 +83,13 @@ class Gateway:
                 self._metrics.waiting.set_function(lambda: room.waiting)
                 self._door = Door(store)
                 self._desk = Desk(
-                    exchange, attempts, room, self._metrics, self._window, self._claim_within
+                    exchange,
+                    attempts,
+                    room,
+                    self._metrics,
+                    self._window,
+                    self._claim_within,
+                    self._shapes,
                 )
                 self._opened = stack.pop_all()
         return self
@@ -130,7 +139,7 @@ class Gateway:
         except Error as error:
             await refuse(reply, error)
         except ClientDisconnect:
-            reply.status = _LEFT
+            await reply.left()
         except Exception as bug:
             # Its message could quote the request, so only its type and place are logged.
             place = "".join(traceback.format_tb(bug.__traceback__))

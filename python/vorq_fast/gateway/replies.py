@@ -1,6 +1,7 @@
 """Writes one HTTP answer, whole or as a stream."""
 
 import json
+from contextlib import suppress
 from typing import Any
 
 from starlette.requests import ClientDisconnect
@@ -8,6 +9,7 @@ from starlette.types import Send
 
 Json = dict[str, Any]
 
+_LEFT = 499
 _EVENTS = {
     "content-type": "text/event-stream",
     "cache-control": "no-cache",
@@ -39,6 +41,13 @@ class Responder:
         if self.status is None:
             await self._start(200, _EVENTS)
         await self._send({"type": "http.response.body", "body": events, "more_body": not last})
+
+    async def left(self) -> None:
+        """The client has gone. Middleware around the gateway still expects an answer."""
+        if self.status is None:
+            with suppress(OSError):
+                await self.whole(b"", "text/plain", _LEFT)
+        self.status = _LEFT
 
     async def _start(self, status: int, headers: dict[str, str]) -> None:
         self.status = status

@@ -1,6 +1,7 @@
 """One request that makes or joins a job, from its admission to its answer."""
 
 import asyncio
+import itertools
 import time
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from starlette.types import Receive
 
 from ..errors import Code, Error
 from ..exchange import Exchange, Job, Outcome
+from ..market import Shape
 from . import answers, reading, streams
 from .attempts import Attempts
 from .joining import Admission, Parting
@@ -33,6 +35,7 @@ class Desk(NamedTuple):
     metrics: Metrics
     window: str | int
     claim_within: float | None
+    shapes: Mapping[str, Shape]
 
 
 class Visit:
@@ -89,22 +92,31 @@ class Visit:
         return self._opening(job) + streams.response_end(body, cost)
 
     async def _place(self, key: str) -> Job:
-        desk, wish = self._desk, self._wish
+        desk = self._desk
         joined = self._admission is not None and self._admission.joined
         # A request that was left before its job was stored has only a key to pass on.
-        job = (await desk.exchange.job(key) if joined else None) or await desk.exchange.submit(
+        job = (await desk.exchange.job(key) if joined else None) or await self._submit(key)
+        # A job that came to nothing does not use up its `Idempotency-Key`.
+        tries = itertools.count(1)
+        while self._key and await _came_to_nothing(job):
+            job = await self._submit(f"{key}:{next(tries)}")
+        self._placed = True
+        (desk.metrics.jobs if job.new else desk.metrics.joins).inc()
+        self._reply.headers["x-vorq-job-id"] = self._reply.headers["x-request-id"] = job.id
+        return job
+
+    async def _submit(self, key: str) -> Job:
+        desk, wish = self._desk, self._wish
+        return await desk.exchange.submit(
             wish.line.model,
             wish.line,
             key=key,
             account=self._tenant,
             window=desk.window,
+            expect=wish.line.expect or desk.shapes.get(wish.line.model),
             claim_within=desk.claim_within,
             note=answers.note(wish.route, wish.background),
         )
-        self._placed = True
-        (desk.metrics.jobs if job.new else desk.metrics.joins).inc()
-        self._reply.headers["x-vorq-job-id"] = self._reply.headers["x-request-id"] = job.id
-        return job
 
     async def _keep_alive(self, job: Job) -> Outcome:
         pause = max(0.05, min(_KEEP_ALIVE_SECONDS, self._patience / 3))
@@ -133,7 +145,10 @@ class Visit:
     async def _refuse(self, error: Error) -> None:
         outcome, admission = self._outcome, self._admission
         if outcome and error.code != Code.RESULT_UNAVAILABLE:
-            job_may_stand, final = False, bool(outcome.paid.total or self._key)
+            job_may_stand, final = (
+                False,
+                bool(outcome.paid.total or (self._key and error.code == Code.CANCELLED)),
+            )
         else:
             unsure = error.code in (Code.CLOSED, Code.LEDGER_UNAVAILABLE)
             unseen = error.code == Code.OVERLOADED and admission is not None and admission.joined
@@ -144,3 +159,11 @@ class Visit:
             self._parting = "failed in a stream"
         elif not job_may_stand:
             self._parting = "refused" if refusal.invites_retry else self._delivered()
+
+
+async def _came_to_nothing(job: Job) -> bool:
+    """Whether an earlier job ended at no cost, though its tenant did not cancel it."""
+    if job.new or await job.status() != "cancelled":
+        return False
+    error = (await job.wait()).error
+    return error is not None and error.code != Code.CANCELLED
