@@ -302,3 +302,15 @@ async def test_the_transport_for_openai_is_not_for_an_event_loop(package, node):
     http = package.sealing_http_client(base_url=BASE_URL, inner_transport=node.transport)
     with pytest.raises(RuntimeError, match="event loop"):
         http.get("/v1/models")
+
+
+async def test_each_route_of_the_coordinator_gets_the_token(either, node):
+    bare = []
+
+    def note(request):
+        if "authorization" not in request.headers:
+            bare.append(request.route)
+
+    node.intercept = note
+    await (await either().submit("chat", CHAT)).result()
+    assert bare and all("/auth/" in route or "/ipfs/" in route for route in bare)

@@ -107,7 +107,7 @@ async def test_a_superseded_registry_is_refused_by_name(ours, node, signer):
             await client.submit("chat", CHAT)
         with pytest.raises(vorq.ValidationError, match=name):
             await client.batches.submit(lines(1))
-    assert not (signer.signed or node.payments)
+    assert signer.signed == ["sign_nonce"] and not node.payments
 
 
 @pytest.mark.parametrize("rules", ["0.3.1"])

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import httpx
 import vorq
@@ -11,6 +11,7 @@ from .. import Fees, Network, Order, Units, canonical_json, quote
 from .._core import measure
 from .._core import respell as respelled
 from ..exchange.protocol import Balance, Coordinator
+from ..market import Shape
 from ._private import DEFAULT_BASE_URL, ChainContext
 from .batches import Batches
 from .handles import JobHandle
@@ -24,8 +25,6 @@ from .refusals import hiding_arguments, invalid, ordering, sdk_errors
 from .schemas import check
 from .signing import Signing
 from .spending import Purse, SpendingLimits, Usd, read_usd
-
-Shape = Literal["text", "image", "video"]
 
 
 class Client(vorq.Client):
@@ -79,6 +78,8 @@ class Client(vorq.Client):
                 max_gas_fee=max_gas_fee, max_amount=max_amount, max_batch_amount=max_batch_amount
             )
             self._purse = Purse(self.coordinator, top_up)
+        # As the SDK does, since a proxy in front of the coordinator may want it.
+        self.coordinator.session.always_auth = True
         self.base_url = self.coordinator.session.url
         self.models: Models = Models(self.coordinator)  # type: ignore[assignment]
         self.batches: Batches = Batches(self, self._orders, self._limits, self._purse)  # type: ignore[assignment]

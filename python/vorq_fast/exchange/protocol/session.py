@@ -57,7 +57,9 @@ async def pause(attempt: int, at_least: float = 0) -> None:
 
 
 class Session:
-    """One login, shared by all calls."""
+    """One login, shared by all calls. With `always_auth`, public routes get its token too."""
+
+    always_auth = False
 
     def __init__(
         self, send: Send, url: str, wallet: Wallet | None, token: str | None, retries: int
@@ -133,6 +135,7 @@ class Session:
         """
         if not (body is None or isinstance(body, bytes)):
             body = json.dumps(body).encode()
+        auth = auth or (self.always_auth and not path.startswith("/auth/"))
         unsure, attempt = False, 0
         while True:
             headers = {} if body is None else {"content-type": content_type}
