@@ -1,7 +1,9 @@
 """Background requests a second through `vorq-fast serve`, beside a service on the SDK.
 
 Each connection sends its next request once it has the last answer. The sandbox runs in a process
-of its own, where it verifies and accepts each order while the load runs, and claims none.
+of its own, where it verifies and accepts orders while the load runs, and claims none. Once it
+accepts them as fast as they come. Once it takes 50 ms over each, as a distant exchange would, so
+that most orders wait in the store.
 """
 
 import argparse
@@ -25,11 +27,13 @@ import uvloop
 
 from vorq_fast.bench import workloads
 from vorq_fast.bench.machine import machine
+from vorq_fast.exchange import Journal
 from vorq_fast.gateway import Tenants
 from vorq_fast.metering import Ledger
 from vorq_fast.sandbox import read_report
 
 PEER_WORKERS = 2
+DISTANT_SECONDS = 0.05
 FUNDS = 10**15
 
 
@@ -122,29 +126,39 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=3)
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
-    ours, theirs, lags = [], [], []
+    ours, distant, theirs, lags = [], [], [], []
     with ExitStack() as stack:
         # The usual temporary folder may be in memory, where a sync costs nothing.
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="."))).resolve()
-        box = running("vorq_fast", "sandbox", "--port", 0, "--paused", "--capacity", 10**6)
-        sandbox = url_of(stack.enter_context(box))
+        box = "vorq_fast", "sandbox", "--port", 0, "--paused", "--capacity", 10**6
+        sandbox = url_of(stack.enter_context(running(*box)))
         port, key = start_gateway(stack, folder / "gateway.db", sandbox)
         peer = start_peer(stack, folder / "peer.db")
         for seconds in (0.2, *[args.seconds] * args.rounds):
             theirs.append(uvloop.run(load(peer, "", args.connections, seconds)))
             ours.append(uvloop.run(load(port, key, args.connections, seconds)))
             lags.append(drain(sandbox, sum(each.count for each in ours)))
+        slow = url_of(stack.enter_context(running(*box, "--write-time", DISTANT_SECONDS)))
+        port, key = start_gateway(stack, folder / "distant.db", slow)
+        for seconds in (0.2, *[args.seconds] * args.rounds):
+            distant.append(uvloop.run(load(port, key, args.connections, seconds)))
+        with Journal(folder / "distant.db") as journal:
+            assert sum(journal.counts().values()) == sum(each.count for each in distant)
     best, baseline = max(ours[1:]), max(theirs[1:])
     print(f"{args.connections} connections, best of {args.rounds} rounds of {args.seconds:g} s")
     print(machine())
     print("\n| Service | Requests a second | Ratio | Median wait | 99th percentile |")
     print("|---|--:|--:|--:|--:|")
-    names = (f"SDK with coincurve, {PEER_WORKERS} workers", "`vorq-fast serve`, 1 process")
-    for name, (rate, p50, p99, _) in zip(names, (baseline, best), strict=True):
+    rows = {
+        f"SDK with coincurve, {PEER_WORKERS} workers": baseline,
+        "`serve`, sending each order at once": best,
+        "`serve`, with a distant exchange": max(distant[1:]),
+    }
+    for name, (rate, p50, p99, _) in rows.items():
         ratio = rate / baseline.rate
         print(f"| {name} | {rate:,.0f} | {ratio:.1f}× | {p50:.1f} ms | {p99:.1f} ms |")
     lag = lags[ours.index(best)]
-    print(f"\nThe sandbox had the last order within {lag:.1f} s of the last answer.")
+    print(f"\nThe near sandbox had the last order within {lag:.1f} s of the last answer.")
 
 
 if __name__ == "__main__":

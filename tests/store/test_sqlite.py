@@ -31,9 +31,10 @@ def test_checkpoints_happen_only_under_the_write_lock(tmp_path, monkeypatch, was
     monkeypatch.setattr(sqlite.Link, "rows", watched)
     stores = [Store(Place(path)), Store(Place(path))]
     stores[0].write(lambda c: c.change("CREATE TABLE notes (body BYTEA)"))
+    note = bytes(sqlite.LOG_BYTES // 4)
     for turn in range(20):
-        stores[turn % 2].write(lambda c: c.change("INSERT INTO notes VALUES (?)", [bytes(1 << 20)]))
-        assert os.path.getsize(f"{path}-wal") < sqlite.LOG_BYTES + (2 << 20)
+        stores[turn % 2].write(lambda c: c.change("INSERT INTO notes VALUES (?)", [note]))
+        assert os.path.getsize(f"{path}-wal") < sqlite.LOG_BYTES + 2 * len(note)
     assert len(locked_out) >= 3 and all(locked_out)
     for store in stores:
         assert store.write(lambda c: c.rows("PRAGMA wal_autocheckpoint")) == [(0,)]

@@ -16,7 +16,8 @@ from .place import MEMORY
 
 _SMALLEST_DATABASE = 512
 _KEYS_A_QUERY = 500
-LOG_BYTES = 4 << 20
+# A long log spares the file many rewrites of the same index pages.
+LOG_BYTES = 32 << 20
 _SETTINGS = (
     "synchronous = FULL",
     "fullfsync = ON",

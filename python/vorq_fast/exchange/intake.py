@@ -202,6 +202,7 @@ class Intake:
                 built = builder.build_many(
                     [draft.request for draft in some],
                     asks[start : start + _GROUP],
+                    threads=1,
                     return_exceptions=True,
                     units_out=[draft.units_out for draft in some],
                     expect=[draft.expect for draft in some],
@@ -213,7 +214,7 @@ class Intake:
                     else:
                         draft.order = each
 
-        await asyncio.to_thread(build)
+        await off_loop(sum(map(Draft.size, drafts)), build)
 
     async def _admit(
         self, route: Route, drafts: list[Draft], endpoint: str, all_or_none: bool

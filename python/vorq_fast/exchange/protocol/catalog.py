@@ -211,7 +211,7 @@ class Catalog:
                     plans.append(offers)
         return plans
 
-    async def fees(self, max_age: float = 30) -> Fees:
+    async def fees(self, max_age: float = 5) -> Fees:
         """The current fees. Only the quote of a signed order states the gas fee."""
         oldest = time.monotonic() - max_age
         if self._fees and self._fees_at > oldest:
