@@ -6,7 +6,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 macro_rules! codes {
     ($($variant:ident = $name:literal,)*) => {
-        /// What went wrong. Python's `Code` gives each its kind, and `docs/errors.md` its meaning.
+        /// What went wrong. Python's `Code` gives each its kind, and the manual its meaning.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Code {
             $($variant,)*

@@ -181,6 +181,15 @@ def forgeries(draw):
     return market, body, key, draw(mostly(st.just(units.shape), jobs.shapes))
 
 
+@st.composite
+def understated(draw):
+    """An order whose reference has another size than it states."""
+    stated = references.stating(references.png(40, 30), "image/png", draw(st.integers(38, 41)), 30)
+    container = forgery.container(forgery.envelope({"image": stated}))
+    body = forgery.order(container, units_out=1024**2, expires_at=NOW + 1)
+    return Market("chain"), body, PROVIDER_KEY, "image"
+
+
 def check_opening(case):
     market, body, key, expect = case
     return agree(
@@ -191,7 +200,7 @@ def check_opening(case):
 def test_open_order():
     wanted = """OpenedOrder unwrap_failed decrypt_failed bad_envelope wrong_shape units_in_short
         units_out_short reference_mismatch"""
-    hold(check_opening, {forgeries(): 0.7}, wanted)
+    hold(check_opening, {forgeries(): 0.7, understated(): 0.05}, wanted)
 
 
 _FILES = {

@@ -79,7 +79,3 @@ def require_utf8(start: bytes) -> None:
     else:
         return
     raise Error(Code.INVALID_FILE, reason)
-
-
-def on_line(error: Error, number: int, suffix: str = "") -> Error:
-    return error.replace(reason=error.reason + suffix).at_line(number)

@@ -99,7 +99,7 @@ class Background:
             if state.stops != self._stops:
                 self._stops = state.stops
                 watcher.look_now()
-        elif vacant(state.driver, state.lease_until) and await (lease := Lease(self._jobs)).take():
+        elif vacant(state.driver, state.lease_until) and (lease := await self._take_lease()):
             stages, troubles = Stages(lease, self._changed.set), self.troubles
             watcher = Watcher(self._coordinator, stages, self._poll, troubles)
             sender = Sender(
@@ -111,6 +111,16 @@ class Background:
                 watcher,
                 asyncio.create_task(self._work(stages, sender, watcher)),
             )
+
+    async def _take_lease(self) -> Lease | None:
+        lease = Lease(self._jobs)
+        try:
+            return lease if await lease.take() else None
+        except asyncio.CancelledError:
+            # The write goes on, and would keep the next client waiting until the lease ran out.
+            with suppress(Error):
+                await lease.release()
+            raise
 
     async def _work(self, stages: Stages, sender: Sender, watcher: Watcher) -> None:
         """Any fault ends the turn. The next one starts from the journal, as after a crash."""

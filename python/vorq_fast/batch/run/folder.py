@@ -136,7 +136,7 @@ class RunFolder:
         taken([self.output, self.errors], [source] if source else [], overwrite=ours)
 
     def discard(self, facts: Facts) -> None:
-        """Forgets a sandbox's run, and removes what it wrote."""
+        """Forgets a run that spent no real money, and removes what it wrote."""
         self._require_unchanged(facts)
         for path in (self.output, self.errors, self._facts):
             path.unlink(missing_ok=True)
