@@ -29,7 +29,7 @@ BUILDER = vf.OrderBuilder(KEYS.wallet, KEYS.chain, KEYS.fees)
 REQUESTS: dict[str, Callable[[int], dict[str, Any]]] = {
     "10 MB prompt": lambda scale: {"input": 'A "quoted" word, é\n' * 50_000 * scale},
     "100,000 keys": lambda scale: {
-        "metadata": {f"{n * 0x9E3779B1 % 2**32:08x}": n for n in range(10_000 * scale)}
+        "labels": {f"{n * 0x9E3779B1 % 2**32:08x}": n for n in range(10_000 * scale)}
     },
     "500 integers of 4,300 digits": lambda scale: {"seeds": [10 ** (430 * scale) - 1] * 500},
 }

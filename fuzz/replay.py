@@ -49,6 +49,7 @@ def container(data):
 
 
 def result(text):
+    yield agree(lambda side: side.read_result(text, side.Rates("1", "2")))
     yield agree(
         lambda side: side.read_result(text, side.Rates("1", "2"), side.BoxKey(PROVIDER_KEY))
     )

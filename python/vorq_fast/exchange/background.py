@@ -99,14 +99,14 @@ class Background:
             if state.stops != self._stops:
                 self._stops = state.stops
                 watcher.look_now()
-        elif vacant(state.driver, state.lease_until) and (lease := await self._take_lease()):
-            stages, troubles = Stages(lease, self._changed.set), self.troubles
+        elif vacant(state.driver, state.lease_until) and (won := await self._take_lease()):
+            stages, troubles = Stages(won, self._changed.set), self.troubles
             watcher = Watcher(self._coordinator, stages, self._poll, troubles)
             sender = Sender(
                 self._coordinator, stages, self._builder, self._top_up, troubles, watcher.look_soon
             )
             self._turn = (
-                lease,
+                won,
                 sender,
                 watcher,
                 asyncio.create_task(self._work(stages, sender, watcher)),
