@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from batch_files import line, names
-from command import MARKET_OPTION, SIGN, run, start
+from command import MARKET_OPTION, SIGN, hearing, run, start
 
 resource = pytest.importorskip("resource", reason="these endings are those of POSIX")
 pytestmark = pytest.mark.usefixtures("folder")
@@ -23,7 +23,7 @@ def disk_of(size):
 def test_a_signal_leaves_no_file(name, folder):
     number = signal.Signals[name]
     words = f"sign - {MARKET_OPTION} -o orders.jsonl"
-    with start(words, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)) as process:
+    with start(words, **hearing(number)) as process:
         # No pipe holds this much, so the command is at work once it has been written.
         process.stdin.write(line() * 5000)
         process.stdin.flush()

@@ -80,7 +80,7 @@ def test_ctrl_c_stops_only_the_watching_and_cancel_stops_what_is_not_claimed(san
     lines = [chat("a"), chat("[sandbox:unclaimed]")]
     write(lines)
     sandbox.set(work_time=3600)
-    with command.start(words(sandbox)) as process:
+    with command.start(words(sandbox), **command.hearing(signal.SIGINT)) as process:
         until(lambda: sandbox.report().runs["a"] and len(sandbox.report().jobs) == 2)
         process.send_signal(signal.SIGINT)
         err = process.communicate(timeout=60)[1].decode()
