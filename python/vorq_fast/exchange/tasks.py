@@ -46,7 +46,7 @@ async def off_loop(size: int, work: Callable[..., _T], *arguments: object) -> _T
     return work(*arguments) if size < _FEW_BYTES else await asyncio.to_thread(work, *arguments)
 
 
-async def until_set(event: asyncio.Event, seconds: float) -> None:
+async def until_set(event: asyncio.Event, seconds: float | None) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await event.wait()

@@ -2,11 +2,11 @@
 
 import asyncio
 import time
-from contextlib import suppress
 from typing import TypeAlias
 
 from .._store import Connection, Store
 from ..errors import Error
+from ..exchange.tasks import until_set
 from . import joining
 from .joining import Admission, Arrival, Beats, Parting
 
@@ -82,9 +82,7 @@ class Attempts:
 
     async def _keep_writing(self) -> None:
         while not self._closing or self._partings:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_BEAT_SECONDS if self._open or self._partings else None):
-                    await self._news.wait()
+            await until_set(self._news, _BEAT_SECONDS if self._open or self._partings else None)
             self._news.clear()
             if not await self._write() and self._closing:
                 return

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from ..._core import format_usd
 from ...errors import Code, Error
 from ...exchange import Exchange, Job
+from ...exchange.tasks import until_set
 from .attempts import WALLET_IS_SHORT, Attempt
 from .folder import Facts, RunFolder
 from .journal import ACCOUNT
@@ -83,9 +84,7 @@ class Placer:
                 self.trouble, placed = error, False
                 await asyncio.sleep(self._settings.poll or 1)
             if not placed:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(min(self._settings.poll or 1, _FIRST_PAUSE)):
-                        await self._news.wait()
+                await until_set(self._news, min(self._settings.poll or 1, _FIRST_PAUSE))
 
     async def _round(self) -> bool:
         placed = False

@@ -11,6 +11,7 @@ from ..._core import WalletSigner, format_usd
 from ...errors import Code, Error
 from ...exchange import Exchange
 from ...exchange.drafts import read_seconds, read_usd
+from ...exchange.tasks import halt
 from ..chunks import File, opened
 from .attempts import WALLET_IS_SHORT, Attempt
 from .collecting import Collector
@@ -211,9 +212,7 @@ class Run:
         try:
             await next(asyncio.as_completed(tasks))
         finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+            await halt(*tasks)
         written = [collector.jobs, rows.completed, rows.failed]
         if written != facts.written or not folder.output.exists():
             await folder.publish(facts, rows.in_order(failed=False), rows.in_order(failed=True))
