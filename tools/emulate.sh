@@ -12,12 +12,12 @@ if [ $# = 0 ]; then
   exec cargo test --lib --manifest-path "$(dirname "$0")/../Cargo.toml"
 fi
 
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
-mkdir -p "$work/root/proc" "$work/root/dev" "$work/cd"
-strip -o "$work/root/program" "$1"
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+mkdir -p "$scratch/root/proc" "$scratch/root/dev" "$scratch/cd"
+strip -o "$scratch/root/program" "$1"
 shift
-cd "$work"
+cd "$scratch"
 cp /bin/busybox root/
 ldd root/program | grep -o '/[^ ]*' | xargs cp -L --parents -t root
 cat >root/init <<END
