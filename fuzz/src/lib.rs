@@ -92,7 +92,7 @@ pub fn canonical(node: &impl Node) -> Result<Vec<u8>> {
     Ok(out)
 }
 
-pub fn bytes_of(framed: &Framed) -> Vec<u8> {
+pub fn bytes_of(framed: Framed) -> Vec<u8> {
     let mut out = vec![0; framed.size()];
     framed.fill(&mut out);
     out

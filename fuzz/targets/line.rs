@@ -30,7 +30,7 @@ libfuzzer_sys::fuzz_target!(|text: &[u8]| {
     let Some((units, quote)) = accepted(quoted) else { return };
 
     let built = BUILDER.finish(&mut [&mut drafted.unwrap()]).unwrap().swap_remove(0);
-    let body = bytes_of(&built.paid.body(network, built.container, Some(line.route.endpoint())));
+    let body = bytes_of(built.paid.body(network, built.container, Some(line.route.endpoint())));
     let verified = client.verify(client.read(&body).unwrap()).unwrap();
     assert_eq!(verified.amount, Some(quote.amount()));
     let opened = match open(verified, network.rules, units.shape) {

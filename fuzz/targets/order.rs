@@ -25,7 +25,7 @@ libfuzzer_sys::fuzz_target!(|body: &[u8]| {
 });
 
 fn write(client: &Client, order: &Received) -> Vec<u8> {
-    bytes_of(&order.signed.body(&client.network, order.container.clone(), None))
+    bytes_of(order.signed.body(&client.network, order.container.clone(), None))
 }
 
 /// The same terms and container, under the client's own commitment, job id and signatures.

@@ -14,7 +14,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let Some((&choice, file @ [_, ..])) = data.split_first() else { return };
     let media_type = TYPES[usize::from(choice % 4)];
     let opens_as = |side: u32| {
-        let asset = bytes_of(&Framed::new(file.to_vec(), |asset| {
+        let asset = bytes_of(Framed::new(file.to_vec(), |asset| {
             asset.int("width", side).int("height", side).int("duration_secs", 5_u32);
             asset.text("media_type", media_type).gap("b64")
         }));

@@ -28,7 +28,7 @@ libfuzzer_sys::fuzz_target!(|text: &[u8]| {
     // A worker's seal changes nothing but the stamp.
     let before = summary(&output);
     let Some(stamped) = accepted(Stamped::new(&output, &JOB_ID, Some("id"))) else { return };
-    let wire = bytes_of(&stamped.seal(*PROVIDER.public()).unwrap());
+    let wire = bytes_of(stamped.seal(*PROVIDER.public()).unwrap());
     let boxed = sealed::ciphertext(&Document::parse(&wire).unwrap().root()).unwrap().unwrap();
     let opened = sealed::open(boxed, Some(&PROVIDER)).unwrap();
     let opened = Document::parse(&opened).unwrap();

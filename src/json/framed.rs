@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::PAD;
 
 use super::field::Field;
-use super::{Members, Node, room};
+use super::{Members, Node, room, sink};
 use crate::error::Result;
 
 /// Bytes are encoded this many at a time, which needs no padding and fits the nearest cache.
@@ -40,18 +40,19 @@ impl Framed {
     }
 
     /// `out` is `size` bytes long.
-    pub fn fill(&self, mut out: &mut [u8]) {
+    pub fn fill(self, mut out: &mut [u8]) {
         self.fill_in_pieces(|length| out.split_off_mut(..length).expect("the room is exact"));
     }
 
     /// `next` lends the given number of bytes that follow those it lent before, `size` in all.
-    pub fn fill_in_pieces<'o>(&self, mut next: impl FnMut(usize) -> &'o mut [u8]) {
+    pub fn fill_in_pieces<'o>(self, mut next: impl FnMut(usize) -> &'o mut [u8]) {
         let ((head, tail), base64) = (self.frame.split_at(self.gap), base64());
         next(head.len()).copy_from_slice(head);
         for piece in self.bytes.chunks(PIECE) {
             base64.encode_slice(piece, next(encoded_size(piece))).expect("the room is exact");
         }
         next(tail.len()).copy_from_slice(tail);
+        sink::give_back(self.bytes);
     }
 }
 

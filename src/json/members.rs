@@ -55,6 +55,10 @@ impl<'a> Members<'a> {
         })
     }
 
+    pub fn written(&self) -> usize {
+        self.out.len()
+    }
+
     pub fn close(&mut self) {
         self.out.raw(b"}");
     }

@@ -23,13 +23,20 @@ pub fn fill(
     gaps: &[Gap<impl Node>],
     mut out: &mut [MaybeUninit<u8>],
 ) -> Option<()> {
-    let mut put = |bytes: &[u8]| Some(copy_and_check(bytes, out.split_off_mut(..bytes.len())?));
     let mut done = 0;
     for gap in gaps {
-        put(&outline[done..gap.at])?;
-        put(gap.string.text()?.as_bytes()).filter(|&plain| plain)?;
+        copy(&outline[done..gap.at], &mut out)?;
+        let text = gap.string.text()?;
+        copy_and_check(text.as_bytes(), out.split_off_mut(..text.len())?).then_some(())?;
         done = gap.at;
     }
-    put(&outline[done..])?;
+    copy(&outline[done..], &mut out)?;
     out.is_empty().then_some(())
+}
+
+fn copy(bytes: &[u8], out: &mut &mut [MaybeUninit<u8>]) -> Option<()> {
+    for (place, &byte) in out.split_off_mut(..bytes.len())?.iter_mut().zip(bytes) {
+        place.write(byte);
+    }
+    Some(())
 }

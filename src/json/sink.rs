@@ -67,9 +67,10 @@ impl Sink for Length {
     }
 }
 
+thread_local!(static SCRATCH: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
+
 /// Lends an empty buffer whose memory is already mapped and likely in cache.
 pub fn with_scratch<T>(work: impl FnOnce(&mut Vec<u8>) -> T) -> T {
-    thread_local!(static SCRATCH: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
     let mut buffer = SCRATCH.take();
     buffer.clear();
     let result = work(&mut buffer);
@@ -84,6 +85,13 @@ pub fn keep(scratch: &mut Vec<u8>) -> Vec<u8> {
     if scratch.len() < HANDED_OVER {
         return room::copy(scratch);
     }
-    scratch.shrink_to_fit();
+    scratch.shrink_to(scratch.len() + HANDED_OVER);
     std::mem::take(scratch)
+}
+
+/// Makes a large buffer that is done with the thread's scratch, so that its pages stay mapped.
+pub fn give_back(buffer: Vec<u8>) {
+    if (HANDED_OVER..=KEPT_SCRATCH).contains(&buffer.capacity()) {
+        SCRATCH.set(buffer);
+    }
 }

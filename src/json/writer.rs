@@ -194,14 +194,16 @@ impl<'s, 'w, S: Sink, N: Node> Writer<'s, 'w, S, N> {
         let mut members = ArrayVec::<_, FEW_KEYS>::new();
         for (key, value) in &entries {
             let Some(key) = key.borrowed_text() else { return self.any_container(node) };
+            let mut place = members.len();
             members.push((key, value));
-            for place in (1..members.len()).rev() {
-                match by_code_point(members[place - 1].0, key) {
+            while let Some(before) = place.checked_sub(1) {
+                match by_code_point(members[before].0, key) {
                     Ordering::Less => break,
                     Ordering::Equal => return self.any_container(node),
-                    Ordering::Greater => members.swap(place - 1, place),
+                    Ordering::Greater => (members[place], place) = (members[before], before),
                 }
             }
+            members[place] = (key, value);
         }
         self.enter(node)?;
         if members.is_empty() {

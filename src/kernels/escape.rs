@@ -263,15 +263,10 @@ mod avx2 {
     use std::arch::x86_64::*;
 
     use super::{BLOCK, MaybeUninit};
+    use crate::kernels::prefetch;
 
     /// How many blocks are fetched before they are read.
     const AHEAD: usize = 16;
-
-    #[inline]
-    #[target_feature(enable = "avx2")]
-    fn prefetch(place: *const u8) {
-        _mm_prefetch::<_MM_HINT_T0>(place.cast());
-    }
 
     #[target_feature(enable = "avx2")]
     pub fn copy_and_check(text: &[u8], out: &mut [MaybeUninit<u8>]) -> bool {
@@ -280,17 +275,23 @@ mod avx2 {
 
     #[target_feature(enable = "avx2,bmi1")]
     pub fn escaped_len(text: &[u8]) -> usize {
+        fetch_start(text);
         super::measure(text, |block| marks(block))
+    }
+
+    /// Most strings end before the CPU's own prefetching has caught up with them.
+    #[inline(always)]
+    fn fetch_start(text: &[u8]) {
+        text.chunks(BLOCK).take(AHEAD).for_each(|block| prefetch::<1>(block.as_ptr()));
     }
 
     /// # Safety
     /// As for `super::write`.
     #[target_feature(enable = "avx2,bmi1,bmi2")]
     pub unsafe fn write(text: &[u8], out: *mut u8) -> *mut u8 {
-        // Most strings end before the CPU's own prefetching has caught up with them.
-        text.chunks(BLOCK).take(AHEAD).for_each(|block| prefetch(block.as_ptr()));
+        fetch_start(text);
         let marks = |block: &[u8; BLOCK]| {
-            prefetch(block.as_ptr().wrapping_add(AHEAD * BLOCK));
+            prefetch::<1>(block.as_ptr().wrapping_add(AHEAD * BLOCK));
             marks(block)
         };
         // SAFETY: as the caller promises.

@@ -18,3 +18,15 @@ macro_rules! unrolled {
     };
 }
 use unrolled;
+
+/// Starts to fetch so many cache lines. The memory need not be ours, since nothing is read.
+#[inline(always)]
+pub fn prefetch<const LINES: usize>(start: *const u8) {
+    for _line in (0..LINES).map(|line| start.wrapping_add(64 * line)) {
+        // SAFETY: every x86-64 CPU has SSE, and the instruction cannot fault.
+        #[cfg(target_arch = "x86_64")]
+        unsafe {
+            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_line.cast());
+        }
+    }
+}

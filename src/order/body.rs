@@ -46,6 +46,16 @@ impl Paid {
         })
     }
 
+    /// What `body` gives with `url`, from what it gave without: the base64 is only copied.
+    pub fn line_of(&self, network: &Network, body: &[u8], url: &str) -> Vec<u8> {
+        let mut start = Vec::with_capacity(1000);
+        let mut members = Members::open(&mut start);
+        self.head().write(&mut members, network);
+        let rest = &body[members.written()..];
+        members.text("url", url);
+        room::concat(&[&start, rest])
+    }
+
     /// The body that names an uploaded container.
     pub fn body_with_cid(&self, network: &Network, cid: &str) -> Vec<u8> {
         let mut out = Vec::new();

@@ -19,7 +19,8 @@ use self::hold::Hold;
 pub use self::plain::snapshot;
 use super::call::{carry, guarded};
 use crate::error::Result;
-use crate::json::{Flaw, Gap, Node, View, outline, room};
+use crate::json::{Gap, Node, View, outline, room};
+use crate::kernels::prefetch;
 
 /// A node that holds its own reference, and so may outlive a walk. Reading it can run Python code.
 #[derive(Clone)]
@@ -38,7 +39,7 @@ impl Node for Object<'_> {
         container(&self.contents()).unwrap_or_else(|| {
             let _hold = self.0.is_instance_of::<PyString>().then(|| Hold::new(self.0.py()));
             // SAFETY: a string is held still.
-            unsafe { scalar::view(&self.0) }
+            unsafe { scalar::view(&self.0, || ()) }
         })
     }
 
@@ -121,21 +122,16 @@ impl<'py> Still<'_, 'py> {
             MET_SUBCLASS.store(true, Relaxed);
         }
     }
-
-    fn scalar(&self) -> View<'_> {
-        // SAFETY: a `Still` lives only in a walk.
-        let view = unsafe { scalar::view(&self.0) };
-        if let View::Flawed(Flaw::Type) = view {
-            self.note_subclass();
-        }
-        view
-    }
 }
 
 impl Node for Still<'_, '_> {
     #[inline(always)]
     fn view(&self) -> View<'_> {
-        container(&self.0).unwrap_or_else(|| self.scalar())
+        match container(&self.0) {
+            Some(view) => view,
+            // SAFETY: a `Still` lives only in a walk.
+            None => unsafe { scalar::view(&self.0, || self.note_subclass()) },
+        }
     }
 
     #[inline(always)]
@@ -154,17 +150,26 @@ impl Node for Still<'_, '_> {
 
     #[inline(always)]
     fn entries(&self) -> impl Iterator<Item = (Self, Self)> {
-        if !self.0.is_exact_instance_of::<PyDict>() {
-            self.note_subclass();
-        }
+        let mut left = match self.0.cast_exact::<PyDict>() {
+            Ok(dict) => dict.len(),
+            Err(_) => {
+                self.note_subclass();
+                0
+            }
+        };
         let (this, mut place) = (*self, 0);
         std::iter::from_fn(move || {
             let (mut key, mut value) = (null_mut(), null_mut());
             // SAFETY: the call is given a dict, and says 1 only with one of its entries.
             unsafe {
-                (this.0.is_exact_instance_of::<PyDict>()
+                (left > 0
                     && ffi::PyDict_Next(this.0.as_ptr(), &mut place, &mut key, &mut value) == 1)
-                    .then(|| (this.child(key), this.child(value)))
+                    .then(|| {
+                        left -= 1;
+                        // The value is not needed until the keys are sorted.
+                        prefetch::<3>(value.cast());
+                        (this.child(key), this.child(value))
+                    })
             }
         })
     }

@@ -125,9 +125,10 @@ methods!(
 
         /// The order as a line of a batch file, without the line's end.
         #[pyo3(signature = (url=None), text_signature = "($self, url='/v1/responses')")]
-        fn batch_line(&self, py: Python<'_>, url: Arg) -> Result<Framed> {
+        fn batch_line<'py>(&self, py: Python<'py>, url: Arg) -> PyResult<Bound<'py, PyBytes>> {
             let (_, route) = Route::read(&Field::new("url", url.cloned().map(Object)))?;
-            Ok(self.paid.body(&self.network, self.unpacked(py)?.container, Some(route.endpoint())))
+            let body = self.body.as_bytes(py);
+            value::bytes(py, &guarded(|| Ok(self.paid.line_of(&self.network, body, route.endpoint())))?)
         }
 
         /// What the wallet paid, from the coordinator's row for the job.

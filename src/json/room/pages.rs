@@ -17,12 +17,12 @@ enum Advice {
     MapNow,
 }
 
-/// Has memory that is about to be filled mapped in one call.
+/// Has memory that is about to be filled mapped in one call. Small blocks mostly are mapped already.
 pub fn map_pages(memory: &mut [MaybeUninit<u8>]) {
     if memory.len() >= HUGE {
         advise(memory, Advice::HugePages);
     }
-    if memory.len() >= 4 * PAGE {
+    if memory.len() >= 16 * PAGE {
         advise(memory, Advice::MapNow);
     }
 }

@@ -12,11 +12,11 @@ use pyo3::types::{PyBool, PyBytes, PyFloat, PyInt, PyString};
 
 use crate::json::{Flaw, MAX_DIGITS, View, mend, room};
 
-/// Anything but a scalar is flawed.
+/// Anything but a scalar is flawed, and `on_flaw` is called.
 ///
 /// # Safety
 /// If `object` is a `str`, it is held still.
-pub unsafe fn view<'a>(object: &'a Bound<'_, PyAny>) -> View<'a> {
+pub unsafe fn view<'a>(object: &'a Bound<'_, PyAny>, on_flaw: impl FnOnce()) -> View<'a> {
     let pointer = object.as_ptr();
     // SAFETY: the pointer is live, and each reader is given the type that it asks for.
     unsafe {
@@ -31,6 +31,7 @@ pub unsafe fn view<'a>(object: &'a Bound<'_, PyAny>) -> View<'a> {
         } else if object.is_instance_of::<PyFloat>() {
             View::Float(ffi::PyFloat_AsDouble(pointer))
         } else {
+            on_flaw();
             View::Flawed(Flaw::Type)
         }
     }
@@ -62,8 +63,10 @@ pub unsafe fn utf8<'a>(text: &'a Bound<'_, PyAny>) -> Option<&'a str> {
 pub unsafe fn made(py: Python<'_>, result: *mut ffi::PyObject) -> Bound<'_, PyAny> {
     // SAFETY: as the caller promises, and `py` shows that the thread is attached.
     unsafe {
-        ffi::PyErr_Clear();
-        Bound::from_owned_ptr_or_opt(py, result).unwrap_or_else(|| room::exhausted())
+        Bound::from_owned_ptr_or_opt(py, result).unwrap_or_else(|| {
+            ffi::PyErr_Clear();
+            room::exhausted()
+        })
     }
 }
 
