@@ -18,13 +18,15 @@ class Place:
 
     Making one never raises. A function that takes a location starts with `place = Place(path)`
     and `del path`, so that no error finds the password among its locals.
+
+    `bulk` says that a new SQLite file will get thousands of rows to a commit.
     """
 
-    def __init__(self, location: object, field: str = "path") -> None:
-        self.field = field
+    def __init__(self, location: object, field: str = "path", bulk: bool = False) -> None:
+        self.field, self._bulk = field, bulk
         self._text = ""
         if isinstance(location, Place):
-            self._text, self.field = location._text, location.field
+            self._text, self.field, self._bulk = location._text, location.field, location._bulk
         elif isinstance(location, str | bytes | os.PathLike):
             self._text = os.fsdecode(location)
 
@@ -52,7 +54,7 @@ class Place:
                 raise self.refusal("looks like a variable that was not expanded: pass its value")
         from . import sqlite
 
-        return sqlite.Database(None if self.in_memory else self._text)
+        return sqlite.Database(None if self.in_memory else self._text, self._bulk)
 
     def refusal(self, reason: str = "must be a file's path or a postgresql:// URL") -> Error:
         return Error(Code.INVALID_FIELD, reason, self.field)

@@ -25,6 +25,8 @@ _SETTINGS = (
     "wal_autocheckpoint = 0",
     f"journal_size_limit = {LOG_BYTES}",
 )
+# They hold orders with less waste, and take fewer writes. A small commit writes more bytes.
+_LARGE_PAGES = "page_size = 16384"
 
 # SQLite has no queue for its lock, and its own waits grow to 100 ms, so a busy process could keep
 # the lock for good. Here waiters try every millisecond, and a writer rests after each long turn.
@@ -41,6 +43,7 @@ class Link:
         self._database = database
         self._rested = time.monotonic()
         self._last_used = 0.0
+        self._has_written = False
         uri = f"{database.path.as_uri()}?{options}" if database.path else MEMORY
         self._db = sqlite3.connect(
             uri, timeout=0, isolation_level=None, check_same_thread=False, uri=True
@@ -95,6 +98,10 @@ class Link:
             with suppress(FileNotFoundError):
                 if os.stat(f"{path}-wal").st_size > LOG_BYTES:
                     self._checkpoint()
+        if not self._has_written:
+            # Else a statement of many rows is journalled to a file. A reader's sorts need one.
+            self.rows("PRAGMA temp_store = MEMORY")
+            self._has_written = True
         self.rows("BEGIN IMMEDIATE")
         return self.rows(schema.READ_FORMAT)
 
@@ -153,9 +160,10 @@ class Database:
     failures = (sqlite3.Error, OSError)
     locks_rows = False
 
-    def __init__(self, path: str | None) -> None:
+    def __init__(self, path: str | None, bulk: bool = False) -> None:
         self.path = Path(os.path.realpath(path)) if path else None
         self.name = str(self.path or MEMORY)
+        self._settings = (*_SETTINGS, _LARGE_PAGES) if bulk else _SETTINGS
         self._opened = False
 
     def connect(self, deadline: float) -> Link:
@@ -164,7 +172,7 @@ class Database:
             self._look_without_recovery(self.path, deadline)
         link = Link(self, "mode=rw" if self._opened else "mode=rwc", deadline)
         try:
-            for setting in _SETTINGS:
+            for setting in self._settings:
                 link.rows(f"PRAGMA {setting}")
         except BaseException:
             link.close()

@@ -38,7 +38,7 @@ _COMMANDS = {
 
 # The extra that brings each optional package.
 _EXTRAS = {
-    "aiohttp": "exchange",
+    **dict.fromkeys(("aiohttp", "uvloop"), "exchange"),
     **dict.fromkeys(("starlette", "uvicorn", "prometheus_client"), "gateway"),
 }
 

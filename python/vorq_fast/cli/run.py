@@ -2,9 +2,9 @@
 
 import argparse
 import asyncio
-import gc
 import logging
 import signal
+import sys
 from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -19,11 +19,17 @@ from . import _STOP_SIGNALS
 from .batches import counted, source
 from .connection import add_exchange_options, exchange_url
 from .keyfile import load_signer
+from .memory import rare_collections
 from .messages import complain
 from .options import add_shape_option
 from .runs import RunProgress, how_to_go_on, naming_options, show_report, show_worst_case
 from .terminal import work_stands
 from .trial import add_sandbox_option, start_sandbox
+
+if sys.platform == "win32":
+    from asyncio import run as run_loop
+else:
+    from uvloop import run as run_loop
 
 _PASSED_ON = (
     "budget",
@@ -78,7 +84,7 @@ def run(args: argparse.Namespace) -> int:
                 on_quote=lambda worst: show_worst_case(worst, args.json),
                 on_progress=on_progress,
             )
-            report = asyncio.run(_until_signalled(work))
+            report = run_loop(_until_signalled(work))
     except BadLines as error:
         raise Error(
             Code.BAD_LINES, f"{counted(error.count, 'bad line')}; nothing was sent"
@@ -93,9 +99,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _tune_process(stack: ExitStack) -> None:
-    # The garbage collector need not walk the loaded modules again for each wave.
-    gc.freeze()
-    stack.callback(gc.unfreeze)
+    stack.enter_context(rare_collections())
     # The progress line tells of trouble with the exchange, so only tracebacks are logged.
     log, has_traceback = logging.getLogger("vorq_fast.exchange"), attrgetter("exc_info")
     log.addFilter(has_traceback)

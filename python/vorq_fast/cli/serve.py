@@ -2,7 +2,6 @@
 
 import argparse
 import asyncio
-import gc
 import ipaddress
 import logging
 import secrets
@@ -21,6 +20,7 @@ from ..gateway import Gateway
 from ..gateway.app import DEFAULT_CAPACITY
 from ..gateway.tenants import new_key
 from .connection import add_exchange_options, connect
+from .memory import rare_collections
 from .options import add_shape_option
 from .tenant import store_place
 from .trial import add_sandbox_option, start_sandbox
@@ -130,9 +130,8 @@ async def _serve(server: _Server, exchange: Exchange, listener: socket.socket, t
         if not ipaddress.ip_address(host).is_loopback:
             print("Keys and prompts arrive in the clear: put TLS in front.", file=sys.stderr)
         print(*lines, sep="\n", flush=True)
-        # Else each full collection walks all the imported modules, while every request waits.
-        gc.freeze()
-        await server.serve([listener])
+        with rare_collections():
+            await server.serve([listener])
 
 
 async def _invitation(gateway: Gateway, exchange: Exchange, url: str) -> list[str]:

@@ -5,8 +5,9 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
+from typing import NamedTuple
 
-from .._core import Fees, OrderBuilder
+from .._core import Fees, Order, OrderBuilder
 from ..errors import Code, Error
 from .journal import Record
 from .lease import Lease, LeaseLost, vacant
@@ -28,6 +29,14 @@ def closed() -> Error:
     )
 
 
+class _Turn(NamedTuple):
+    lease: Lease
+    stages: Stages
+    sender: Sender
+    watcher: Watcher
+    task: "asyncio.Task[None]"
+
+
 class Background:
     def __init__(
         self,
@@ -44,12 +53,17 @@ class Background:
         self._waiters: defaultdict[str, set[asyncio.Future[Record]]] = defaultdict(set)
         self._endings = self._stops = 0
         self._changed = asyncio.Event()
-        self._turn: tuple[Lease, Sender, Watcher, asyncio.Task[None]] | None = None
+        self._turn: _Turn | None = None
         self._task = asyncio.create_task(self._run())
+
+    def expect(self, orders: list[Order]) -> None:
+        """Gives the driver, if this process is it, orders that are about to be stored."""
+        if self._turn:
+            self._turn.stages.recent.add(orders)
 
     def wake_sender(self, singles: bool, lines: bool) -> None:
         if self._turn:
-            self._turn[1].wake(singles, lines)
+            self._turn.sender.wake(singles, lines)
 
     async def ending(self, key: str) -> Record:
         """Waits for a job's end, whichever process drives it."""
@@ -92,7 +106,7 @@ class Background:
 
     async def _drive(self, state: WalletState) -> None:
         if self._turn:
-            lease, sender, watcher, task = self._turn
+            lease, _, sender, watcher, task = self._turn
             if task.done() or not await lease.keep(state):
                 return await self._give_up()
             sender.wake(state.new_singles, state.new_lines)
@@ -105,12 +119,8 @@ class Background:
             sender = Sender(
                 self._coordinator, stages, self._builder, self._top_up, troubles, watcher.look_soon
             )
-            self._turn = (
-                won,
-                sender,
-                watcher,
-                asyncio.create_task(self._work(stages, sender, watcher)),
-            )
+            task = asyncio.create_task(self._work(stages, sender, watcher))
+            self._turn = _Turn(won, stages, sender, watcher, task)
 
     async def _take_lease(self) -> Lease | None:
         lease = Lease(self._jobs)
@@ -137,7 +147,7 @@ class Background:
 
     async def _give_up(self) -> None:
         if self._turn:
-            lease, _, _, task = self._turn
+            lease, *_, task = self._turn
             await halt(task)
             with suppress(Error):
                 await lease.release()
@@ -153,7 +163,7 @@ class Background:
                 if not (self._turn or vacant(state.driver, state.lease_until)):
                     return
                 if not (
-                    state.new_singles or state.new_lines or (self._turn and self._turn[1].busy)
+                    state.new_singles or state.new_lines or (self._turn and self._turn.sender.busy)
                 ):
                     return
                 await asyncio.sleep(self.tick / 4)

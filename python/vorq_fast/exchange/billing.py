@@ -1,13 +1,13 @@
 """The end of a job: what the wallet paid, and the charge to its account."""
 
 import time
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .._core import Settlement
 from .._store import Connection
 from ..errors import Code, Error
 from ..metering._ledger import Within
-from .wallet_jobs import MOST_BYTES_AT_ONCE, WalletJobs, by_size
+from .wallet_jobs import WalletJobs
 
 _NOTHING = Settlement(0, 0, 0, 0)
 _STOPS = {
@@ -36,23 +36,6 @@ def stopped(code: str | None) -> Error:
 
 def unpaid(key: str, error: Error) -> Ending:
     return Ending(key, "cancelled", _NOTHING, error)
-
-
-async def settle(jobs: WalletJobs, rows: list[tuple[str, int, Any]]) -> list[Settlement | Error]:
-    """What the wallet paid, for each job's key, its order's size, and the exchange's row."""
-
-    def read(connection: Connection) -> list[Settlement | Error]:
-        bills: list[Settlement | Error] = []
-        for some in by_size(rows, lambda each: each[1], MOST_BYTES_AT_ONCE):
-            orders = jobs.orders(connection, [key for key, _, _ in some])
-            for key, _, row in some:
-                try:
-                    bills.append(orders[key].settle(row))
-                except Error as error:
-                    bills.append(error)
-        return bills
-
-    return await jobs.store.aread(read)
 
 
 def end(connection: Connection, jobs: WalletJobs, endings: list[Ending]) -> None:

@@ -219,7 +219,9 @@ class Intake:
     async def _admit(
         self, route: Route, drafts: list[Draft], endpoint: str, all_or_none: bool
     ) -> list[Admitted | Error]:
-        room = await self._room_for(sum(draft.order.amount for draft in drafts if draft.order))
+        orders = [draft.order for draft in drafts if draft.order]
+        room = await self._room_for(sum(order.amount for order in orders))
+        self._background.expect(orders)
         verdicts = await self._admission.admit(route, drafts, endpoint, room, all_or_none)
         self._background.wake_sender(singles=not endpoint, lines=bool(endpoint))
         return verdicts

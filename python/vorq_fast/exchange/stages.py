@@ -2,15 +2,17 @@
 
 import time
 from collections.abc import Callable, Collection
+from operator import itemgetter
 from typing import Any, NamedTuple
 
-from .._core import Order, format_usd
+from .._core import Order, Settlement, format_usd
 from .._store import Connection
 from ..errors import Code, Error
 from ..metering._ledger import Within
 from .billing import Ending, end, stopped, unpaid, with_markup
 from .lease import Lease
 from .protocol.jobs import LATE_CLAIM
+from .recent import RecentOrders
 from .wallet_jobs import MOST_BYTES_AT_ONCE, OPEN, by_size
 
 # How long a lost request may still be on its way through the coordinator's queues.
@@ -49,7 +51,7 @@ class Watched(NamedTuple):
 class Stages:
     def __init__(self, lease: Lease, on_ending: Callable[[], None]) -> None:
         self._lease, self.jobs, self._on_ending = lease, lease.jobs, on_ending
-        self._wallet = lease.jobs.id
+        self._wallet, self.recent = lease.jobs.id, RecentOrders(lease.jobs)
 
     def _doubt(self) -> str:
         """SQL for the time from which a lost copy of an order can no longer become a job."""
@@ -86,14 +88,14 @@ class Stages:
     def _take(
         self, connection: Connection, kind: str, values: tuple[Any, ...], most: int, room: int
     ) -> list[Parcel]:
-        sql = f"""SELECT key, size, doubt_until, skips FROM vorq_jobs WHERE {OPEN} AND stage = 'new'
-            AND NOT ({_UNWANTED}) AND {kind} ORDER BY created_at LIMIT {most}"""
+        sql = f"""SELECT key, id, size, doubt_until, skips FROM vorq_jobs WHERE {OPEN}
+            AND stage = 'new' AND NOT ({_UNWANTED}) AND {kind} ORDER BY created_at LIMIT {most}"""
         rows = connection.rows(sql, (self._wallet, time.time(), *values))
-        rows = next(by_size(rows, lambda row: row[1], room), [])
-        keys = [row[0] for row in rows]
-        connection.rows_in("UPDATE vorq_jobs SET stage = 'sent', file = NULL WHERE key", keys)
-        orders = self.jobs.orders(connection, keys)
-        return [Parcel(key, orders[key], doubt > 0, skips) for key, _, doubt, skips in rows]
+        rows = next(by_size(rows, itemgetter(2), room), [])
+        ids = {row[0]: row[1] for row in rows}
+        connection.rows_in("UPDATE vorq_jobs SET stage = 'sent', file = NULL WHERE key", ids)
+        orders = self.recent.read(connection, ids)
+        return [Parcel(key, orders[key], doubt > 0, skips) for key, _, _, doubt, skips in rows]
 
     async def accepted(self, key: str) -> None:
         await self.jobs.store.awrite_merged(self._accept_all, key)
@@ -155,6 +157,7 @@ class Stages:
     async def reprice(self, orders: dict[str, Order]) -> dict[str, Error]:
         """Stores orders at new fees, and enlarges their holds. Returns those that may not go on."""
         decimals = self.jobs.network.decimals
+        self.recent.drop(order.job_id for order in orders.values())
 
         def write(connection: Connection) -> dict[str, Error]:
             sql = "SELECT key, id, account, markup_bps, max_amount FROM vorq_jobs WHERE key"
@@ -190,6 +193,24 @@ class Stages:
         return await self.jobs.store.aread(
             lambda connection: [Watched._make(row) for row in connection.rows(sql, (self._wallet,))]
         )
+
+    async def bills(self, rows: list[tuple[Watched, Any]]) -> list[Settlement | Error]:
+        """What the wallet paid for each job, by the exchange's row for it."""
+
+        def read(connection: Connection) -> list[Settlement | Error]:
+            bills: list[Settlement | Error] = []
+            for some in by_size(rows, lambda each: each[0].size, MOST_BYTES_AT_ONCE):
+                orders = self.recent.read(connection, {job.key: job.id for job, _ in some})
+                for job, row in some:
+                    try:
+                        bills.append(orders[job.key].settle(row))
+                    except Error as error:
+                        bills.append(error)
+            return bills
+
+        bills = await self.jobs.store.aread(read)
+        self.recent.drop(job.id for job, _ in rows)
+        return bills
 
     async def end_unwanted(self) -> None:
         """Ends the unsent jobs that are cancelled or out of time. One in doubt is watched first."""

@@ -9,7 +9,7 @@ from typing import Any
 
 from .._core import parse_usd
 from ..errors import Code, Error
-from .billing import Ending, settle, stopped, unpaid
+from .billing import Ending, stopped, unpaid
 from .protocol import Coordinator, WireError, reading
 from .protocol.wire import name, whole
 from .stages import Stages, Watched
@@ -45,6 +45,10 @@ class _Round:
     fault: Error | None = None
     failures: int = 0
 
+    def take(self, rows: dict[str, Any]) -> list[tuple[Watched, Any]]:
+        """The jobs that these rows, by id, are the first to show."""
+        return [(self.unseen.pop(id), row) for id, row in rows.items() if id in self.unseen]
+
 
 class Watcher:
     def __init__(
@@ -55,6 +59,8 @@ class Watcher:
         self._due, self._shortest = 0.0, poll or _SHORTEST_WAIT
         self._seen_since: dict[tuple[str, str], float] = {}
         self._cancelled_at: dict[str, float] = {}
+        # Rows of jobs that settled while their batch was still being read, for the next round.
+        self._early: dict[str, Any] = {}
 
     def look_now(self) -> None:
         self._due = 0
@@ -90,6 +96,8 @@ class Watcher:
 
     async def _look(self, jobs: list[Watched]) -> None:
         round = _Round({job.id: job for job in jobs})
+        early, self._early = self._early, {}
+        await self._judge(round, round.take(early))
         for state in _LISTS:
             if len(round.unseen) > _FEW:
                 try:
@@ -111,9 +119,11 @@ class Watcher:
         barren = 0
         async with aclosing(self._coordinator.jobs.pages(state)) as pages:
             async for page in pages:
-                ours = (round.unseen.pop(str(row.get("job_id")).lower(), None) for row in page)
-                found = [(job, row) for job, row in zip(ours, page, strict=True) if job]
-                await self._judge(round, found)
+                rows = {str(row.get("job_id")).lower(): row for row in page}
+                await self._judge(round, found := round.take(rows))
+                for id, row in rows.items():
+                    if row.get("state") == _SETTLED and id in self._stages.recent:
+                        self._early[id] = row
                 barren += len(found) < _PAGE_COST
                 if len(round.unseen) <= barren * _PAGE_COST:
                     return
@@ -161,7 +171,7 @@ class Watcher:
             await self._stages.change(keys, "stage = ?", stage)
         if not over:
             return
-        bills = await settle(self._stages.jobs, [(job.key, job.size, row) for job, row in over])
+        bills = await self._stages.bills(over)
         endings = []
         for (job, row), paid in zip(over, bills, strict=True):
             try:

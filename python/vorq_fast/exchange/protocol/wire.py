@@ -1,14 +1,14 @@
 """What a transport must do, and how a peer's answers are read without trusting them."""
 
 import re
-from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from ..._core import Network, Terms
 from ...errors import Code, Error
 
 _LONGEST_QUOTE = 200
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError)
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]{0,127}", re.ASCII)
 
 
@@ -91,16 +91,21 @@ def cleaned(words: object) -> str | None:
     return shown + ("..." if len(words) > _LONGEST_QUOTE else "")
 
 
-@contextmanager
-def reading(what: str) -> Iterator[None]:
+class reading:
     """Turns whatever goes wrong while an answer is taken apart into `bad_answer`."""
-    try:
-        yield
-    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as fault:
-        if isinstance(fault, Error) and fault.kind in ("internal", "transient"):
-            raise
-        detail = f" ({cleaned(str(fault))})" if isinstance(fault, Error) else ""
-        raise WireError(Code.BAD_ANSWER, f"the exchange sent a malformed {what}{detail}") from None
+
+    def __init__(self, what: str) -> None:
+        self._what = what
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, fault: BaseException | None, trace: object) -> None:
+        ours = fault if isinstance(fault, Error) else None
+        if isinstance(fault, _MALFORMED) and not (ours and ours.kind in ("internal", "transient")):
+            detail = f" ({cleaned(str(ours))})" if ours else ""
+            reason = f"the exchange sent a malformed {self._what}{detail}"
+            raise WireError(Code.BAD_ANSWER, reason) from None
 
 
 def whole(value: Any, bits: int = 32) -> int:
