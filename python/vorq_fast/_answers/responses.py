@@ -33,7 +33,7 @@ def response_of(chat: Json, name: str, request: Json) -> Json:
     for number, call in enumerate(calls):
         ids = {"id": f"fc_{name}_{number}", "call_id": call["id"]}
         output.append({"type": "function_call", **ids, **call["function"], "status": status})
-    response = _response(output, chat["model"], name, chat["created"], request)
+    response = response_with(output, chat["model"], name, chat["created"], request)
     if status == "incomplete":
         response |= {"status": status, "incomplete_details": {"reason": _CUT_SHORT[finish]}}
     if usage := chat.get("usage"):
@@ -60,13 +60,13 @@ def media_response(result: Json, model: str, name: str, created: int, request: J
         if (width := count(frame.get("width"))) and (height := count(frame.get("height"))):
             item["size"] = f"{width}x{height}"
         output.append(item | {"result": text(frame["b64"])})
-    response = _response(output, model, name, created, request)
+    response = response_with(output, model, name, created, request)
     if clip := result.get("video"):
         response["video"] = clip | {"b64": text(clip["b64"])}
     return response | {key: result[key] for key in ("seed", "note") if key in result}
 
 
-def _response(output: list[Json], model: str, name: str, created: int, request: Json) -> Json:
+def response_with(output: list[Json], model: str, name: str, created: int, request: Json) -> Json:
     tools, choice = request.get("tools"), request.get("tool_choice")
     repeated = {
         key: request[key] for key, kinds in _REPEATED.items() if type(request.get(key)) in kinds

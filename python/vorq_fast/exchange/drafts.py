@@ -91,18 +91,18 @@ def read_call(
         seconds = network.window(window)
     except Error as error:
         raise error.replace(path="window") from None
-    rate_in, rate_out = (
-        None if usd is None else format_usd(read_usd(side, usd, network), network.decimals)
-        for side in ("max_rate_in", "max_rate_out")
-        for usd in [options.get(side)]
-    )
     provider = options.get("provider")
     providers = None if provider is None else (read_whole("provider", provider, 1, 2**32 - 1),)
-    limits = Limits(rate_in, rate_out, providers)
+    limits = Limits(_rate("max_rate_in", options, network), _rate("max_rate_out", options, network), providers)
     route = Route(str.__str__(model), seconds, limits, bool(options.get("respell", True)))
     account = None if account is None else read_name("account", account)
     within = read_seconds("claim_within", options.get("claim_within"))
     return route, partial(Draft, account, options.get("expect"), within, _note(options.get("note")))
+
+
+def _rate(side: str, options: Mapping[str, Any], network: Network) -> str | None:
+    usd = options.get(side)
+    return None if usd is None else format_usd(read_usd(side, usd, network), network.decimals)
 
 
 def read_one(
@@ -115,9 +115,10 @@ def read_one(
 ) -> tuple[Route, Draft]:
     """A batch line brings its own limits, where the call gives none."""
     if isinstance(request, BatchLine):
-        steering = ("max_rate_in", "max_rate_out", "provider")
-        given = {name: value for name, value in options.items() if value is not None}
-        options = {name: getattr(request, name) for name in steering} | given
+        options = dict(options)
+        for name in ("max_rate_in", "max_rate_out", "provider"):
+            if options.get(name) is None:
+                options[name] = getattr(request, name)
     route, blank = read_call(network, model, account, window, options)
     return route, _snapshot(blank(options.get("units_out")), request)
 

@@ -1,6 +1,6 @@
 """What a tenant is told about a job: its answer, its state and its cost."""
 
-from .._answers import openai_form
+from .._answers import empty_response, openai_form
 from .._core import format_usd
 from ..errors import Code, Error
 from ..exchange import Job, Outcome
@@ -26,21 +26,22 @@ def answer(job: Job, outcome: Outcome, route: str, request: Json | None) -> Json
     """The result in the route's form. Raises why there is none."""
     if outcome.result is None:
         raise (outcome.error or Error(Code.JOB_FAILED, "the job gave no result")).replace()
-    body = _form(job, outcome.result.raw, route, request)
+    result, created = outcome.result.raw, int(job.created_at)
+    body = openai_form(result, route, job.model, job_id=job.id, request=request, created=created)
     return body | {"background": job.note["background"]} if route == RESPONSES else body
 
 
-def pending(job: Job, status: str, request: Json | None = None) -> Json:
+def pending(job: Job, status: str, background: bool, request: Json | None = None) -> Json:
     """A Responses object with no output."""
-    state = {"status": status, "output": [], "background": job.note["background"]}
-    return _form(job, {"text": ""}, RESPONSES, request) | state
+    response = empty_response(job.model, job.id, int(job.created_at), request)
+    return response | {"status": status, "background": background}
 
 
 async def now(job: Job, reply: Responder) -> Json:
     """A Responses object for the job as it stands. One that has ended has its cost stated."""
     status = await job.status()
     if status in ("queued", "in_progress"):
-        return pending(job, status)
+        return pending(job, status, job.note["background"])
     outcome = await job.wait()
     reply.headers |= cost_headers(outcome)
     return _ended(job, outcome)
@@ -51,15 +52,12 @@ def _ended(job: Job, outcome: Outcome) -> Json:
     try:
         return answer(job, outcome, RESPONSES, None)
     except Error as error:
+        background = job.note["background"]
         if error.code == Code.CANCELLED:
-            return pending(job, "cancelled")
+            return pending(job, "cancelled", background)
         if error.code == Code.RESULT_UNAVAILABLE:
             raise
         # OpenAI's clients know a closed list of codes here, so ours goes in the message.
         message = f"{error.code}: {refusal_of(error).error['message']}"
-        return pending(job, "failed") | {"error": {"code": "server_error", "message": message}}
-
-
-def _form(job: Job, result: Json, route: str, request: Json | None) -> Json:
-    created = int(job.created_at)
-    return openai_form(result, route, job.model, job_id=job.id, request=request, created=created)
+        failure = {"code": "server_error", "message": message}
+        return pending(job, "failed", background) | {"error": failure}

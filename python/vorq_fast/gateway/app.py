@@ -5,7 +5,7 @@ import re
 import time
 import traceback
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import AsyncExitStack, ExitStack
+from contextlib import AsyncExitStack
 from typing import Self
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -23,7 +23,7 @@ from .metrics import Metrics
 from .reading import CHAT, EMBEDDINGS, RESPONSES
 from .refusals import log, refuse
 from .replies import Json, Responder
-from .room import Capacity, Room
+from .room import Capacity, Guest, Room
 from .tenants import Door
 from .visit import Desk, Visit
 
@@ -145,8 +145,7 @@ class Gateway:
             place = "".join(traceback.format_tb(bug.__traceback__))
             log.error("%s while serving %s\n%s", type(bug).__name__, route, place)
             await refuse(reply, Error(Code.INTERNAL, "a request failed"))
-        self._metrics.requests.labels(route, reply.status).inc()
-        self._metrics.seconds.labels(route).observe(time.monotonic() - began)
+        self._metrics.count(route, reply.status, time.monotonic() - began)
 
     def _route(self, request: Request) -> tuple[str, _Handler, str]:
         path = request.scope["path"].removeprefix(request.scope.get("root_path", ""))
@@ -166,20 +165,20 @@ class Gateway:
         return "other", self._unknown, ""
 
     async def _create(self, request: Request, reply: Responder, route: str) -> None:
-        key = _bearer(request)
-        tenant = await self._door.tenant(key)
-        with ExitStack() as stack:
-            body = await self._desk.room.read_body(request, tenant, stack)
+        headers = _headers(request)
+        key = _bearer(headers)
+        with Guest(self._desk.room, await self._door.tenant(key)) as guest:
+            body = await guest.read_body(request.receive, headers.get("content-length", ""))
             if len(body) > _LARGE_BODY:
                 wish = await asyncio.to_thread(reading.read, route, body, key)
             else:
                 wish = reading.read(route, body, key)
             del body, key
-            await Visit(self._desk, tenant, wish, request.headers, reply).serve(request.receive)
+            await Visit(self._desk, guest, wish, headers, reply).serve(request.receive)
 
     async def _own_job(self, request: Request, id: str) -> Job:
         """Another tenant's job gets the same answer as one that does not exist."""
-        tenant = await self._door.tenant(_bearer(request))
+        tenant = await self._door.tenant(_bearer(request.headers))
         named = _RESPONSE_ID.fullmatch(id)
         job = await self._exchange.job("0x" + named[1]) if named else None
         own = job is not None and job.account == tenant and job.key.startswith(KEY_PREFIX)
@@ -200,7 +199,7 @@ class Gateway:
         await reply.json(await answers.now(job, reply))
 
     async def _models(self, request: Request, reply: Responder, name: str) -> None:
-        await self._door.tenant(_bearer(request))
+        await self._door.tenant(_bearer(request.headers))
         models: dict[str, Json] = {
             id: {"id": id, "object": "model", "created": 0, "owned_by": "vorq"}
             for id in await self._exchange.models()
@@ -223,6 +222,11 @@ class Gateway:
         raise Error(Code.UNKNOWN_ROUTE, reason + "/v1/models; for files, use `vorq-fast run`")
 
 
-def _bearer(request: Request) -> str:
-    scheme, _, key = request.headers.get("authorization", "").partition(" ")
+def _headers(request: Request) -> dict[str, str]:
+    """Starlette searches its list for each name, and raises if it is absent. The first one wins."""
+    return dict(reversed(request.headers.items()))
+
+
+def _bearer(headers: Mapping[str, str]) -> str:
+    scheme, _, key = headers.get("authorization", "").partition(" ")
     return key.strip() if scheme.lower() == "bearer" else ""

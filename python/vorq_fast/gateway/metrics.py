@@ -1,5 +1,7 @@
 """What `/metrics` tells Prometheus. No label holds a tenant's name or text."""
 
+from functools import cache
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 _SECONDS = (0.01, 0.05, 0.25, 1, 5, 15, 60, 300, 900, 3600, 7200)
@@ -8,13 +10,13 @@ _SECONDS = (0.01, 0.05, 0.25, 1, 5, 15, 60, 300, 900, 3600, 7200)
 class Metrics:
     def __init__(self) -> None:
         self.registry = registry = CollectorRegistry()
-        self.requests = Counter(
+        requests = Counter(
             "vorq_gateway_requests",
             "Requests that have ended. Status 499 is a client that left.",
             ["route", "status"],
             registry=registry,
         )
-        self.seconds = Histogram(
+        seconds = Histogram(
             "vorq_gateway_request_seconds",
             "How long requests took.",
             ["route"],
@@ -28,3 +30,8 @@ class Metrics:
         self.waiting = Gauge(
             "vorq_gateway_waiting", "Requests that wait for their job.", registry=registry
         )
+        self._requests, self._seconds = cache(requests.labels), cache(seconds.labels)
+
+    def count(self, route: str, status: int | None, seconds: float) -> None:
+        self._requests(route, status).inc()
+        self._seconds(route).observe(seconds)

@@ -1,7 +1,6 @@
 """Reads a tenant's request: what goes to the exchange, and how the answer is wanted."""
 
 import hashlib
-import hmac
 import json
 import math
 from collections.abc import Mapping
@@ -43,11 +42,11 @@ def read(route: str, body: bytes, key: str) -> Wish:
     [line] = parse_lines([{"url": route, "body": request}], 1)
     if isinstance(line, Error):
         raise from_body(line)
-    digest = hmac.new(key.encode(), route.encode(), "sha256")
+    digest = hashlib.blake2b(route.encode(), key=key.encode(), digest_size=16)
     digest.update(body)
     kept = () if route == CHAT else request.keys() - {"input", "messages"}
     settings = {name: request[name] for name in kept}
-    return Wish(route, line, settings, digest.hexdigest()[:32], stream, with_usage, background)
+    return Wish(route, line, settings, digest.hexdigest(), stream, with_usage, background)
 
 
 def from_body(error: Error) -> Error:
@@ -88,7 +87,8 @@ def retries(headers: Mapping[str, str]) -> int:
 
 def patience(headers: Mapping[str, str]) -> float:
     """After how many silent seconds the client says that it gives up."""
-    with suppress(ValueError):
-        if (seconds := float(headers.get("x-stainless-read-timeout", "inf"))) > 0:
-            return seconds
+    if stated := headers.get("x-stainless-read-timeout"):
+        with suppress(ValueError):
+            if (seconds := float(stated)) > 0:
+                return seconds
     return math.inf

@@ -2,11 +2,9 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator, Iterator
-from contextlib import ExitStack, asynccontextmanager, contextmanager
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import ClientDisconnect
 from starlette.types import Receive
 
 from ..errors import Code, Error
@@ -22,82 +20,106 @@ class Capacity(NamedTuple):
 
 class Room:
     def __init__(self, limits: Capacity) -> None:
-        self._limits = limits
-        self._bytes: Counter[str] = Counter()
-        self._seats: Counter[str] = Counter()
-        self._cutoffs: set[asyncio.Timeout] = set()
+        self.limits = limits
+        self.bytes: Counter[str] = Counter()
+        self.seats: Counter[str] = Counter()
+        self.watches: set[Watch] = set()
         self.waiting = 0
-        self._closing = False
-
-    async def read_body(self, request: Request, tenant: str, stack: ExitStack) -> bytes:
-        """Counts the bytes as they come. They count against the tenant until `stack` closes."""
-        pieces: list[bytes] = []
-        size, most = 0, self._limits.max_body
-        stack.callback(lambda: self._bytes.subtract({tenant: size}))
-        stated = request.headers.get("content-length", "")
-        if not (stated.isdecimal() and len(stated) < 20 and int(stated) > most):
-            async for piece in request.stream():
-                pieces.append(piece)
-                size += len(piece)
-                self._bytes[tenant] += len(piece)
-                if size > most:
-                    break
-                if self._bytes[tenant] > max(_BYTES_A_TENANT, most):
-                    raise Error(Code.OVERLOADED, "this key has too many large requests waiting")
-            else:
-                return b"".join(pieces)
-        raise Error(Code.TOO_LARGE, f"a request may have at most {most:,} bytes")
-
-    @contextmanager
-    def seat(self, tenant: str) -> Iterator[None]:
-        if self.waiting >= self._limits.max_waiting:
-            raise Error(Code.OVERLOADED, "too many requests are waiting: try again later")
-        if self._seats[tenant] >= self._limits.max_waiting_each:
-            raise Error(Code.OVERLOADED, "this key has too many requests waiting")
-        self.waiting += 1
-        self._seats[tenant] += 1
-        try:
-            yield
-        finally:
-            self.waiting -= 1
-            self._seats[tenant] -= 1
-
-    @asynccontextmanager
-    async def presence(self, receive: Receive) -> AsyncIterator[None]:
-        """Ends the block when the client hangs up, or when the gateway is stopping."""
-
-        async def watch() -> None:
-            while (await receive())["type"] != "http.disconnect":
-                pass
-            _cut(cutoff)
-
-        try:
-            async with asyncio.timeout(0 if self._closing else None) as cutoff:
-                watcher = asyncio.create_task(watch())
-                self._cutoffs.add(cutoff)
-                try:
-                    yield
-                finally:
-                    self._cutoffs.discard(cutoff)
-                    watcher.cancel()
-        except TimeoutError:
-            if not cutoff.expired():
-                raise
-            if self._closing:
-                raise Error(Code.CLOSED, "the gateway is stopping") from None
-            raise ClientDisconnect from None
+        self.closing = False
 
     def close(self) -> None:
-        self._closing = True
-        for cutoff in self._cutoffs:
-            _cut(cutoff)
+        self.closing = True
+        for watch in self.watches:
+            watch.cut()
 
     async def emptied(self) -> None:
         self.close()
-        while self._cutoffs:
+        while self.watches:
             await asyncio.sleep(0.01)
 
 
-def _cut(cutoff: asyncio.Timeout) -> None:
-    if cutoff.when() is None:
-        cutoff.reschedule(0)
+class Guest:
+    """One request's share of the room, which it gives back at the end of a `with` block."""
+
+    def __init__(self, room: Room, tenant: str) -> None:
+        self._room, self.tenant = room, tenant
+        self._size, self._seated = 0, False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.stand_up()
+        self._room.bytes[self.tenant] -= self._size
+
+    async def read_body(self, receive: Receive, stated_size: str) -> bytes:
+        """Counts the bytes as they come, since a chunked request states no size."""
+        room, most = self._room, self._room.limits.max_body
+        pieces: list[bytes] = []
+        fits = not (stated_size.isdecimal() and len(stated_size) < 20 and int(stated_size) > most)
+        while fits:
+            message = await receive()
+            if message["type"] == "http.disconnect":
+                raise ClientDisconnect
+            pieces.append(piece := message.get("body", b""))
+            self._size += len(piece)
+            room.bytes[self.tenant] += len(piece)
+            fits = self._size <= most
+            if fits and room.bytes[self.tenant] > max(_BYTES_A_TENANT, most):
+                raise Error(Code.OVERLOADED, "this key has too many large requests waiting")
+            if fits and not message.get("more_body"):
+                return b"".join(pieces)
+        raise Error(Code.TOO_LARGE, f"a request may have at most {most:,} bytes")
+
+    def sit_down(self) -> None:
+        room = self._room
+        if room.waiting >= room.limits.max_waiting:
+            raise Error(Code.OVERLOADED, "too many requests are waiting: try again later")
+        if room.seats[self.tenant] >= room.limits.max_waiting_each:
+            raise Error(Code.OVERLOADED, "this key has too many requests waiting")
+        room.waiting += 1
+        room.seats[self.tenant] += 1
+        self._seated = True
+
+    def stand_up(self) -> None:
+        self._room.waiting -= self._seated
+        self._room.seats[self.tenant] -= self._seated
+        self._seated = False
+
+
+class Watch:
+    """Ends a `with` block when the client hangs up, or when the gateway is stopping."""
+
+    def __init__(self, room: Room, receive: Receive) -> None:
+        self._room, self._receive, self._is_cut = room, receive, False
+
+    def __enter__(self) -> None:
+        if self._room.closing:
+            raise _stopping()
+        task = asyncio.current_task()
+        assert task is not None
+        self._task, self._cancelling = task, task.cancelling()
+        self._listener = task.get_loop().create_task(self._listen())
+        self._room.watches.add(self)
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self._room.watches.discard(self)
+        self._listener.cancel()
+        # If another has cancelled the task too, that goes on.
+        only_ours = self._is_cut and self._task.uncancel() <= self._cancelling
+        if only_ours and kind is asyncio.CancelledError:
+            raise (_stopping() if self._room.closing else ClientDisconnect()) from None
+
+    def cut(self) -> None:
+        if not self._is_cut:
+            self._is_cut = True
+            self._task.cancel()
+
+    async def _listen(self) -> None:
+        while (await self._receive())["type"] != "http.disconnect":
+            pass
+        self.cut()
+
+
+def _stopping() -> Error:
+    return Error(Code.CLOSED, "the gateway is stopping")

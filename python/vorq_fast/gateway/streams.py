@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from .replies import Json, encoded
+from .._answers import encoded
+from .replies import Json
 
 KEEP_ALIVE = b": waiting\n\n"
 

@@ -18,7 +18,7 @@ from .metrics import Metrics
 from .reading import CHAT, RESPONSES, Wish
 from .refusals import refuse
 from .replies import Json, Responder
-from .room import Room
+from .room import Guest, Room, Watch
 
 _KEEP_ALIVE_SECONDS = 5.0
 # A job that ends this soon is streamed under a head that has its cost, or refused with a status.
@@ -40,10 +40,10 @@ class Desk(NamedTuple):
 
 class Visit:
     def __init__(
-        self, desk: Desk, tenant: str, wish: Wish, headers: Mapping[str, str], reply: Responder
+        self, desk: Desk, guest: Guest, wish: Wish, headers: Mapping[str, str], reply: Responder
     ) -> None:
-        self._desk, self._tenant, self._wish, self._reply = desk, tenant, wish, reply
-        self._key = reading.idempotent_key(headers, tenant)
+        self._desk, self._guest, self._wish, self._reply = desk, guest, wish, reply
+        self._key = reading.idempotent_key(headers, guest.tenant)
         self._retries = reading.retries(headers)
         self._patience = reading.patience(headers)
         self._began = time.monotonic()
@@ -54,7 +54,7 @@ class Visit:
 
     async def serve(self, receive: Receive) -> None:
         try:
-            async with self._desk.room.presence(receive):
+            with Watch(self._desk.room, receive):
                 answer = await self._answer()
             if isinstance(answer, bytes):
                 await self._reply.events(answer, last=True)
@@ -73,13 +73,14 @@ class Visit:
         if key is None:
             self._admission = await self._desk.attempts.begin(wish.digest, self._retries)
             key = self._admission.job_key
-        with self._desk.room.seat(self._tenant):
-            job = await self._place(key)
-            if wish.background and not wish.stream:
-                if not job.new:
-                    return await answers.now(job, self._reply)
-                return answers.pending(job, "queued", wish.settings)
-            self._outcome = outcome = await (self._keep_alive(job) if wish.stream else job.wait())
+        self._guest.sit_down()
+        job = await self._place(key)
+        if wish.background and not wish.stream:
+            if not job.new:
+                return await answers.now(job, self._reply)
+            return answers.pending(job, "queued", True, wish.settings)
+        self._outcome = outcome = await (self._keep_alive(job) if wish.stream else job.wait())
+        self._guest.stand_up()
         self._reply.headers |= answers.cost_headers(outcome)
         if outcome.result and wish.route == reading.EMBEDDINGS:
             return await asyncio.to_thread(answers.answer, job, outcome, wish.route, wish.settings)
@@ -111,7 +112,7 @@ class Visit:
             wish.line.model,
             wish.line,
             key=key,
-            account=self._tenant,
+            account=self._guest.tenant,
             window=desk.window,
             expect=wish.line.expect or desk.shapes.get(wish.line.model),
             claim_within=desk.claim_within,
@@ -135,7 +136,8 @@ class Visit:
     def _opening(self, job: Job) -> bytes:
         if self._wish.route != RESPONSES or self._reply.status is not None:
             return b""
-        return streams.response_start(answers.pending(job, "in_progress", self._wish.settings))
+        pending = answers.pending(job, "in_progress", job.note["background"], self._wish.settings)
+        return streams.response_start(pending)
 
     def _delivered(self) -> Parting:
         waited = time.monotonic() - self._began
