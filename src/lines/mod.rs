@@ -81,9 +81,11 @@ pub fn read<N: Node>(line: &N) -> Result<(Line, Without<N>)> {
 
 /// As `read`, with the request as its canonical JSON.
 pub fn read_and_write(line: &impl Node) -> Result<(Line, Vec<u8>)> {
-    let ((line, request), mut written) = (read(line)?, Vec::new());
-    json::write(&mut written, &request).map_err(in_body)?;
-    Ok((line, written))
+    let (line, request) = read(line)?;
+    json::with_scratch(|out| {
+        json::write(out, &request).map_err(in_body)?;
+        Ok((line, json::keep(out)))
+    })
 }
 
 /// Places a refusal of a line's request in that line.

@@ -19,7 +19,7 @@ class Place:
     Making one never raises. A function that takes a location starts with `place = Place(path)`
     and `del path`, so that no error finds the password among its locals.
 
-    `bulk` says that a new SQLite file will get thousands of rows to a commit.
+    `bulk` says that a SQLite file will get thousands of rows to a commit.
     """
 
     def __init__(self, location: object, field: str = "path", bulk: bool = False) -> None:

@@ -16,17 +16,13 @@ from .place import MEMORY
 
 _SMALLEST_DATABASE = 512
 _KEYS_A_QUERY = 500
-# A long log spares the file many rewrites of the same index pages.
-LOG_BYTES = 32 << 20
-_SETTINGS = (
-    "synchronous = FULL",
-    "fullfsync = ON",
-    "cache_size = -32768",
-    "wal_autocheckpoint = 0",
-    f"journal_size_limit = {LOG_BYTES}",
-)
-# They hold orders with less waste, and take fewer writes. A small commit writes more bytes.
-_LARGE_PAGES = "page_size = 16384"
+# A long log spares the file many rewrites of the same index pages, but every writer waits while it
+# is copied. Large pages hold orders with less waste, but a small commit then writes more bytes.
+LOG_BYTES, _BULK_LOG_BYTES = 8 << 20, 32 << 20
+_PAGE_BYTES, _BULK_PAGE_BYTES = 4 << 10, 16 << 10
+_SETTINGS = ("synchronous = FULL", "fullfsync = ON", "cache_size = -32768", "wal_autocheckpoint = 0")
+# A statement's text depends on its number of rows.
+_KEPT_STATEMENTS = 512
 
 # SQLite has no queue for its lock, and its own waits grow to 100 ms, so a busy process could keep
 # the lock for good. Here waiters try every millisecond, and a writer rests after each long turn.
@@ -46,7 +42,7 @@ class Link:
         self._has_written = False
         uri = f"{database.path.as_uri()}?{options}" if database.path else MEMORY
         self._db = sqlite3.connect(
-            uri, timeout=0, isolation_level=None, check_same_thread=False, uri=True
+            uri, cached_statements=_KEPT_STATEMENTS, timeout=0, isolation_level=None, check_same_thread=False, uri=True
         )
 
     def _execute(self, sql: str, values: Sequence[Any]) -> sqlite3.Cursor:
@@ -96,7 +92,7 @@ class Link:
         if path := self._database.path:
             self._let_others_in()
             with suppress(FileNotFoundError):
-                if os.stat(f"{path}-wal").st_size > LOG_BYTES:
+                if os.stat(f"{path}-wal").st_size > self._database.log_bytes:
                     self._checkpoint()
         if not self._has_written:
             # Else a statement of many rows is journalled to a file. A reader's sorts need one.
@@ -163,7 +159,8 @@ class Database:
     def __init__(self, path: str | None, bulk: bool = False) -> None:
         self.path = Path(os.path.realpath(path)) if path else None
         self.name = str(self.path or MEMORY)
-        self._settings = (*_SETTINGS, _LARGE_PAGES) if bulk else _SETTINGS
+        self.log_bytes = _BULK_LOG_BYTES if bulk else LOG_BYTES
+        self._page_bytes = _BULK_PAGE_BYTES if bulk else _PAGE_BYTES
         self._opened = False
 
     def connect(self, deadline: float) -> Link:
@@ -172,7 +169,8 @@ class Database:
             self._look_without_recovery(self.path, deadline)
         link = Link(self, "mode=rw" if self._opened else "mode=rwc", deadline)
         try:
-            for setting in self._settings:
+            sizes = f"page_size = {self._page_bytes}", f"journal_size_limit = {self.log_bytes}"
+            for setting in (*sizes, *_SETTINGS):
                 link.rows(f"PRAGMA {setting}")
         except BaseException:
             link.close()
