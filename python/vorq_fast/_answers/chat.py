@@ -42,9 +42,9 @@ def text(value: object) -> str:
 
 def count(value: object) -> int | None:
     """A whole number, as some backends also write it: in digits, or as a float."""
+    if type(value) is int or type(value) is float:
+        return int(value) if 0 <= value < 2**63 else None
     if isinstance(value, str) and value.isascii() and value.isdigit() and len(value) < 20:
-        return int(value)
-    if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < 2**63:
         return int(value)
     return None
 

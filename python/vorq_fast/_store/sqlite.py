@@ -20,7 +20,12 @@ _KEYS_A_QUERY = 500
 # is copied. Large pages hold orders with less waste, but a small commit then writes more bytes.
 LOG_BYTES, _BULK_LOG_BYTES = 8 << 20, 32 << 20
 _PAGE_BYTES, _BULK_PAGE_BYTES = 4 << 10, 16 << 10
-_SETTINGS = ("synchronous = FULL", "fullfsync = ON", "cache_size = -32768", "wal_autocheckpoint = 0")
+_SETTINGS = (
+    "synchronous = FULL",
+    "fullfsync = ON",
+    "cache_size = -32768",
+    "wal_autocheckpoint = 0",
+)
 # A statement's text depends on its number of rows.
 _KEPT_STATEMENTS = 512
 
@@ -42,7 +47,12 @@ class Link:
         self._has_written = False
         uri = f"{database.path.as_uri()}?{options}" if database.path else MEMORY
         self._db = sqlite3.connect(
-            uri, cached_statements=_KEPT_STATEMENTS, timeout=0, isolation_level=None, check_same_thread=False, uri=True
+            uri,
+            cached_statements=_KEPT_STATEMENTS,
+            timeout=0,
+            isolation_level=None,
+            check_same_thread=False,
+            uri=True,
         )
 
     def _execute(self, sql: str, values: Sequence[Any]) -> sqlite3.Cursor:

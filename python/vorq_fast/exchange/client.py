@@ -4,7 +4,7 @@ import asyncio
 import importlib
 import os
 import time
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Awaitable, Iterable
 from contextlib import AsyncExitStack
 from functools import lru_cache, partial
 from typing import Any, Literal, Self, Unpack, cast, overload
@@ -318,10 +318,10 @@ class Exchange:
             raise closed()
         return self._parts
 
-    async def _send(self, request: Request) -> Answer:
+    def _send(self, request: Request) -> Awaitable[Answer]:
         if self._transport is None:
             raise closed()
-        return await self._transport(request)
+        return self._transport(request)
 
     def _positive(self, usd: Usd) -> int:
         if not 0 < (amount := read_usd("usd", usd, self._open().jobs.network)) <= _MAX_AMOUNT:

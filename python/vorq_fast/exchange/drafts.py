@@ -93,7 +93,9 @@ def read_call(
         raise error.replace(path="window") from None
     provider = options.get("provider")
     providers = None if provider is None else (read_whole("provider", provider, 1, 2**32 - 1),)
-    limits = Limits(_rate("max_rate_in", options, network), _rate("max_rate_out", options, network), providers)
+    limits = Limits(
+        _rate("max_rate_in", options, network), _rate("max_rate_out", options, network), providers
+    )
     route = Route(str.__str__(model), seconds, limits, bool(options.get("respell", True)))
     account = None if account is None else read_name("account", account)
     within = read_seconds("claim_within", options.get("claim_within"))

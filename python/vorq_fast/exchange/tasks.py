@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from ..errors import Code, Error
 
@@ -50,6 +50,30 @@ async def until_set(event: asyncio.Event, seconds: float | None) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await event.wait()
+
+
+class Cutoff:
+    """A `with` block that another task can end, for much less than `asyncio.timeout` costs."""
+
+    _why: Exception | None = None
+
+    def __enter__(self) -> Self:
+        task = asyncio.current_task()
+        assert task is not None
+        self._task, self._cancelling = task, task.cancelling()
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        # If the task was cancelled for another reason too, that goes on.
+        why = self._why
+        if why and self._task.uncancel() <= self._cancelling and kind is asyncio.CancelledError:
+            raise why from None
+
+    def cut(self, why: Exception) -> None:
+        """Makes the block, which must not have ended, raise `why`."""
+        if self._why is None:
+            self._why = why
+            self._task.cancel()
 
 
 class Troubles:

@@ -8,6 +8,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive
 
 from ..errors import Code, Error
+from ..exchange.tasks import Cutoff
 
 _BYTES_A_TENANT = 256 << 20
 
@@ -30,7 +31,7 @@ class Room:
     def close(self) -> None:
         self.closing = True
         for watch in self.watches:
-            watch.cut()
+            watch.cut(_stopping())
 
     async def emptied(self) -> None:
         self.close()
@@ -87,38 +88,29 @@ class Guest:
         self._seated = False
 
 
-class Watch:
+class Watch(Cutoff):
     """Ends a `with` block when the client hangs up, or when the gateway is stopping."""
 
     def __init__(self, room: Room, receive: Receive) -> None:
-        self._room, self._receive, self._is_cut = room, receive, False
+        self._room, self._receive = room, receive
 
-    def __enter__(self) -> None:
+    def __enter__(self) -> Self:
         if self._room.closing:
             raise _stopping()
-        task = asyncio.current_task()
-        assert task is not None
-        self._task, self._cancelling = task, task.cancelling()
-        self._listener = task.get_loop().create_task(self._listen())
+        self._listener = asyncio.get_running_loop().create_task(self._listen())
         self._room.watches.add(self)
+        return super().__enter__()
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         self._room.watches.discard(self)
         self._listener.cancel()
-        # If another has cancelled the task too, that goes on.
-        only_ours = self._is_cut and self._task.uncancel() <= self._cancelling
-        if only_ours and kind is asyncio.CancelledError:
-            raise (_stopping() if self._room.closing else ClientDisconnect()) from None
-
-    def cut(self) -> None:
-        if not self._is_cut:
-            self._is_cut = True
-            self._task.cancel()
+        super().__exit__(kind)
 
     async def _listen(self) -> None:
         while (await self._receive())["type"] != "http.disconnect":
             pass
-        self.cut()
+        if self in self._room.watches:
+            self.cut(ClientDisconnect())
 
 
 def _stopping() -> Error:

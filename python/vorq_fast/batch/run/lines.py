@@ -59,6 +59,9 @@ class Lines:
         self.queues: dict[Lane, Queue] = defaultdict(Queue)
         self._spool, self._pack = Spool(folder), pack
         self._next_in_pack = array("I")
+        # Lines that were sent lately, so that their rows need not parse them again.
+        self._kept: dict[int, BatchLine] = {}
+        self._kept_bytes = 0
         self._open: dict[tuple[Lane, bytes], _Pack] = {}
 
     def __len__(self) -> int:
@@ -90,7 +93,10 @@ class Lines:
 
     def parsed(self, indexes: Iterable[int]) -> list[BatchLine]:
         """For lines that are known to be good."""
-        return cast(list[BatchLine], self._parse(indexes))
+        kept = [(index, self._kept.pop(index, None)) for index in indexes]
+        self._kept_bytes -= sum(self._spool.size(index) for index, line in kept if line)
+        rest = iter(self._parse(index for index, line in kept if not line))
+        return [line or cast(BatchLine, next(rest)) for _, line in kept]
 
     def _parse(self, indexes: Iterable[int]) -> list[BatchLine | Error]:
         return parse_lines(list(map(self._spool.get, indexes)), threads=1)
@@ -147,6 +153,9 @@ class Lines:
                 texts = [text for request in requests for text in texts_of(request)]
                 body = _options(requests[0]) | {"model": lines[at].model, "input": texts}
                 lines[at] = cast(BatchLine, parse_lines([{"url": EMBEDDINGS, "body": body}])[0])
+            elif self._kept_bytes + (size := self._spool.size(attempt.first)) <= _CHUNK_BYTES:
+                self._kept[attempt.first] = lines[at]
+                self._kept_bytes += size
         return lines
 
 

@@ -26,7 +26,7 @@ from .report import RunReport, WorstCase
 from .rows import Rows
 from .settings import Settings
 
-_SECONDS_BETWEEN_REPORTS = 0.2
+_SECONDS_BETWEEN_REPORTS = 0.5
 
 
 def require_same_wallet(facts: Facts, signer: WalletSigner, url: str) -> None:
