@@ -13,11 +13,13 @@ from .admission import Admission, Admitted, Billing
 from .background import Background
 from .drafts import Draft, Fingerprinter, Route
 from .protocol import Coordinator, Demand
-from .tasks import off_loop
+from .tasks import halt, off_loop
 from .wallet_jobs import WalletJobs
 
 _GROUP = 256
 _PROBE_AGE, _BALANCE_AGE = 2, 5
+# From these ages on, providers and fees are asked for again while the last answers still serve.
+_PROBE_AHEAD, _FEES_AHEAD = 1.5, 3
 _MOST_PROBES = 1024
 # Lines whose units stand for a whole call's when providers are ranked.
 _SAMPLE = 32
@@ -47,6 +49,7 @@ class Intake:
         self._queues: dict[Route, deque[_Waiting]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._probes: dict[Route, tuple[float, list[Ask]]] = {}
+        self._refreshes: dict[Route, asyncio.Task[None]] = {}
         self._room, self._room_at = 0, float("-inf")
 
     async def one(self, route: Route, draft: Draft) -> Admitted | Error:
@@ -78,6 +81,7 @@ class Intake:
     async def drain(self) -> None:
         while self._tasks:
             await asyncio.wait(self._tasks)
+        await halt(*self._refreshes.values())
 
     async def _serve(self, route: Route) -> None:
         queue = self._queues[route]
@@ -154,14 +158,28 @@ class Intake:
 
     async def _probe(self, route: Route, units: Units) -> list[Ask]:
         at, asks = self._probes.get(route, (0, []))
-        if not asks or time.monotonic() - at > _PROBE_AGE:
-            model_id = await self._catalog.model_id(route.model)
-            offers = await self._catalog.probe(model_id, route.window, units, route.limits)
-            if not (asks := [offer.ask for offer in offers]):
-                raise _no_provider()
-            if len(self._probes) >= _MOST_PROBES:
-                self._probes.clear()
-            self._probes[route] = time.monotonic(), asks
+        if not asks or (age := time.monotonic() - at) > _PROBE_AGE:
+            return await self._probe_anew(route, units)
+        if age > _PROBE_AHEAD and route not in self._refreshes:
+            self._refreshes[route] = task = asyncio.create_task(self._refresh(route, units))
+            task.add_done_callback(lambda _: self._refreshes.pop(route))
+        return asks
+
+    async def _refresh(self, route: Route, units: Units) -> None:
+        try:
+            await self._probe_anew(route, units)
+            await self._catalog.fees(_FEES_AHEAD)
+        except Error:  # The next call asks for itself, and is told why.
+            self._probes.pop(route, None)
+
+    async def _probe_anew(self, route: Route, units: Units) -> list[Ask]:
+        model_id = await self._catalog.model_id(route.model)
+        offers = await self._catalog.probe(model_id, route.window, units, route.limits)
+        if not (asks := [offer.ask for offer in offers]):
+            raise _no_provider()
+        if len(self._probes) >= _MOST_PROBES:
+            self._probes.clear()
+        self._probes[route] = time.monotonic(), asks
         return asks
 
     async def _plan(
