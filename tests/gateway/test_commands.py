@@ -65,6 +65,8 @@ def test_mistakes_change_nothing(tenant):
         ("unknown_tenant", "statement", "acm"),
         ("invalid_usd", "add", "acme", "--credit", "$5"),
         ("invalid_field", "add", "gateway"),
+        ("invalid_field", "add", " "),
+        ("invalid_field", "add", "acme\r"),
     ]:
         assert tenant(*words, "--json") == code
     assert [line.split()[0] for line in tenant("list").splitlines()] == ["Tenant", "a\\x1b[2J"]

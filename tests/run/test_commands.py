@@ -134,6 +134,16 @@ def test_a_sandbox_never_replaces_a_real_run(sandbox):
     assert "--exchange: does not go with" in command.run(words(sandbox) + " --sandbox")[2]
 
 
+def test_status_says_when_the_output_is_gone_and_running_again_restores_it(sandbox):
+    write([chat("a")])
+    assert command.run(words(sandbox))[0] == 0 and "gone" not in command.run("status out.jsonl")[1]
+    first, paid = answers(), status()["paid"]
+    os.remove("out.jsonl")
+    assert "gone" in command.run("status out.jsonl")[1]
+    assert command.run(words(sandbox))[0] == 0
+    assert (answers(), status()["paid"], len(sandbox.report().jobs)) == (first, paid, 1)
+
+
 def test_bad_lines_are_named_on_standard_error():
     write([chat("a", n=2), chat("b"), chat("b")])
     code, out, err = command.run(DEMO)

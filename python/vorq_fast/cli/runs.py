@@ -105,6 +105,8 @@ def show_report(report: RunReport, as_json: bool) -> None:
         return
     if report.state == "finished":
         print(f"{counted(report.completed, 'answer')} in {printable(str(report.output))}")
+        if not report.output.exists():
+            print("That file is gone. The same run command writes it again.")
         if report.failed:
             print(f"{counted(report.failed, 'failed line')} in {printable(str(report.errors))}")
     else:

@@ -61,6 +61,10 @@ class Tenants:
         name, credit, key = read_name("name", name), read_amount("credit", credit), new_key()
         if name == _PAYEE:
             raise Error(Code.INVALID_FIELD, "is the account that tenants pay into", "name")
+        if name != name.strip():
+            raise Error(
+                Code.INVALID_FIELD, "must not start or end with a space or line end", "name"
+            )
         row = (_hashed(key), time.time(), name)
 
         def work(connection: Connection) -> None:
