@@ -3,7 +3,8 @@
 Each connection sends its next request once it has the last answer. The sandbox runs in a process
 of its own, where it verifies and accepts orders while the load runs, and claims none. Once it
 accepts them as fast as they come. Once it takes 50 ms over each, as a distant exchange would, so
-that most orders wait in the store.
+that most orders wait in the store. A gateway is suspended outside its turn, since it would go on
+sending and following its jobs.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import itertools
 import json
 import os
 import re
+import signal
 import socket
 import statistics
 import subprocess
@@ -58,14 +60,25 @@ def url_of(process: subprocess.Popen[str]) -> str:
     return process.stdout.readline().split()[-1]
 
 
-def start_gateway(stack: ExitStack, store: Path, sandbox: str) -> tuple[int, str]:
-    """Its port, and a tenant's key."""
-    with Ledger(store) as ledger:
-        key = Tenants(ledger).add("tenant", FUNDS)
-    where = ("--store", store, "--exchange", sandbox, "--storage", sandbox)
-    env = os.environ | {"VORQ_WALLET_KEY": os.urandom(32).hex()}
-    serving = running("vorq_fast", "serve", *where, "--port", 0, "--top-up", 10_000, env=env)
-    return int(re.findall(r":(\d+)", url_of(stack.enter_context(serving)))[0]), key
+class Gateway:
+    def __init__(self, stack: ExitStack, store: Path, sandbox: str) -> None:
+        with Ledger(store) as ledger:
+            self._key = Tenants(ledger).add("tenant", FUNDS)
+        where = ("--store", store, "--exchange", sandbox, "--storage", sandbox)
+        env = os.environ | {"VORQ_WALLET_KEY": os.urandom(32).hex()}
+        serving = running("vorq_fast", "serve", *where, "--port", 0, "--top-up", 10_000, env=env)
+        self._process = stack.enter_context(serving)
+        self._port = int(re.findall(r":(\d+)", url_of(self._process))[0])
+        stack.callback(self.resume)
+
+    def resume(self) -> None:
+        self._process.send_signal(signal.SIGCONT)
+
+    @contextmanager
+    def turn(self, connections: int, seconds: float) -> Iterator[Round]:
+        self.resume()
+        yield uvloop.run(load(self._port, self._key, connections, seconds))
+        self._process.send_signal(signal.SIGSTOP)
 
 
 def start_peer(stack: ExitStack, store: Path) -> int:
@@ -132,16 +145,18 @@ def main() -> None:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="."))).resolve()
         box = "vorq_fast", "sandbox", "--port", 0, "--paused", "--capacity", 10**6
         sandbox = url_of(stack.enter_context(running(*box)))
-        port, key = start_gateway(stack, folder / "gateway.db", sandbox)
+        slow = url_of(stack.enter_context(running(*box, "--write-time", DISTANT_SECONDS)))
+        near = Gateway(stack, folder / "gateway.db", sandbox)
+        far = Gateway(stack, folder / "distant.db", slow)
         peer = start_peer(stack, folder / "peer.db")
         for seconds in (0.2, *[args.seconds] * args.rounds):
             theirs.append(uvloop.run(load(peer, "", args.connections, seconds)))
-            ours.append(uvloop.run(load(port, key, args.connections, seconds)))
-            lags.append(drain(sandbox, sum(each.count for each in ours)))
-        slow = url_of(stack.enter_context(running(*box, "--write-time", DISTANT_SECONDS)))
-        port, key = start_gateway(stack, folder / "distant.db", slow)
-        for seconds in (0.2, *[args.seconds] * args.rounds):
-            distant.append(uvloop.run(load(port, key, args.connections, seconds)))
+            with near.turn(args.connections, seconds) as round:
+                ours.append(round)
+                lags.append(drain(sandbox, sum(each.count for each in ours)))
+            with far.turn(args.connections, seconds) as round:
+                distant.append(round)
+        far.resume()
         with Journal(folder / "distant.db") as journal:
             assert sum(journal.counts().values()) == sum(each.count for each in distant)
     best, baseline = max(ours[1:]), max(theirs[1:])

@@ -11,7 +11,7 @@ from openai.types.chat import ChatCompletion
 from openai.types.responses import Response
 
 from common import refused
-from vorq_fast._answers import openai_form
+from vorq_fast._answers import empty_response, openai_form
 
 CHAT, RESPONSES, EMBEDDINGS = "/v1/chat/completions", "/v1/responses", "/v1/embeddings"
 TYPES = {CHAT: ChatCompletion, RESPONSES: Response, EMBEDDINGS: CreateEmbeddingResponse}
@@ -128,6 +128,10 @@ def test_a_response_repeats_the_settings_of_its_request(named):
     answer = read({"text": ""}, RESPONSES, tools=[tool], tool_choice=tool, instructions="Be brief.")
     assert (answer.tools[0].name, answer.tool_choice.name) == ("f", "f")
     assert answer.instructions == "Be brief."
+
+
+def test_a_response_with_no_output_repeats_only_tools_that_are_a_list():
+    assert empty_response("m", "0xab", 1, {"tools": 5})["tools"] == []
 
 
 def test_media_is_a_response():

@@ -1,6 +1,8 @@
 """What the client keeps in memory to spare itself work gives the same jobs and bills."""
 
 import asyncio
+import gc
+import weakref
 
 import pytest
 
@@ -97,10 +99,30 @@ async def test_a_cutoff_raises_its_reason_and_never_swallows_a_cancellation(also
 
     cutoff, task = Cutoff(), asyncio.create_task(wait())
     await asyncio.sleep(0)
-    cutoff.cut(TimeoutError())
-    cutoff.cut(ValueError())
+    cutoff.cut(TimeoutError)
+    cutoff.cut(ValueError)
     if also_cancelled:
         task.cancel()
     with pytest.raises(asyncio.CancelledError if also_cancelled else TimeoutError):
         await task
     assert task.cancelling() == also_cancelled
+
+
+async def test_a_cut_block_frees_what_it_held_with_no_collection():
+    async def wait(held):
+        try:
+            with cutoff:
+                await held.wait()
+        except TimeoutError:
+            return weakref.ref(held)
+
+    cutoff, task = Cutoff(), asyncio.create_task(wait(asyncio.Event()))
+    await asyncio.sleep(0)
+    gc.disable()
+    try:
+        cutoff.cut(TimeoutError)
+        held = await task
+        await asyncio.sleep(0)
+        assert held() is None
+    finally:
+        gc.enable()

@@ -144,6 +144,12 @@ def test_status_says_when_the_output_is_gone_and_running_again_restores_it(sandb
     assert (answers(), status()["paid"], len(sandbox.report().jobs)) == (first, paid, 1)
 
 
+def test_a_run_needs_no_standard_input():
+    write([chat("a")])
+    with command.start(DEMO, env={}, preexec_fn=lambda: os.close(0)) as process:
+        assert b"1 answer in" in process.communicate()[0] and process.returncode == 0
+
+
 def test_bad_lines_are_named_on_standard_error():
     write([chat("a", n=2), chat("b"), chat("b")])
     code, out, err = command.run(DEMO)

@@ -1,15 +1,13 @@
 """Gives a provider's result the form that OpenAI gives an answer to a URL."""
 
-import json
 import time
 
-from .._core import canonical_json
 from ..errors import Code, Error
 from .chat import Json, chat_of
 from .embeddings import embeddings_of
 from .responses import media_response, response_of, response_with
 
-__all__ = ["empty_response", "encoded", "openai_form"]
+__all__ = ["empty_response", "openai_form"]
 
 
 def openai_form(
@@ -50,13 +48,3 @@ def openai_form(
 def empty_response(model: str, job_id: str, created: int, request: Json | None) -> Json:
     """The Responses object of a job that has no output."""
     return response_with([], model, job_id.removeprefix("0x"), created, request or {})
-
-
-def encoded(answer: object) -> bytes:
-    """In ASCII, since some readers end a line at U+2028. The core is quicker, but has limits."""
-    try:
-        if (text := canonical_json(answer)).isascii():
-            return text
-    except Error:
-        pass
-    return json.dumps(answer, separators=(",", ":"), sort_keys=True).encode()

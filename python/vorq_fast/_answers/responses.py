@@ -67,7 +67,8 @@ def media_response(result: Json, model: str, name: str, created: int, request: J
 
 
 def response_with(output: list[Json], model: str, name: str, created: int, request: Json) -> Json:
-    tools, choice = request.get("tools"), request.get("tool_choice")
+    given, choice = request.get("tools"), request.get("tool_choice")
+    tools = given if isinstance(given, list) else []
     repeated = {
         key: request[key] for key, kinds in _REPEATED.items() if type(request.get(key)) in kinds
     }
@@ -82,7 +83,7 @@ def response_with(output: list[Json], model: str, name: str, created: int, reque
         "output": output,
         "parallel_tool_calls": request.get("parallel_tool_calls") is not False,
         "tool_choice": _flat(choice) if isinstance(choice, dict) else choice or "auto",
-        "tools": [_flat(tool) for tool in tools if isinstance(tool, dict)] if tools else [],
+        "tools": [_flat(tool) for tool in tools if isinstance(tool, dict)],
         **repeated,
     }
 

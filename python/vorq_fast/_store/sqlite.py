@@ -18,7 +18,7 @@ _SMALLEST_DATABASE = 512
 _KEYS_A_QUERY = 500
 # A long log spares the file many rewrites of the same index pages, but every writer waits while it
 # is copied. Large pages hold orders with less waste, but a small commit then writes more bytes.
-LOG_BYTES, _BULK_LOG_BYTES = 8 << 20, 32 << 20
+LOG_BYTES, _BULK_LOG_BYTES = 16 << 20, 32 << 20
 _PAGE_BYTES, _BULK_PAGE_BYTES = 4 << 10, 16 << 10
 _SETTINGS = (
     "synchronous = FULL",

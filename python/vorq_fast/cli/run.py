@@ -23,7 +23,7 @@ from .memory import rare_collections
 from .messages import complain
 from .options import add_shape_option
 from .runs import RunProgress, how_to_go_on, naming_options, show_report, show_worst_case
-from .terminal import work_stands
+from .terminal import occupy_standard_descriptors, work_stands
 from .trial import add_sandbox_option, start_sandbox
 
 if sys.platform == "win32":
@@ -99,6 +99,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _tune_process(stack: ExitStack) -> None:
+    occupy_standard_descriptors()
     stack.enter_context(rare_collections())
     # The progress line tells of trouble with the exchange, so only tracebacks are logged.
     log, has_traceback = logging.getLogger("vorq_fast.exchange"), attrgetter("exc_info")

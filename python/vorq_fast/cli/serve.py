@@ -23,6 +23,7 @@ from .connection import add_exchange_options, connect
 from .memory import rare_collections
 from .options import add_shape_option
 from .tenant import store_place
+from .terminal import occupy_standard_descriptors
 from .trial import add_sandbox_option, start_sandbox
 
 _SANDBOX_ACCOUNT, _SANDBOX_BUDGET = "(sandbox)", "1000"
@@ -65,6 +66,7 @@ def run(args: argparse.Namespace) -> int:
         reason = "must name a file or database, where tenants and open jobs are kept"
         raise Error(Code.INVALID_FIELD, reason, "--store")
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    occupy_standard_descriptors()
     _allow_many_connections()
     options = {name: getattr(args, name) for name in ("max_amount", "top_up", "poll", "markup_bps")}
     family = socket.AF_INET6 if ":" in args.host else socket.AF_INET

@@ -56,3 +56,10 @@ def _width(text: str) -> int:
     """How many columns of a terminal the text takes."""
     shown = (char for char in text if not unicodedata.combining(char))
     return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in shown)
+
+
+def occupy_standard_descriptors() -> None:
+    """uvloop would take one that was closed for its own use, and abort when it closes that."""
+    while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:
+        pass
+    os.close(spare)

@@ -55,7 +55,7 @@ async def until_set(event: asyncio.Event, seconds: float | None) -> None:
 class Cutoff:
     """A `with` block that another task can end, for much less than `asyncio.timeout` costs."""
 
-    _why: Exception | None = None
+    _why: Callable[[], Exception] | None = None
 
     def __enter__(self) -> Self:
         task = asyncio.current_task()
@@ -67,10 +67,13 @@ class Cutoff:
         # If the task was cancelled for another reason too, that goes on.
         why = self._why
         if why and self._task.uncancel() <= self._cancelling and kind is asyncio.CancelledError:
-            raise why from None
+            raise why() from None
 
-    def cut(self, why: Exception) -> None:
-        """Makes the block, which must not have ended, raise `why`."""
+    def cut(self, why: Callable[[], Exception]) -> None:
+        """Makes the block, which must not have ended, raise what `why` makes.
+
+        An exception that was kept here would form a cycle, with every frame that it passes.
+        """
         if self._why is None:
             self._why = why
             self._task.cancel()

@@ -70,7 +70,7 @@ class Transport:
             now = time.monotonic()
             for cutoff, due in self._due.items():
                 if due < now:
-                    cutoff.cut(TimeoutError())
+                    cutoff.cut(TimeoutError)
 
     async def close(self) -> None:
         await halt(self._timekeeper)

@@ -1,12 +1,11 @@
 """Writes one HTTP answer, whole or as a stream."""
 
+import json
 from contextlib import suppress
 from typing import Any
 
 from starlette.requests import ClientDisconnect
 from starlette.types import Send
-
-from .._answers import encoded
 
 Json = dict[str, Any]
 
@@ -16,6 +15,11 @@ _EVENTS = {
     "cache-control": "no-cache",
     "x-accel-buffering": "no",
 }
+_encode = json.JSONEncoder(separators=(",", ":")).encode
+
+
+def encoded(value: Json) -> bytes:
+    return _encode(value).encode()
 
 
 class Responder:

@@ -2,6 +2,8 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple, Self
 
 from starlette.requests import ClientDisconnect
@@ -31,7 +33,7 @@ class Room:
     def close(self) -> None:
         self.closing = True
         for watch in self.watches:
-            watch.cut(_stopping())
+            watch.cut(_stopping)
 
     async def emptied(self) -> None:
         self.close()
@@ -44,13 +46,12 @@ class Guest:
 
     def __init__(self, room: Room, tenant: str) -> None:
         self._room, self.tenant = room, tenant
-        self._size, self._seated = 0, False
+        self._size = 0
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.stand_up()
         self._room.bytes[self.tenant] -= self._size
 
     async def read_body(self, receive: Receive, stated_size: str) -> bytes:
@@ -72,7 +73,8 @@ class Guest:
                 return b"".join(pieces)
         raise Error(Code.TOO_LARGE, f"a request may have at most {most:,} bytes")
 
-    def sit_down(self) -> None:
+    @contextmanager
+    def seat(self) -> Iterator[None]:
         room = self._room
         if room.waiting >= room.limits.max_waiting:
             raise Error(Code.OVERLOADED, "too many requests are waiting: try again later")
@@ -80,12 +82,11 @@ class Guest:
             raise Error(Code.OVERLOADED, "this key has too many requests waiting")
         room.waiting += 1
         room.seats[self.tenant] += 1
-        self._seated = True
-
-    def stand_up(self) -> None:
-        self._room.waiting -= self._seated
-        self._room.seats[self.tenant] -= self._seated
-        self._seated = False
+        try:
+            yield
+        finally:
+            room.waiting -= 1
+            room.seats[self.tenant] -= 1
 
 
 class Watch(Cutoff):
@@ -110,7 +111,7 @@ class Watch(Cutoff):
         while (await self._receive())["type"] != "http.disconnect":
             pass
         if self in self._room.watches:
-            self.cut(ClientDisconnect())
+            self.cut(ClientDisconnect)
 
 
 def _stopping() -> Error:

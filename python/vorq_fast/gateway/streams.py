@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from .._answers import encoded
-from .replies import Json
+from .replies import Json, encoded
 
 KEEP_ALIVE = b": waiting\n\n"
 

@@ -73,14 +73,13 @@ class Visit:
         if key is None:
             self._admission = await self._desk.attempts.begin(wish.digest, self._retries)
             key = self._admission.job_key
-        self._guest.sit_down()
-        job = await self._place(key)
-        if wish.background and not wish.stream:
-            if not job.new:
-                return await answers.now(job, self._reply)
-            return answers.pending(job, "queued", True, wish.settings)
-        self._outcome = outcome = await (self._keep_alive(job) if wish.stream else job.wait())
-        self._guest.stand_up()
+        with self._guest.seat():
+            job = await self._place(key)
+            if wish.background and not wish.stream:
+                if not job.new:
+                    return await answers.now(job, self._reply)
+                return answers.pending(job, "queued", True, wish.settings)
+            self._outcome = outcome = await (self._keep_alive(job) if wish.stream else job.wait())
         self._reply.headers |= answers.cost_headers(outcome)
         if outcome.result and wish.route == reading.EMBEDDINGS:
             return await asyncio.to_thread(answers.answer, job, outcome, wish.route, wish.settings)

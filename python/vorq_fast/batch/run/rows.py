@@ -7,13 +7,23 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
-from ..._answers import encoded, openai_form
-from ..._core import BatchLine, format_usd
+from ..._answers import openai_form
+from ..._core import BatchLine, canonical_json, format_usd
 from ...errors import Code, Error
 from .lines import Lines, texts_of
 from .spool import Spool
 
 _OPEN, _ANSWERED, _FAILED = range(3)
+
+
+def _encode(row: object) -> bytes:
+    """In ASCII, since some readers end a line at U+2028. The core is quicker, but has limits."""
+    try:
+        if (text := canonical_json(row)).isascii():
+            return text
+    except Error:
+        pass
+    return json.dumps(row, separators=(",", ":"), sort_keys=True).encode()
 
 
 def shares(total: int, weights: Sequence[int]) -> list[int]:
@@ -98,7 +108,7 @@ class Rows:
                 **self._notice,
             },
         }
-        self._spool.put(index, encoded(row) + b"\n")
+        self._spool.put(index, _encode(row) + b"\n")
         self._states[index] = _FAILED if error else _ANSWERED
 
     def in_order(self, failed: bool) -> Iterator[bytes]:
