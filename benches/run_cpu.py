@@ -3,7 +3,7 @@
 Each client is a process of its own, and so is the sandbox, whose work is not counted.
 
     python benches/run_cpu.py                                   # 10,000 lines
-    python benches/run_cpu.py --lines 50000 --sdk-lines 50000
+    python benches/run_cpu.py --lines 50000 --sdk-lines 50000 --rounds 3
     python benches/run_cpu.py --lines 50000 500000 --sdk-lines 0
 """
 
@@ -93,6 +93,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--lines", type=int, nargs="+", default=[10_000])
     parser.add_argument("--sdk-lines", type=int, default=5000, help="0 leaves the SDK out")
+    parser.add_argument("--rounds", type=int, default=1, help="each client keeps its best")
     parser.add_argument("--rules", default="0.2.0", help="ours; the SDK knows only 0.2.0")
     parser.add_argument("--poll", default="2")
     parser.add_argument("--as-sdk", nargs=3, help=argparse.SUPPRESS)
@@ -100,13 +101,16 @@ def main() -> None:
     if args.as_sdk:
         asyncio.run(as_sdk(*args.as_sdk))
         return
-    ours = [trial("vorq-fast", args.rules, lines, args.poll) for lines in args.lines]
+    plans = [("vorq-fast", args.rules, lines) for lines in args.lines]
+    plans += [("sdk", "0.2.0", args.sdk_lines)] if args.sdk_lines else []
+    rounds = [[trial(*plan, args.poll) for plan in plans] for _ in range(args.rounds)]
+    best = [min(each) for each in zip(*rounds, strict=True)]
+    ours = best[: len(args.lines)]
     if len(ours) > 1:
         growth = ours[-1] * args.lines[-1] / (ours[0] * args.lines[0])
         print(f"{args.lines[-1] / args.lines[0]:g} times the lines take {growth:.1f} times the CPU")
     if args.sdk_lines:
-        theirs = trial("sdk", "0.2.0", args.sdk_lines, args.poll)
-        print(f"the SDK takes {theirs / ours[0]:.1f} times our CPU for a line")
+        print(f"the SDK takes {best[-1] / ours[0]:.1f} times our CPU for a line")
 
 
 if __name__ == "__main__":

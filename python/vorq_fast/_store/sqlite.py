@@ -26,8 +26,6 @@ _SETTINGS = (
     "cache_size = -32768",
     "wal_autocheckpoint = 0",
 )
-# A statement's text depends on its number of rows.
-_KEPT_STATEMENTS = 512
 
 # SQLite has no queue for its lock, and its own waits grow to 100 ms, so a busy process could keep
 # the lock for good. Here waiters try every millisecond, and a writer rests after each long turn.
@@ -47,12 +45,7 @@ class Link:
         self._has_written = False
         uri = f"{database.path.as_uri()}?{options}" if database.path else MEMORY
         self._db = sqlite3.connect(
-            uri,
-            cached_statements=_KEPT_STATEMENTS,
-            timeout=0,
-            isolation_level=None,
-            check_same_thread=False,
-            uri=True,
+            uri, timeout=0, isolation_level=None, check_same_thread=False, uri=True
         )
 
     def _execute(self, sql: str, values: Sequence[Any]) -> sqlite3.Cursor:
