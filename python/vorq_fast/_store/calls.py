@@ -42,8 +42,9 @@ class Call:
         return self.writes and not self.tries
 
     def finish(self, outcome: Any) -> None:
-        self.outcome = outcome
-        self.wake()
+        # `wake` may refer to this call, and such a cycle would keep a whole batch in memory.
+        wake, self.wake, self.outcome = self.wake, lambda: None, outcome
+        wake()
 
 
 def perform(
