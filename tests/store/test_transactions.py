@@ -1,8 +1,10 @@
 """A caller's rows beside ledger entries, and calls that share a commit."""
 
 import asyncio
+import gc
 import threading
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -128,6 +130,19 @@ def test_an_event_loop_can_use_a_store_in_memory():
     outcomes, held = asyncio.run(race())
     assert (outcomes[:142], held) == ([True] * 142, 994)
     assert all(isinstance(outcome, vf.Error) for outcome in outcomes[142:])
+
+
+def test_what_a_call_returned_is_freed_with_no_collection(store):
+    async def made():
+        return weakref.ref(await store.awrite(lambda connection: set()))
+
+    gc.disable()
+    try:
+        rows = asyncio.run(made())
+        store.close()
+        assert rows() is None
+    finally:
+        gc.enable()
 
 
 def test_a_bug_in_the_work_reaches_its_caller(store):
