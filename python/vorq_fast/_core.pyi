@@ -45,6 +45,9 @@ def canonical_json(value: object) -> bytes:
 def canonicalize(text: _Bytes | str) -> bytes:
     """The canonical form of JSON text, with no Python objects in between."""
 
+def ordered_json(value: object) -> bytes:
+    """As `canonical_json`, with all keys in the order in which they were given."""
+
 def require_loadable(text: bytes) -> None:
     """Refuses text that is too deep for `json.loads` to take safely."""
 
@@ -721,6 +724,9 @@ class BatchLine:
     @property
     def request(self) -> bytes:
         """The body's canonical JSON, less what steers the order. It is not yet respelled."""
+    @property
+    def ordered(self) -> bytes:
+        """`request`, in the caller's order if it may hold a schema. Orders are built from this."""
     def check(self, ask: Ask) -> None:
         """Refuses an ask that does not meet the line's ceilings, provider or URL."""
 

@@ -151,6 +151,10 @@ impl Node for Value<'_> {
         memchr::memchr(b'\\', spelling.as_bytes()).is_none().then_some(spelling)
     }
 
+    fn place_in_text(&self) -> u32 {
+        self.document.crowded.first_place(self.place)
+    }
+
     fn is_null(&self) -> bool {
         self.kind() == Kind::Null
     }

@@ -1,10 +1,31 @@
-//! The order of an object's keys in canonical JSON: strings by code point, or integers by value.
+//! The order of an object's keys. Canonical JSON sorts strings by code point, and integers by value.
 
 use std::borrow::Cow;
 use std::cmp::{Ordering, Reverse};
 
 use super::{Node, View, room};
 use crate::error::{Code, Error, Result};
+
+/// Which objects are written with sorted keys, and which with the keys as the caller gave them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KeyOrder {
+    Sorted,
+    Given,
+    /// Sorted, except inside the top-level members that have these names.
+    GivenUnder(&'static [&'static str]),
+}
+
+impl KeyOrder {
+    /// Whether objects are sorted inside the top-level member `name`.
+    #[inline]
+    pub(super) fn sorts_under(self, name: &str) -> bool {
+        match self {
+            Self::Sorted => true,
+            Self::Given => false,
+            Self::GivenUnder(names) => !names.contains(&name),
+        }
+    }
+}
 
 /// Whether an object's keys are distinct strings that come in order.
 pub fn is_sorted<N: Node>(object: &N) -> bool {
@@ -16,8 +37,10 @@ pub fn is_sorted<N: Node>(object: &N) -> bool {
     .is_some()
 }
 
-/// An object's entries in order, unless a key has no JSON form. Of equal keys, the last one stays.
-pub fn sorted<N: Node>(object: &N) -> Result<impl Iterator<Item = (N, N)>> {
+/// An object's entries, sorted or as they were given, unless a key has no JSON form.
+///
+/// Equal keys give one entry, with the last value and at the first place, as in a Python dict.
+pub fn arranged<N: Node>(object: &N, sort: bool) -> Result<impl Iterator<Item = (N, N)>> {
     let entries = room::collect(object.entries());
     let (mut keys, mut integers) = (room::with_capacity(entries.len()), 0);
     for (place, (key, _)) in entries.iter().enumerate() {
@@ -33,12 +56,16 @@ pub fn sorted<N: Node>(object: &N) -> Result<impl Iterator<Item = (N, N)>> {
         }
         _ => return Err(invalid_key()),
     }
-    keys.dedup_by(|later, first| later.0 == first.0);
-    let places = room::collect(keys.into_iter().map(|(_, Reverse(place))| place));
-    Ok(places.into_iter().map(move |place| entries[place].clone()))
+    let equal_keys = keys.chunk_by(|a, b| a.0 == b.0);
+    let mut places = room::collect(equal_keys.map(|run| (run[run.len() - 1].1.0, run[0].1.0)));
+    drop(keys);
+    if !sort {
+        places.sort_unstable_by_key(|&(first, _)| (entries[first].0.place_in_text(), first));
+    }
+    Ok(places.into_iter().map(move |(_, last)| entries[last].clone()))
 }
 
-/// The text of a key that `sorted` or `is_sorted` has passed.
+/// The text of a key that `arranged` or `is_sorted` has passed.
 pub fn text(key: &impl Node) -> Cow<'_, str> {
     key.borrowed_text()
         .map(Cow::Borrowed)

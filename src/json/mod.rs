@@ -16,12 +16,13 @@ mod writer;
 
 pub use document::{Document, Value};
 pub use framed::{Framed, decode_base64};
+pub use key_order::KeyOrder;
 pub use members::Members;
 pub use node::{Flaw, Node, View, Without, mend};
 pub use outline::Gap;
 pub use sink::{Length, Sink, keep, with_scratch};
 pub use size::require_at_most;
-pub use writer::{write, write_outline, write_watching};
+pub use writer::{write, write_in, write_outline, write_watching};
 
 /// The most bytes of canonical JSON in a request: its order still fits a batch file.
 pub const MAX_BYTES: usize = 140 << 20;

@@ -62,6 +62,11 @@ pub trait Node: Clone {
         None
     }
 
+    /// For a key of parsed text, a number that restores the order that `entries` may have changed.
+    fn place_in_text(&self) -> u32 {
+        u32::MAX
+    }
+
     /// What tells this array or object from all others, where one can hold itself.
     fn identity(&self) -> Option<usize> {
         None
@@ -178,6 +183,10 @@ impl<N: Node> Node for Without<N> {
 
     fn borrowed_text(&self) -> Option<&str> {
         self.0.borrowed_text()
+    }
+
+    fn place_in_text(&self) -> u32 {
+        self.0.place_in_text()
     }
 
     fn identity(&self) -> Option<usize> {

@@ -8,7 +8,7 @@ use arrayvec::ArrayVec;
 
 use super::key_order::by_code_point;
 use super::size::{require_at_most, too_large};
-use super::{Flaw, Gap, MAX_BYTES, MAX_DEPTH, Node, Sink, View, float, room};
+use super::{Flaw, Gap, KeyOrder, MAX_BYTES, MAX_DEPTH, Node, Sink, View, float, room};
 use crate::error::{Code, Error, Result};
 use crate::kernels::escape;
 
@@ -28,22 +28,32 @@ const SHALLOW: usize = 12;
 
 /// Appends the canonical JSON of `node` and returns its length.
 pub fn write(sink: &mut impl Sink, node: &impl Node) -> Result<usize> {
-    write_watching(sink, node, None)
+    write_in(sink, node, KeyOrder::Sorted)
+}
+
+/// As `write`, with the keys in `order`. The length is the same in every order.
+pub fn write_in(sink: &mut impl Sink, node: &impl Node, order: KeyOrder) -> Result<usize> {
+    write_watching(sink, node, order, None)
 }
 
 type Watch<'w> = Option<&'w mut dyn FnMut(&str) -> Result<()>>;
 
-/// As `write`, and shows `watch` each string that stands under a key named `type`.
-pub fn write_watching(sink: &mut impl Sink, node: &impl Node, watch: Watch<'_>) -> Result<usize> {
+/// As `write_in`, and shows `watch` each string that stands under a key named `type`.
+pub fn write_watching(
+    sink: &mut impl Sink,
+    node: &impl Node,
+    order: KeyOrder,
+    watch: Watch<'_>,
+) -> Result<usize> {
     let start = sink.written();
-    Writer::new(sink, node, watch, None).value(node)?;
+    Writer::new(sink, node, order, watch, None).value(node)?;
     Ok(sink.written() - start)
 }
 
 /// As `write`, but leaves a gap for each long string that starts with nothing to escape.
 pub fn write_outline<N: Node>(out: &mut Vec<u8>, node: &N) -> Result<Vec<Gap<N>>> {
     let mut gaps = Vec::new();
-    Writer::new(out, node, None, Some(&mut gaps)).value(node)?;
+    Writer::new(out, node, KeyOrder::Sorted, None, Some(&mut gaps)).value(node)?;
     Ok(gaps)
 }
 
@@ -54,6 +64,9 @@ struct Writer<'s, 'w, S, N> {
     unmeasured: Option<&'s N>,
     /// The identities of the containers that are being written, outermost first.
     open: ArrayVec<usize, MAX_DEPTH>,
+    order: KeyOrder,
+    /// Whether the objects that are opened next have their keys sorted.
+    sorting: bool,
     watch: Watch<'w>,
     gaps: Option<&'s mut Vec<Gap<N>>>,
 }
@@ -63,6 +76,7 @@ impl<'s, 'w, S: Sink, N: Node> Writer<'s, 'w, S, N> {
     fn new(
         sink: &'s mut S,
         root: &'s N,
+        order: KeyOrder,
         watch: Watch<'w>,
         gaps: Option<&'s mut Vec<Gap<N>>>,
     ) -> Self {
@@ -71,6 +85,8 @@ impl<'s, 'w, S: Sink, N: Node> Writer<'s, 'w, S, N> {
             unmeasured: Some(root),
             sink,
             open: ArrayVec::new(),
+            order,
+            sorting: order != KeyOrder::Given,
             watch,
             gaps,
         }
@@ -185,7 +201,7 @@ impl<'s, 'w, S: Sink, N: Node> Writer<'s, 'w, S, N> {
         Ok(())
     }
 
-    /// Sorts the usual object, a few distinct strings as keys, on the stack.
+    /// Arranges the usual object, a few distinct strings as keys, on the stack.
     fn object(&mut self, node: &N) -> Result<()> {
         let mut entries = ArrayVec::<_, FEW_KEYS>::new();
         if node.entries().any(|entry| entries.try_push(entry).is_err()) {
@@ -194,6 +210,13 @@ impl<'s, 'w, S: Sink, N: Node> Writer<'s, 'w, S, N> {
         let mut members = ArrayVec::<_, FEW_KEYS>::new();
         for (key, value) in &entries {
             let Some(key) = key.borrowed_text() else { return self.any_container(node) };
+            if !self.sorting {
+                if members.iter().any(|&(earlier, _)| earlier == key) {
+                    return self.any_container(node);
+                }
+                members.push((key, value));
+                continue;
+            }
             let mut place = members.len();
             members.push((key, value));
             while let Some(before) = place.checked_sub(1) {
@@ -212,7 +235,7 @@ impl<'s, 'w, S: Sink, N: Node> Writer<'s, 'w, S, N> {
         let mut opening = b"{\"";
         for &(key, value) in &members {
             self.string(opening, key, b"\":")?;
-            let written = self.show(key, value).and_then(|()| self.value(value));
+            let written = self.begin_member(key, value).and_then(|()| self.value(value));
             written.map_err(|error| place(error, |error| error.at(key)))?;
             opening = b",\"";
         }
@@ -222,7 +245,10 @@ impl<'s, 'w, S: Sink, N: Node> Writer<'s, 'w, S, N> {
     }
 
     #[inline(always)]
-    fn show(&mut self, key: &str, value: &N) -> Result<()> {
+    fn begin_member(&mut self, key: &str, value: &N) -> Result<()> {
+        if self.open.len() == 1 {
+            self.sorting = self.order.sorts_under(key);
+        }
         if let Some(watch) = &mut self.watch
             && key == "type"
             && let Some(kind) = value.text()

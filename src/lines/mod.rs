@@ -8,12 +8,12 @@ pub use route::Route;
 
 use crate::error::{Code, Error, Result};
 use crate::json::field::{Field, members};
-use crate::json::{self, Node, Without, room};
+use crate::json::{self, KeyOrder, Node, Without, room};
 use crate::money::usd;
 use crate::network::Ask;
 use crate::order::{Options, custom_id};
 use crate::rules::RESPONSES;
-use crate::units::Hints;
+use crate::units::{Hints, SCHEMA_KEYS};
 
 /// The members of `body` that steer the order, and are no part of the request.
 const STEERING: [&str; 5] = ["model", "max_rate_in", "max_rate_out", "provider", "units_out"];
@@ -79,13 +79,31 @@ pub fn read<N: Node>(line: &N) -> Result<(Line, Without<N>)> {
     Ok((steering().map_err(in_body)?, Without(request.clone(), &STEERING)))
 }
 
-/// As `read`, with the request as its canonical JSON.
-pub fn read_and_write(line: &impl Node) -> Result<(Line, Vec<u8>)> {
+/// A line's request as JSON text.
+pub struct Written {
+    pub canonical: Vec<u8>,
+    /// With its keys in the caller's order, if it may hold a schema.
+    pub ordered: Option<Vec<u8>>,
+}
+
+/// As `read`, with the request as JSON text.
+pub fn read_and_write(line: &impl Node) -> Result<(Line, Written)> {
     let (line, request) = read(line)?;
-    json::with_scratch(|out| {
-        json::write(out, &request).map_err(in_body)?;
-        Ok((line, json::keep(out)))
-    })
+    let write = |order| {
+        json::with_scratch(|out| {
+            json::write_in(out, &request, order).map(|_| json::keep(out)).map_err(in_body)
+        })
+    };
+    let canonical = write(KeyOrder::Sorted)?;
+    let ordered = may_hold_a_schema(&request).then(|| write(KeyOrder::Given)).transpose()?;
+    Ok((line, Written { canonical, ordered }))
+}
+
+/// Tools can also stand in an item of the conversation, from where respelling lifts them.
+fn may_hold_a_schema<N: Node>(request: &N) -> bool {
+    let has_tools = |prompt: &N| prompt.items().any(|item| item.get("tools").is_some());
+    request.fields(SCHEMA_KEYS).iter().flatten().any(|value| !value.is_null())
+        || request.fields(["messages", "input"]).iter().flatten().any(has_tools)
 }
 
 /// Places a refusal of a line's request in that line.

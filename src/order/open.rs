@@ -15,7 +15,7 @@ use crate::units::{self, Recount, Shape};
 
 pub struct Opened {
     pub verified: Verified,
-    /// The request, as canonical JSON.
+    /// The request, as JSON that is canonical but for the order inside its schemas.
     pub input: Vec<u8>,
     pub result_key: PublicKey,
     pub custom_id: Option<String>,

@@ -6,11 +6,11 @@ use pyo3::types::PyBytes;
 use super::args::{self, Any, Arg, Json, field, read_json};
 use super::value::{self, New, Value, exports, methods};
 use super::{call, node};
-use crate::json::{self, Document};
+use crate::json::{self, Document, KeyOrder};
 use crate::rules::Rules;
 use crate::units;
 
-exports!(canonical_json, canonicalize, require_loadable, count_units; Units);
+exports!(canonical_json, canonicalize, ordered_json, require_loadable, count_units; Units);
 
 /// The canonical JSON of a Python value: sorted keys, no spaces, UTF-8.
 #[pyfunction]
@@ -39,6 +39,17 @@ fn canonicalize<'py>(text: &Any<'py>) -> PyResult<Bound<'py, PyBytes>> {
         call::run(py, text.len(), || json::write(out, &Document::parse(&text)?.root()))?;
         value::bytes(py, out)
     })
+}
+
+/// As `canonical_json`, with all keys in the order in which they were given.
+#[pyfunction]
+fn ordered_json<'py>(value: Any<'py>) -> PyResult<Bound<'py, PyBytes>> {
+    let written = node::read(&value, |node| {
+        json::with_scratch(|out| {
+            json::write_in(out, node, KeyOrder::Given).map(|_| json::keep(out))
+        })
+    })?;
+    value::bytes(value.py(), &written)
 }
 
 /// Refuses text that `json.loads` cannot safely take. Once a package has lifted the recursion limit,

@@ -29,6 +29,9 @@ pub struct BatchLine {
     /// The canonical JSON of the body, less what steers the order. It is not yet respelled.
     #[pyo3(get)]
     pub request: Py<PyBytes>,
+    /// The same JSON, in the caller's order if it may hold a schema. Orders are built from this.
+    #[pyo3(get)]
+    pub ordered: Py<PyBytes>,
 }
 
 methods!(
@@ -68,13 +71,18 @@ fn parse_lines<'py>(lines: &Any<'py>, threads: Arg<'_, 'py>) -> PyResult<Bound<'
     Batch::new("lines", lines, threads, true)?.run(
         |_, line| {
             let read = |node: &Still| lines::read_and_write(node);
-            Pending::new(Json::document(line)?, read, |(_, request)| request.len())
+            Pending::new(Json::document(line)?, read, |(_, request)| request.canonical.len())
         },
         one_by_one(|line: &mut Pending<_>| {
             line.take(|text| lines::read_and_write(&Document::parse(text)?.root()))
         }),
-        |_, (line, request)| {
-            BatchLine { line, request: value::bytes(py, &request)?.unbind() }.into_bound_py_any(py)
+        |_, (line, written)| {
+            let request = value::bytes(py, &written.canonical)?.unbind();
+            let ordered = match written.ordered {
+                Some(ordered) => value::bytes(py, &ordered)?.unbind(),
+                None => request.clone_ref(py),
+            };
+            BatchLine { line, request, ordered }.into_bound_py_any(py)
         },
     )
 }

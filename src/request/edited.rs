@@ -100,6 +100,10 @@ impl<N: Node> Node for Edited<N> {
         }
     }
 
+    fn place_in_text(&self) -> u32 {
+        self.original().map_or(u32::MAX, N::place_in_text)
+    }
+
     fn identity(&self) -> Option<usize> {
         self.original()?.identity()
     }

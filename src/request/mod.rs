@@ -12,9 +12,9 @@ mod sinks;
 mod top_level;
 
 use crate::error::{Code, Error, Result};
-use crate::json::{Length, Node};
+use crate::json::{KeyOrder, Length, Node};
 use crate::network::{Network, Venue};
-use crate::units::{self, Hints, Shape, Units};
+use crate::units::{self, Hints, SCHEMAS_AS_GIVEN, Shape, Units};
 use edited::Changes;
 use sinks::Lookout;
 pub use sinks::Rewind;
@@ -45,13 +45,13 @@ pub fn measure(request: &impl Node, network: &Network, reading: Reading) -> Resu
     count_and_write(&mut Length::default(), request, network, reading)
 }
 
-/// The canonical JSON that an order for the request seals.
+/// The JSON that an order for the request seals.
 pub fn respell(request: &impl Node, network: &Network, reading: Reading) -> Result<Vec<u8>> {
     let mut written = Vec::new();
     count_and_write(&mut written, request, network, reading).map(|_| written)
 }
 
-/// Respells a request, counts it, and appends its canonical JSON.
+/// Respells a request, counts it, and appends its JSON, which is canonical but for its schemas.
 pub fn count_and_write<N: Node>(
     sink: &mut impl Rewind,
     request: &N,
@@ -60,7 +60,7 @@ pub fn count_and_write<N: Node>(
 ) -> Result<Units> {
     let (rules, start) = (network.rules, sink.written());
     if verbatim {
-        return units::count_and_write(sink, request, rules, hints);
+        return units::count_and_write(sink, request, rules, hints, KeyOrder::Sorted);
     }
     request.require_object("a request")?;
     let (words, on_exchange) = (TopLevel::of(request), matches!(network.venue, Venue::Chain(_)));
@@ -70,7 +70,7 @@ pub fn count_and_write<N: Node>(
         // The request is written as it stands before its messages are walked. That bounds the walk,
         // and a flaw in its JSON is named by the caller's own path.
         let mut lookout = Lookout { sink: &mut *sink, saw_a_form: false };
-        let units = units::count_and_write(&mut lookout, request, rules, hints)?;
+        let units = units::count_and_write(&mut lookout, request, rules, hints, SCHEMAS_AS_GIVEN)?;
         if units.shape == Shape::Text && (lookout.saw_a_form || !bare) {
             respell_text(&words, on_exchange, hints, &mut changes)?;
         }
@@ -79,9 +79,9 @@ pub fn count_and_write<N: Node>(
         }
         sink.rewind(start);
     } else if changes.is_empty() {
-        return units::count_and_write(sink, request, rules, hints);
+        return units::count_and_write(sink, request, rules, hints, SCHEMAS_AS_GIVEN);
     }
-    units::count_and_write(sink, &changes.applied_to(request), rules, hints)
+    units::count_and_write(sink, &changes.applied_to(request), rules, hints, SCHEMAS_AS_GIVEN)
 }
 
 /// The part that needs only the top level. Returns the shape that the request is meant to have.

@@ -11,9 +11,17 @@ pub use shape::{Shape, media_key};
 pub use text::CEILINGS;
 
 use crate::error::{Code, Error, Result};
-use crate::json::{self, Length, Node, Sink};
+use crate::json::{self, KeyOrder, Length, Node, Sink};
 use crate::rules::Rules;
 use shape::Request;
+
+/// The members of a request that can hold a JSON schema, in any of the spellings in use.
+pub const SCHEMA_KEYS: [&str; 6] =
+    ["response_format", "tools", "text", "functions", "guided_json", "structured_outputs"];
+
+/// A model writes a schema's properties in the order in which it reads them, so sorting them would
+/// change its answer.
+pub const SCHEMAS_AS_GIVEN: KeyOrder = KeyOrder::GivenUnder(&SCHEMA_KEYS);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Units {
@@ -34,20 +42,21 @@ pub struct Hints {
 /// Counts a request, and checks only the fields that the count reads.
 pub fn count(node: &impl Node, rules: Rules, hints: Hints) -> Result<Units> {
     let request = Request::read(node, hints.expect)?;
-    request.units(hints, || text::units_in(&mut Length::default(), node, rules))
+    request.units(hints, || text::units_in(&mut Length::default(), node, rules, KeyOrder::Sorted))
 }
 
-/// Counts a request and appends its canonical JSON, so both come from one snapshot.
+/// Counts a request and appends its JSON, so both come from one snapshot.
 pub fn count_and_write(
     sink: &mut impl Sink,
     node: &impl Node,
     rules: Rules,
     hints: Hints,
+    order: KeyOrder,
 ) -> Result<Units> {
     let request = Request::read(node, hints.expect)?;
-    let units = request.units(hints, || text::units_in(sink, node, rules))?;
+    let units = request.units(hints, || text::units_in(sink, node, rules, order))?;
     if units.shape != Shape::Text {
-        json::write(sink, node)?;
+        json::write_in(sink, node, order)?;
     }
     Ok(units)
 }
@@ -62,7 +71,7 @@ pub struct Recount {
     pub units_out: Option<u32>,
 }
 
-/// Counts an opened request under its model's shape, and appends its canonical JSON.
+/// Counts an opened request under its model's shape, and appends its JSON.
 pub fn recount(
     sink: &mut impl Sink,
     node: &impl Node,
@@ -71,12 +80,12 @@ pub fn recount(
 ) -> Result<Recount> {
     let request = Request::read(node, Some(shape))?;
     if shape == Shape::Text {
-        let units_in = text::units_in(sink, node, rules)?;
+        let units_in = text::units_in(sink, node, rules, SCHEMAS_AS_GIVEN)?;
         let least_in = units_in.saturating_sub(text::float_slack(rules));
         return Ok(Recount { units_in, least_in, units_out: text::ceiling(&request).ok() });
     }
     let references = assets::measure(&request)?;
-    json::write(sink, node)?;
+    json::write_in(sink, node, SCHEMAS_AS_GIVEN)?;
     let (units_in, units_out) = (references.units, media::units_out(&request, &references).ok());
     Ok(Recount { units_in, least_in: units_in, units_out })
 }

@@ -3,7 +3,7 @@
 use super::fit;
 use super::shape::Request;
 use crate::error::{Code, Error, Result};
-use crate::json::{self, Node, Sink};
+use crate::json::{self, KeyOrder, Node, Sink};
 use crate::rules::Rules;
 
 pub const CEILINGS: [&str; 3] = ["max_output_tokens", "max_tokens", "max_completion_tokens"];
@@ -14,13 +14,18 @@ const UNITS_PER_IMAGE: usize = 32768;
 const MOST_IMAGES: usize = 64;
 
 /// Writes the request to `sink`, and counts what was written.
-pub fn units_in(sink: &mut impl Sink, node: &impl Node, rules: Rules) -> Result<u32> {
+pub fn units_in(
+    sink: &mut impl Sink,
+    node: &impl Node,
+    rules: Rules,
+    order: KeyOrder,
+) -> Result<u32> {
     let units = match rules {
-        Rules::V020 => (json::write(sink, node)? / 4).max(1),
+        Rules::V020 => (json::write_in(sink, node, order)? / 4).max(1),
         Rules::V031 => {
             let mut images = 0;
             let mut watch = |kind: &str| count_part(kind, &mut images);
-            json::write_watching(sink, node, Some(&mut watch))? + UNITS_PER_IMAGE * images
+            json::write_watching(sink, node, order, Some(&mut watch))? + UNITS_PER_IMAGE * images
         }
     };
     fit(units as u128, "units_in")

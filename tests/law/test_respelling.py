@@ -68,4 +68,5 @@ def test_a_request_that_needs_no_change_keeps_its_bytes():
                 case.request, network(side, "chain"), **hints_of(case)
             )
         )
-        assert sealed == vf.canonical_json(case.request)
+        assert vf.canonicalize(sealed) == vf.canonical_json(case.request)
+        assert len(sealed) == len(vf.canonical_json(case.request))

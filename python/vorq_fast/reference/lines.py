@@ -6,14 +6,14 @@ from typing import Any
 
 from ..errors import Code, Error
 from .batch import Batch, read_instance
-from .canonical import canonical_json
+from .canonical import SCHEMA_KEYS, canonical_json, ordered_json
 from .fields import invalid, read_custom_id, read_object, read_root, read_text, read_uint
 from .money import read_usd, trim_usd
 from .network import Ask
 from .parsing import load
 from .respelling.edits import changed, get, inside
 from .units import Shape
-from .values import Json, as_text
+from .values import Json, as_text, items
 
 _RESPONSES, _CHAT, _EMBEDDINGS = "/v1/responses", "/v1/chat/completions", "/v1/embeddings"
 ENDPOINTS = (_RESPONSES, _EMBEDDINGS)
@@ -44,6 +44,7 @@ class BatchLine:
     provider: int | None
     units_out: int | None
     request: bytes = field(repr=False)
+    ordered: bytes = field(repr=False)
 
     @property
     def endpoint(self) -> str:
@@ -103,8 +104,19 @@ def _parse(text: Json) -> BatchLine:
         provider, units_out = _number(body, "provider"), _number(body, "units_out")
         if route == _EMBEDDINGS:
             units_out = units_out or 0
-        request = canonical_json(changed(line["body"], *_STEERING))
-    return BatchLine(custom_id, url, route, model, most_in, most_out, provider, units_out, request)
+        request = changed(line["body"], *_STEERING)
+        canonical = canonical_json(request)
+    ordered = ordered_json(request) if _may_hold_a_schema(body) else canonical
+    return BatchLine(
+        custom_id, url, route, model, most_in, most_out, provider, units_out, canonical, ordered
+    )
+
+
+def _may_hold_a_schema(body: dict[str, Any]) -> bool:
+    conversation = [*items(body.get("messages")), *items(body.get("input"))]
+    return any(body.get(name) is not None for name in SCHEMA_KEYS) or any(
+        get(item, "tools") is not None for item in conversation
+    )
 
 
 def _is_copy(beside: object, within: object) -> bool:

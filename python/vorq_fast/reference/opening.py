@@ -8,7 +8,7 @@ from typing import Any
 from ..errors import Code, Error
 from . import headers
 from .batch import Batch, read_instance
-from .canonical import canonical_json
+from .canonical import SCHEMA_KEYS, write
 from .container import unseal
 from .fields import read_base64
 from .keys import BoxKey
@@ -77,7 +77,7 @@ def _open(verifier: Verifier, key: BoxKey, shape: Shape, submission: Submission)
     verified, signed = verifier.verify(submission), submission.signed
     envelope = unseal(submission.container, key, signed.owner)
     counted = recount(envelope.request, verifier.network.rules, shape)
-    request = json.loads(canonical_json(envelope.request))
+    request = json.loads(write(envelope.request, None, SCHEMA_KEYS))
     if signed.terms.units_in < counted.least_in:
         reason = f"declares {signed.terms.units_in}, and the request counts {counted.units_in}"
         raise Error(Code.UNITS_IN_SHORT, reason, "units_in")

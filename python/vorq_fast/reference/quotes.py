@@ -87,4 +87,4 @@ def _unpack(request: Request, hints: Hints) -> tuple[object, Hints]:
     if not isinstance(request, BatchLine):
         return load_request(request), hints
     units_out = request.units_out if hints.units_out is None else hints.units_out
-    return load_request(request.request), Hints(units_out, hints.expect or request.expect)
+    return load_request(request.ordered), Hints(units_out, hints.expect or request.expect)

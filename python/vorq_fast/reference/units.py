@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from ..errors import Code, Error
 from . import media
-from .canonical import write
+from .canonical import SCHEMA_KEYS, write
 from .fields import invalid, read_root, read_uint
 from .parsing import load_request
 from .twin import Twin
@@ -85,7 +85,7 @@ def count_units(
     return count(load_request(request), rules, hints)
 
 
-def count(value: object, rules: str, hints: Hints) -> Units:
+def count(value: object, rules: str, hints: Hints, unsorted: tuple[str, ...] = ()) -> Units:
     request = read_root(value, "a request")
     shape, units_out = _shape(request, hints.expect), hints.units_out
     if shape == "text":
@@ -94,7 +94,7 @@ def count(value: object, rules: str, hints: Hints) -> Units:
         if budget is not None and budget >= units_out:
             reason = f"must be below the {units_out} output units, or no answer fits"
             raise Error(Code.REASONING_BUDGET, reason, "reasoning_max_tokens")
-        return Units(shape, _text_in(value, rules), units_out)
+        return Units(shape, _text_in(value, rules, unsorted), units_out)
     references = media.pictures(request)
     units_in = media.units_in(references)
     if units_out is None:
@@ -107,7 +107,7 @@ def recount(value: object, rules: str, shape: Shape) -> Recount:
     request = read_root(value, "a request")
     is_text = _shape(request, shape) == "text"
     references = [] if is_text else media.pictures(request)
-    units_in = _text_in(value, rules) if is_text else media.units_in(references)
+    units_in = _text_in(value, rules, SCHEMA_KEYS) if is_text else media.units_in(references)
     units_out = None
     with suppress(Error):
         units_out = _ceiling(request) if is_text else media.units_out(request, shape, references)
@@ -158,9 +158,9 @@ def _ceiling(request: dict[str, Any]) -> int:
     return agreed or 4096
 
 
-def _text_in(value: object, rules: str) -> int:
+def _text_in(value: object, rules: str, unsorted: tuple[str, ...]) -> int:
     if rules == "0.2.0":
-        return max(1, len(write(value)) // 4)
+        return max(1, len(write(value, None, unsorted)) // 4)
     images = 0
 
     def count_part(kind: str, path: str) -> None:
@@ -173,5 +173,5 @@ def _text_in(value: object, rules: str) -> int:
         if images > 64:
             raise Error(Code.TOO_MANY_IMAGES, "a text request holds at most 64 images", path)
 
-    size = len(write(value, count_part))
+    size = len(write(value, count_part, unsorted))
     return size + 32768 * images

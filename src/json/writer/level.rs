@@ -45,10 +45,10 @@ impl<S: Sink, N: Node> Writer<'_, '_, S, N> {
         let keyed = |(key, value)| (Some(key), value);
         let (brackets, rest): (_, Box<dyn Iterator<Item = _>>) = if node.is_array() {
             (b"[]", Box::new(node.items().map(|item| (None, item))))
-        } else if key_order::is_sorted(node) {
+        } else if self.sorting && key_order::is_sorted(node) {
             (b"{}", Box::new(node.entries().map(keyed)))
         } else {
-            (b"{}", Box::new(key_order::sorted(node)?.map(keyed)))
+            (b"{}", Box::new(key_order::arranged(node, self.sorting)?.map(keyed)))
         };
         self.sink.raw(&brackets[..1]);
         Ok(Box::new(Level { brackets, rest, current: None }))
@@ -67,7 +67,7 @@ impl<S: Sink, N: Node> Writer<'_, '_, S, N> {
             if let Some(key) = key {
                 let key = key_order::text(key);
                 self.string(b"\"", &key, b"\":")?;
-                self.show(&key, value)?;
+                self.begin_member(&key, value)?;
             }
             if self.open.len() >= super::SHALLOW && (value.is_array() || value.is_object()) {
                 return Ok(true);

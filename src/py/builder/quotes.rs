@@ -16,7 +16,7 @@ use crate::request;
 
 exports!(respell, measure, quote;);
 
-/// The canonical JSON that an order for the request would seal.
+/// The JSON that an order for the request would seal.
 #[pyfunction]
 #[pyo3(signature = (request, network, units_out=None, expect=None))]
 fn respell<'py>(

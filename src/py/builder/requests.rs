@@ -52,9 +52,9 @@ impl<'py> Request<'py> {
         let Ok(given) = value.cast_exact::<BatchLine>() else {
             return Ok(Self { json: Json::request(value)?, options, place: |error| error });
         };
-        let BatchLine { line, request } = given.get();
+        let BatchLine { line, ordered, .. } = given.get();
         ask.map_or(Ok(()), |ask| line.check(ask))?;
-        let json = Json::request(request.bind(value.py()))?;
+        let json = Json::request(ordered.bind(value.py()))?;
         Ok(Self { json, options: line.fill(options), place: lines::in_body })
     }
 }

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ...errors import Code, Error
-from ..canonical import canonical_json
+from ..canonical import SCHEMA_KEYS, write
 from ..fields import read_root
 from ..network import Network
 from ..units import Hints, Units, count
@@ -18,10 +18,11 @@ _IDENTIFIERS = ("user", "metadata", "safety_identifier")
 def count_and_write(
     value: object, network: Network, hints: Hints, respell: bool
 ) -> tuple[Units, bytes]:
-    """A request's units and its canonical JSON, both as they are to be sealed."""
+    """A request's units and its JSON, both as they are to be sealed."""
+    unsorted = SCHEMA_KEYS if respell else ()
 
     def counted(request: object) -> tuple[Units, bytes]:
-        return count(request, network.rules, hints), canonical_json(request)
+        return count(request, network.rules, hints, unsorted), write(request, None, unsorted)
 
     if not respell:
         return counted(value)
