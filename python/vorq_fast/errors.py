@@ -145,6 +145,7 @@ class Code(StrEnum):
     UNKNOWN_JOB = "unknown_job"
     RESULT_UNAVAILABLE = "result_unavailable", "transient"
     JOB_FAILED = "job_failed", "peer"
+    GENERATION_FAILED = "generation_failed", "peer"
     CANCELLED = "cancelled"
     UNCLAIMED = "unclaimed", "transient"
     GAS_CHANGED = "gas_changed", "transient"

@@ -11,7 +11,7 @@ from openai.types.chat import ChatCompletion
 from openai.types.responses import Response
 
 from common import refused
-from vorq_fast._answers import empty_response, openai_form
+from vorq_fast._openai import GenerationFailed, empty_response, openai_form
 
 CHAT, RESPONSES, EMBEDDINGS = "/v1/chat/completions", "/v1/responses", "/v1/embeddings"
 TYPES = {CHAT: ChatCompletion, RESPONSES: Response, EMBEDDINGS: CreateEmbeddingResponse}
@@ -143,10 +143,10 @@ def test_media_is_a_response():
 
 @pytest.mark.parametrize("given", [VECTOR, PACKED])
 def test_embeddings_come_in_order_and_in_the_asked_encoding(given):
-    data = [{"index": 1, "embedding": [0.0]}, {"index": 0, "embedding": given}]
+    data = [{"index": 1, "embedding": [0.0, 1.0]}, {"index": 0, "embedding": given}]
     result = {"object": "list", "data": data, "usage": {"prompt_tokens": 5}}
     answer = read(result, EMBEDDINGS)
-    assert [each.embedding for each in answer.data] == [VECTOR, [0.0]]
+    assert [each.embedding for each in answer.data] == [VECTOR, [0.0, 1.0]]
     assert answer.usage.total_tokens == 5
     body = openai_form(result, EMBEDDINGS, "m", job_id=JOB, request={"encoding_format": "base64"})
     assert body["data"][0]["embedding"] == PACKED
@@ -171,3 +171,140 @@ def test_a_result_that_cannot_take_the_form_is_the_providers_fault(url, result):
     with refused("bad_answer") as caught:
         openai_form(result, url, "m", job_id=JOB)
     assert "secret" not in str(caught.value) and caught.value.__context__ is None
+
+
+CUT = "The total is 1"
+
+
+@pytest.mark.parametrize(
+    ("stated", "finish", "why"),
+    [
+        ("max_tokens", "length", "max_output_tokens"),
+        ("MAX_TOKENS", "length", "max_output_tokens"),
+        ({"type": "length"}, "length", "max_output_tokens"),
+        ("sensitive", "content_filter", "content_filter"),
+        ("repetition", "repetition", "repetition"),
+    ],
+)
+def test_an_answer_that_was_cut_says_so(stated, finish, why):
+    result = chat(stated, content=CUT)
+    assert openai_form(result, CHAT, "m", job_id=JOB)["choices"][0]["finish_reason"] == finish
+    answer = openai_form(result, RESPONSES, "m", job_id=JOB)
+    assert (answer["status"], answer["incomplete_details"]) == ("incomplete", {"reason": why})
+
+
+@pytest.mark.parametrize(
+    ("result", "cause"),
+    [
+        (chat("abort", content=CUT), "abort"),
+        (chat("error", content=CUT), "error"),
+        (chat("stop", content=CUT) | {"error": {"message": "Out of memory"}}, "error"),
+        ({"text": CUT, "finish_reason": "abort"}, "abort"),
+        (response(said({"type": "output_text", "text": CUT}), status="failed"), "failed"),
+        (response(said({"type": "output_text", "text": CUT}), status="in_progress"), "aborted"),
+    ],
+)
+def test_a_generation_that_broke_off_is_a_failure_that_keeps_its_text_and_cause(result, cause):
+    answers = []
+    for url in (CHAT, RESPONSES):
+        with pytest.raises(GenerationFailed, match=cause) as caught:
+            openai_form(result, url, "m", job_id=JOB)
+        assert caught.value.code == "generation_failed" and CUT not in repr(caught.value)
+        answers.append(caught.value.replace(index=None).answer)
+    [choice] = answers[0]["choices"]
+    assert (choice["message"]["content"], choice["finish_reason"]) == (CUT, cause)
+    failed = Response.model_validate(answers[1])
+    assert (failed.status, failed.output_text) == ("failed", CUT) and cause in failed.error.message
+
+
+@pytest.mark.parametrize(
+    ("request_", "vectors", "fault"),
+    [
+        ({"input": ["a", "b", "c"]}, [VECTOR] * 2, "2 embeddings for 3 texts"),
+        ({"input": "a"}, [PACKED] * 2, "2 embeddings for 1 texts"),
+        ({"input": "a", "dimensions": 1}, [PACKED], "2 dimensions, where 1"),
+        ({"input": ["a", "b"]}, [VECTOR, [1.0]], "different sizes"),
+    ],
+)
+def test_embeddings_that_were_not_asked_for_are_a_bad_answer(request_, vectors, fault):
+    result = {"data": [{"embedding": vector} for vector in vectors]}
+    with refused("bad_answer") as caught:
+        openai_form(result, EMBEDDINGS, "m", job_id=JOB, request=request_)
+    assert fault in str(caught.value)
+
+
+def test_fewer_images_than_were_asked_for_are_incomplete():
+    assert read({"images": [{"b64": "AAAA"}]}, RESPONSES, n=2).status == "incomplete"
+
+
+FUNCTION = {"name": "f", "arguments": "{}"}
+CALL = {"id": "c1", "type": "function", "function": FUNCTION}
+
+
+def test_a_call_comes_back_in_the_form_of_its_request():
+    for result in (chat("tool_calls", tool_calls=[CALL]), chat(None, function_call=FUNCTION)):
+        [old] = read(result, CHAT, functions=[{"name": "f"}]).choices
+        assert (old.finish_reason, old.message.tool_calls) == ("function_call", None)
+        assert old.message.function_call.to_dict() == FUNCTION
+        [new] = read(result, CHAT).choices
+        assert (new.finish_reason, new.message.function_call) == ("tool_calls", None)
+        assert new.message.tool_calls[0].function.to_dict() == FUNCTION
+    [both] = read(chat(tool_calls=[CALL, CALL]), CHAT, functions=[{"name": "f"}]).choices
+    assert both.message.function_call and len(both.message.tool_calls) == 2
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        chat(tool_calls=[{"id": "c1", "type": "custom", "custom": {"name": "sh", "input": "ls"}}]),
+        response({"type": "custom_tool_call", "call_id": "c1", "name": "sh", "input": "ls"}),
+    ],
+)
+def test_a_custom_call_reaches_both_forms(result):
+    [call] = read(result, CHAT).choices[0].message.tool_calls
+    assert (call.id, call.custom.name, call.custom.input) == ("c1", "sh", "ls")
+    [item] = read(result, RESPONSES).output
+    assert (item.type, item.call_id, item.name, item.input) == (
+        "custom_tool_call",
+        "c1",
+        "sh",
+        "ls",
+    )
+
+
+def test_logprobs_reach_both_forms():
+    token = {"token": "Hi", "logprob": -0.5, "bytes": [72, 105]}
+    tokens = [token | {"top_logprobs": [token]}]
+    in_chat = chat(content="Hi")
+    in_chat["choices"][0]["logprobs"] = {"content": tokens}
+    for result in (in_chat, response(said(HELLO | {"logprobs": tokens}))):
+        assert read(result, CHAT).choices[0].logprobs.to_dict() == {"content": tokens}
+        assert read(result, RESPONSES).output[0].content[0].to_dict()["logprobs"] == tokens
+    in_chat["choices"][0]["logprobs"] = {"content": [token | {"bytes": None}]}
+    assert read(in_chat, RESPONSES).output[0].content[0].logprobs[0].bytes == [72, 105]
+
+
+def test_unknown_members_are_kept_at_every_level():
+    signed = {"google": {"thought_signature": "c2ln"}}
+    result = chat(content="Hi", mood="calm", tool_calls=[CALL | {"extra_content": signed}])
+    result["choices"][0]["stop_reason"] = 7
+    result |= {"citations": ["a"], "usage": USAGE | {"queue_time": 0.5, "cost": 9}}
+    answer = read(result, CHAT)
+    [choice] = answer.choices
+    assert (answer.citations, choice.stop_reason, choice.message.mood) == (["a"], 7, "calm")
+    assert choice.message.tool_calls[0].extra_content == signed
+    assert answer.usage.model_extra == {"queue_time": 0.5}
+    answer = read(result, RESPONSES)
+    assert (answer.citations, answer.stop_reason, answer.usage.queue_time) == (["a"], 7, 0.5)
+    assert (answer.output[0].mood, answer.output[1].extra_content) == ("calm", signed)
+    answer = read({"data": [{"embedding": VECTOR, "truncated": True}], "node": "a"}, EMBEDDINGS)
+    assert (answer.data[0].truncated, answer.node) == (True, "a")
+
+
+def test_a_responses_result_keeps_its_other_items_and_its_annotations():
+    note = {"type": "url_citation", "url": "u", "title": "t", "start_index": 0, "end_index": 1}
+    image = {"type": "image_generation_call", "id": "ig", "status": "completed", "result": "AAAA"}
+    result = response(said(HELLO | {"annotations": [note]}), image)
+    message, other = read(result, RESPONSES).output
+    assert (message.content[0].annotations[0].to_dict(), other.to_dict()) == (note, image)
+    assert read(result, CHAT).choices[0].message.annotations[0].url_citation.url == "u"

@@ -74,9 +74,9 @@ def test_a_stream_has_keep_alives_and_then_the_whole_answer(rig, key):
     request = chat(stream=True)
     with rig.server.http.stream("POST", CHAT, json=request, headers=headers) as answer:
         lines = filter(None, answer.iter_lines())
-        assert [next(lines), next(lines)] == [": waiting"] * 2
+        assert all(next(lines).endswith('"delta":{}}]}') for _ in range(2))
         rig.box.set(paused=False)
-        events = [line for line in lines if not line.startswith(":")]
+        events = [line for line in lines if not line.endswith('"delta":{}}]}')]
     assert text_of(request) in events[0] and events[-1] == "data: [DONE]"
 
 

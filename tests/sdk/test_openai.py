@@ -185,3 +185,21 @@ def test_a_transport_that_is_dropped_leaves_no_thread(node):
     gc.collect()
     started.join(60)
     assert not started.is_alive()
+
+
+def test_a_schema_keeps_its_order(stock_openai, node):
+    schema = {"properties": {"reasoning": {}, "answer": {}}}
+    form = {"type": "json_schema", "json_schema": {"name": "sum", "schema": schema}}
+    stock_openai.chat.completions.create(model="chat", response_format=form, **CHAT)
+    assert json.dumps(inputs(node, node.jobs)[0]["response_format"]) == json.dumps(form)
+
+
+def test_a_generation_that_broke_off_is_a_failure_with_its_text(stock_openai, node):
+    choice = {"message": {"content": "The total is 1"}, "finish_reason": "abort"}
+    node.answer = lambda envelope: chat_reply(choices=[choice])
+    response = stock_openai.responses.create(model="chat", input="Hi")
+    assert (response.status, response.output_text) == ("failed", "The total is 1")
+    with pytest.raises(openai.InternalServerError, match="abort") as caught:
+        stock_openai.chat.completions.create(model="chat", **CHAT)
+    assert caught.value.body["answer"]["choices"][0]["message"]["content"] == "The total is 1"
+    assert len(node.jobs) == 2

@@ -1,10 +1,9 @@
 """What a tenant is told about a job: its answer, its state and its cost."""
 
-from .._answers import empty_response, openai_form
 from .._core import format_usd
+from .._openai import RESPONSES, GenerationFailed, empty_response, failed_response, openai_form
 from ..errors import Code, Error
 from ..exchange import Job, Outcome
-from .reading import RESPONSES
 from .refusals import refusal_of
 from .replies import Json, Responder
 
@@ -33,8 +32,7 @@ def answer(job: Job, outcome: Outcome, route: str, request: Json | None) -> Json
 
 def pending(job: Job, status: str, background: bool, request: Json | None = None) -> Json:
     """A Responses object with no output."""
-    response = empty_response(job.model, job.id, int(job.created_at), request)
-    return response | {"status": status, "background": background}
+    return empty_response(job.model, job.id, int(job.created_at), request, status, background)
 
 
 async def now(job: Job, reply: Responder) -> Json:
@@ -51,13 +49,13 @@ def _ended(job: Job, outcome: Outcome) -> Json:
     """A Responses object for any end. Raises only if the result may be had later."""
     try:
         return answer(job, outcome, RESPONSES, None)
+    except GenerationFailed as failure:
+        return failure.answer | {"background": job.note["background"]}
     except Error as error:
         background = job.note["background"]
         if error.code == Code.CANCELLED:
             return pending(job, "cancelled", background)
         if error.code == Code.RESULT_UNAVAILABLE:
             raise
-        # OpenAI's clients know a closed list of codes here, so ours goes in the message.
         message = f"{error.code}: {refusal_of(error).error['message']}"
-        failure = {"code": "server_error", "message": message}
-        return pending(job, "failed", background) | {"error": failure}
+        return failed_response(pending(job, "failed", background), message)

@@ -12,6 +12,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive, Scope, Send
 
+from .._openai import CHAT, EMBEDDINGS, RESPONSES
 from ..errors import Code, Error, WrongType
 from ..exchange import Exchange, Job
 from ..exchange.drafts import read_seconds, read_whole
@@ -20,7 +21,6 @@ from . import answers, reading
 from .attempts import Attempts
 from .joining import KEY_PREFIX
 from .metrics import Metrics
-from .reading import CHAT, EMBEDDINGS, RESPONSES
 from .refusals import log, refuse
 from .replies import Json, Responder
 from .room import Capacity, Guest, Room

@@ -1,75 +1,27 @@
-"""Reads a tenant's request: what goes to the exchange, and how the answer is wanted."""
+"""Reads a tenant's request, and the headers that tell a retry from a new request."""
 
 import hashlib
-import json
 import math
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from .._core import BatchLine, parse_lines, require_loadable
-from ..errors import Code, Error
+from .._openai import Request, parse_body, read_request
 from .joining import KEY_PREFIX
-from .replies import Json
-
-CHAT, RESPONSES, EMBEDDINGS = "/v1/chat/completions", "/v1/responses", "/v1/embeddings"
 
 
 class Wish(NamedTuple):
-    """`settings` has what the answer may repeat.
+    """`digest` is equal for identical requests under one key, and tells nothing without it."""
 
-    `digest` is equal for identical requests under one key, and tells nothing without that key.
-    """
-
-    route: str
-    line: BatchLine
-    settings: Json
+    request: Request
     digest: str
-    stream: bool
-    with_usage: bool
-    background: bool
 
 
 def read(route: str, body: bytes, key: str) -> Wish:
-    request = _parsed(body)
-    stream, background = _flag(request, "stream"), _flag(request, "background")
-    if stream and route == EMBEDDINGS:
-        raise Error(Code.UNSUPPORTED_REQUEST, "embeddings cannot be streamed", "stream")
-    if background and route != RESPONSES:
-        raise Error(Code.UNSUPPORTED_REQUEST, f"is only for {RESPONSES}", "background")
-    options = request.pop("stream_options", None)
-    with_usage = isinstance(options, dict) and options.get("include_usage") is True
-    [line] = parse_lines([{"url": route, "body": request}], 1)
-    if isinstance(line, Error):
-        raise from_body(line)
+    request = read_request(route, parse_body(body))
     digest = hashlib.blake2b(route.encode(), key=key.encode(), digest_size=16)
     digest.update(body)
-    kept = () if route == CHAT else request.keys() - {"input", "messages"}
-    settings = {name: request[name] for name in kept}
-    return Wish(route, line, settings, digest.hexdigest(), stream, with_usage, background)
-
-
-def from_body(error: Error) -> Error:
-    """The core reads a request as the `body` of a batch line, which the tenant never wrote."""
-    head, _, rest = (error.path or "").partition(".")
-    return error.replace(path=rest or None, index=None) if head == "body" else error
-
-
-def _parsed(body: bytes) -> Json:
-    require_loadable(body)
-    # The parser's own errors hold the whole text.
-    with suppress(ValueError, RecursionError):
-        request = json.loads(body)
-        if isinstance(request, dict):
-            return request
-    raise Error(Code.INVALID_JSON, "the body must be a JSON object")
-
-
-def _flag(request: Json, name: str) -> bool:
-    value = request.pop(name, None)
-    if value is not None and not isinstance(value, bool):
-        raise Error(Code.INVALID_FIELD, "must be true or false", name)
-    return bool(value)
+    return Wish(request, digest.hexdigest())
 
 
 def idempotent_key(headers: Mapping[str, str], tenant: str) -> str | None:

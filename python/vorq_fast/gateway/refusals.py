@@ -3,8 +3,8 @@
 import logging
 from typing import Any, NamedTuple
 
+from .._openai import GenerationFailed
 from ..errors import Code, Error, Kind
-from . import streams
 from .replies import Responder
 
 log = logging.getLogger("vorq_fast.gateway")
@@ -37,6 +37,7 @@ _WORDS = {
 }
 # Other faults' own words may name the operator's database, wallet or balance.
 _TOLD = {Code.OVERLOADED, Code.NO_PROVIDER, Code.UNCLAIMED, Code.JOB_FAILED, Code.GAS_CHANGED}
+_TOLD.add(Code.GENERATION_FAILED)
 
 
 class Refusal(NamedTuple):
@@ -63,7 +64,9 @@ def refusal_of(error: Error, final: bool = False) -> Refusal:
     kind = _TYPES.get(status, "invalid_request_error" if status < 500 else "server_error")
     if error.code in _WORDS:
         param = None
-    body = {"message": message, "type": kind, "param": param, "code": error.code}
+    body: dict[str, Any] = {"message": message, "type": kind, "param": param, "code": error.code}
+    if isinstance(error, GenerationFailed):
+        body["answer"] = error.answer
     return Refusal(_FINAL if final and status >= 429 else status, body)
 
 
@@ -72,9 +75,10 @@ async def refuse(reply: Responder, error: Error, final: bool = False) -> Refusal
     refusal = refusal_of(error, final)
     if refusal.error["type"] == "server_error" and error.code not in (*_TOLD, Code.CLOSED):
         log.warning("%s: %s", error.code, error)
-    if reply.status is None:
+    if reply.status is None or reply.stream is None:
         reply.headers |= refusal.headers
         await reply.json({"error": refusal.error}, refusal.status)
     else:
-        await reply.events(streams.failure(refusal.error), last=True)
+        ending = reply.stream.failure(refusal.error, refusal.error.get("answer"))
+        await reply.events(ending, last=True)
     return refusal

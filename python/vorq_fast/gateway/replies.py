@@ -7,6 +7,8 @@ from typing import Any
 from starlette.requests import ClientDisconnect
 from starlette.types import Send
 
+from .._openai import EventStream
+
 Json = dict[str, Any]
 
 _LEFT = 499
@@ -29,6 +31,7 @@ class Responder:
         self._asgi_send = send
         self.headers: dict[str, str] = {}
         self.status: int | None = None
+        self.stream: EventStream | None = None
 
     async def json(self, body: Json, status: int = 200) -> None:
         await self.whole(encoded(body), "application/json", status)

@@ -8,14 +8,15 @@ from typing import NamedTuple
 
 from starlette.types import Receive
 
+from .._openai import EMBEDDINGS, EventStream, from_body
 from ..errors import Code, Error
 from ..exchange import Exchange, Job, Outcome
 from ..market import Shape
-from . import answers, reading, streams
+from . import answers, reading
 from .attempts import Attempts
 from .joining import Admission, Parting
 from .metrics import Metrics
-from .reading import CHAT, RESPONSES, Wish
+from .reading import Wish
 from .refusals import refuse
 from .replies import Json, Responder
 from .room import Guest, Room, Watch
@@ -42,7 +43,8 @@ class Visit:
     def __init__(
         self, desk: Desk, guest: Guest, wish: Wish, headers: Mapping[str, str], reply: Responder
     ) -> None:
-        self._desk, self._guest, self._wish, self._reply = desk, guest, wish, reply
+        self._desk, self._guest, self._wish, self._reply = desk, guest, wish.request, reply
+        self._digest = wish.digest
         self._key = reading.idempotent_key(headers, guest.tenant)
         self._retries = reading.retries(headers)
         self._patience = reading.patience(headers)
@@ -62,7 +64,7 @@ class Visit:
                 await self._reply.json(answer)
             self._parting = self._delivered()
         except Error as error:
-            await self._refuse(reading.from_body(error))
+            await self._refuse(from_body(error))
         finally:
             if self._admission:
                 self._desk.attempts.end(self._admission, self._parting)
@@ -71,7 +73,7 @@ class Visit:
         """The whole body, or the rest of the stream."""
         wish, key = self._wish, self._key
         if key is None:
-            self._admission = await self._desk.attempts.begin(wish.digest, self._retries)
+            self._admission = await self._desk.attempts.begin(self._digest, self._retries)
             key = self._admission.job_key
         with self._guest.seat():
             job = await self._place(key)
@@ -79,17 +81,16 @@ class Visit:
                 if not job.new:
                     return await answers.now(job, self._reply)
                 return answers.pending(job, "queued", True, wish.settings)
-            self._outcome = outcome = await (self._keep_alive(job) if wish.stream else job.wait())
+            stream = EventStream(wish, job.id, int(job.created_at)) if wish.stream else None
+            self._reply.stream = stream
+            self._outcome = outcome = await (
+                self._keep_alive(job, stream) if stream else job.wait()
+            )
         self._reply.headers |= answers.cost_headers(outcome)
-        if outcome.result and wish.route == reading.EMBEDDINGS:
+        if outcome.result and wish.route == EMBEDDINGS:
             return await asyncio.to_thread(answers.answer, job, outcome, wish.route, wish.settings)
         body = answers.answer(job, outcome, wish.route, wish.settings)
-        if not wish.stream:
-            return body
-        cost = float(answers.cost(outcome))
-        if wish.route == CHAT:
-            return streams.chat(body, wish.with_usage, cost)
-        return self._opening(job) + streams.response_end(body, cost)
+        return stream.answer(body, float(answers.cost(outcome))) if stream else body
 
     async def _place(self, key: str) -> Job:
         desk = self._desk
@@ -118,25 +119,19 @@ class Visit:
             note=answers.note(wish.route, wish.background),
         )
 
-    async def _keep_alive(self, job: Job) -> Outcome:
+    async def _keep_alive(self, job: Job, stream: EventStream) -> Outcome:
         pause = max(0.05, min(_KEEP_ALIVE_SECONDS, self._patience / 3))
         waiting = asyncio.ensure_future(job.wait())
         try:
             await asyncio.wait([waiting], timeout=min(pause, _FIRST_WAIT_SECONDS))
             while not waiting.done():
-                await self._reply.events(self._opening(job) + streams.KEEP_ALIVE)
+                await self._reply.events(stream.alive())
                 if self._wish.background:
                     self._parting = "answered"
                 await asyncio.wait([waiting], timeout=pause)
             return waiting.result()
         finally:
             waiting.cancel()
-
-    def _opening(self, job: Job) -> bytes:
-        if self._wish.route != RESPONSES or self._reply.status is not None:
-            return b""
-        pending = answers.pending(job, "in_progress", job.note["background"], self._wish.settings)
-        return streams.response_start(pending)
 
     def _delivered(self) -> Parting:
         waited = time.monotonic() - self._began

@@ -3,15 +3,20 @@
 import json
 import time
 
-from .._answers import openai_form
+from .._openai import (
+    RESPONSES,
+    GenerationFailed,
+    Request,
+    empty_response,
+    failed_response,
+    openai_form,
+    read_request,
+)
 from ..errors import Code, Error
 from .client import Client
 from .handles import JobHandle, Row, cause_of
-from .lines import parse_line
 from .orders import window_of
 from .refusals import sdk_errors
-
-RESPONSES = "/v1/responses"
 
 _STEERING = ("max_rate_in", "max_rate_out", "provider", "units_out")
 _OPTIONS = ("sla", "expect", "respell")
@@ -21,8 +26,8 @@ _REFUSED = {
 }
 
 
-async def submit(client: Client, url: str, body: Row) -> JobHandle:
-    """The order is steered by the body's `vorq` member. Its window is an hour, unless that says."""
+def read(url: str, body: Row) -> tuple[Request, Row]:
+    """The request, and the body's `vorq` member, which steers its order."""
     with sdk_errors():
         for name, reason in _REFUSED.items():
             if body.get(name):
@@ -31,12 +36,17 @@ async def submit(client: Client, url: str, body: Row) -> JobHandle:
         if not (isinstance(steering, dict) and steering.keys() <= {*_STEERING, *_OPTIONS}):
             reason = f"must be an object of {', '.join(_STEERING + _OPTIONS)}"
             raise Error(Code.INVALID_FIELD, reason, "vorq")
-        request = {k: v for k, v in body.items() if k not in ("background", "vorq", "metadata")}
-        request |= {name: steering[name] for name in _STEERING if name in steering}
-        line = parse_line({"url": url, "body": request})
+        rest = {name: value for name, value in body.items() if name not in ("vorq", "metadata")}
+        rest |= {name: steering[name] for name in _STEERING if name in steering}
+        return read_request(url, rest), steering
+
+
+async def submit(client: Client, request: Request, steering: Row) -> JobHandle:
+    """The order's window is an hour, unless `steering` names another."""
+    line = request.line
     return await client.submit(
         line.model,
-        json.loads(line.request),
+        json.loads(line.ordered),
         steering.get("sla") or "1h",
         expect=steering.get("expect") or line.expect,
         respell=steering.get("respell") is not False,
@@ -44,22 +54,24 @@ async def submit(client: Client, url: str, body: Row) -> JobHandle:
     )
 
 
-async def answer(handle: JobHandle, url: str, body: Row) -> Row:
+async def answer(handle: JobHandle, request: Request) -> Row:
     """Waits for the job, unless it is a Responses call in the background."""
-    if url == RESPONSES and body.get("background") is True:
-        return _bare(handle.id, "queued", body["model"]) | {"background": True}
-    return await _form(handle, await handle.wait(), url, body)
+    model, settings = request.line.model, request.settings
+    if request.background:
+        return _without_output(handle.id, "queued", model, settings) | {"background": True}
+    body = await _form(handle, await handle.wait(), request.route, model, settings)
+    return body | {"background": False} if request.route == RESPONSES else body
 
 
 async def retrieve(client: Client, job_id: str) -> Row:
     handle = client.job(job_id)
     job = await handle.row()
-    return await _form(handle, job, RESPONSES, {"model": job.get("model"), "background": True})
+    return await _form(handle, job, RESPONSES, job.get("model") or "", {}) | {"background": True}
 
 
 async def cancel(client: Client, job_id: str) -> Row:
     await client.job(job_id).cancel()
-    return _bare(job_id, "cancelled", None) | {"background": True}
+    return _without_output(job_id, "cancelled", "", {}) | {"background": True}
 
 
 async def batch(client: Client, body: Row) -> Row:
@@ -72,24 +84,27 @@ async def batch(client: Client, body: Row) -> Row:
         return await coordinator.batches.create(file_id, endpoint, window, body.get("metadata"))
 
 
-async def _form(handle: JobHandle, job: Row, url: str, body: Row) -> Row:
-    """A Responses object can say that there is no result. The other forms raise `JobFailed`."""
-    status = job.get("status")
-    ours: Row = {"vorq": job["vorq"]}
-    if url == RESPONSES:
-        ours |= {"id": handle.id, "background": body.get("background") is True}
+async def _form(handle: JobHandle, job: Row, url: str, model: str, settings: Row) -> Row:
+    """A Responses object can say that it failed. The other forms raise."""
+    status = str(job.get("status"))
+    ours: Row = {"vorq": job["vorq"]} | ({"id": handle.id} if url == RESPONSES else {})
     with sdk_errors():
         if url == RESPONSES and status != "completed":
+            response = _without_output(handle.id, status, model, settings)
             if status in ("failed", "cancelled"):
                 cause = cause_of(job)
-                ours["error"] = {"code": cause, "message": f"the job has no result: {cause}"}
-            return _bare(handle.id, status, body["model"]) | ours
+                response = failed_response(response, f"the job has no result: {cause}", cause)
+            return response | ours | {"status": status}
         result = await handle.read(job)
-        return openai_form(result.raw, url, body["model"], job_id=handle.id, request=body) | ours
+        try:
+            return openai_form(result.raw, url, model, job_id=handle.id, request=settings) | ours
+        except GenerationFailed as failure:
+            if url == RESPONSES:
+                return failure.answer | ours
+            raise
 
 
-def _bare(job_id: str, status: object, model: object) -> Row:
-    """A Responses object with no output."""
-    about = {"id": job_id, "object": "response", "status": status, "model": model}
-    empty: Row = {"output": [], "incomplete_details": None, "metadata": {}, "vorq": {}}
-    return {**about, "created_at": int(time.time()), **empty}
+def _without_output(job_id: str, status: str, model: str, settings: Row) -> Row:
+    """As in the SDK, a response's id is its job's."""
+    response = empty_response(model, job_id, int(time.time()), settings, status)
+    return {"metadata": {}} | response | {"id": job_id, "vorq": {}}

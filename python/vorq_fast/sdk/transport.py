@@ -12,7 +12,7 @@ from typing import Any
 import httpx
 import vorq
 
-from .. import canonicalize
+from .._openai import GenerationFailed, parse_body
 from ..exchange.protocol import MAX_FILE
 from . import openai_routes
 from ._private import DEFAULT_BASE_URL
@@ -116,17 +116,14 @@ def sealing_http_client(
 
 def _body(request: httpx.Request) -> dict[str, Any]:
     with sdk_errors():
-        body = json.loads(canonicalize(request.read()))
-    if not isinstance(body, dict):
-        raise invalid("the request must be a JSON object")
-    return body
+        return parse_body(request.read())
 
 
 def _order(thread: ClientThread, request: httpx.Request) -> dict[str, Any]:
-    url, body = request.url.path, _body(request)
-    handle = thread.run(lambda client: openai_routes.submit(client, url, body))
+    call, steering = openai_routes.read(request.url.path, _body(request))
+    handle = thread.run(lambda client: openai_routes.submit(client, call, steering))
     with carrying(f"Job {handle.id} was accepted.", job_id=handle.id):
-        return thread.run(lambda _: openai_routes.answer(handle, url, body))
+        return thread.run(lambda _: openai_routes.answer(handle, call))
 
 
 async def _forward(client: Client, request: httpx.Request) -> httpx.Response:
@@ -141,9 +138,11 @@ async def _forward(client: Client, request: httpx.Request) -> httpx.Response:
 def _refusal(error: Exception, may_repeat: bool) -> httpx.Response:
     # Another exception's text is not ours, so it could hold a key or a prompt.
     known = error if isinstance(error, vorq.VorqError) else vorq.VorqError(type(error).__name__)
-    stated = {"message": str(known), "type": known.type or "api_error"}
+    stated: dict[str, Any] = {"message": str(known), "type": known.type or "api_error"}
     if job_id := getattr(error, "job_id", None):
         stated["job_id"] = job_id
+    if isinstance(error.__cause__, GenerationFailed):
+        stated["answer"] = error.__cause__.answer
     headers = {} if may_repeat else {"x-should-retry": "false"}
     if known.request_id:
         headers["x-request-id"] = known.request_id.encode("ascii", "replace").decode()

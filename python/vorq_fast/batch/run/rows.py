@@ -7,9 +7,9 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
-from ..._answers import openai_form
 from ..._core import BatchLine, canonical_json, format_usd
-from ...errors import Code, Error
+from ..._openai import GenerationFailed, openai_form, settings_of
+from ...errors import Error
 from .lines import Lines, texts_of
 from .spool import Spool
 
@@ -71,7 +71,9 @@ class Rows:
     ) -> None:
         """Raises `bad_answer`, with nothing written, if the result does not answer the lines."""
         first = lines[0]
-        request = None if first.route == "/v1/chat/completions" else json.loads(first.request)
+        request = settings_of(first)
+        if len(members) > 1:
+            request["input"] = [text for line in lines for text in texts_of(settings_of(line))]
         body = openai_form(
             result, first.route, first.model, job_id=job_id, request=request, created=created
         )
@@ -82,7 +84,9 @@ class Rows:
         self.completed += len(members)
 
     def fail(self, members: list[int], error: Error, job_id: str | None) -> None:
-        shown = {"code": error.code, "message": str(error.replace(index=None))}
+        shown: dict[str, Any] = {"code": error.code, "message": str(error.replace(index=None))}
+        if isinstance(error, GenerationFailed):
+            shown["answer"] = error.answer
         for index, line in zip(members, self._lines.parsed(members), strict=True):
             self._put(index, line, job_id, None, shown)
         self.failed += len(members)
@@ -118,8 +122,6 @@ class Rows:
 
 def _unpacked(body: dict[str, Any], lines: list[BatchLine]) -> list[dict[str, Any]]:
     texts = [texts_of(json.loads(line.request)) for line in lines]
-    if len(body["data"]) != sum(map(len, texts)):
-        raise Error(Code.BAD_ANSWER, "the provider's result has the wrong number of embeddings")
     entries = iter(body["data"])
     return [
         body
