@@ -18,6 +18,7 @@ from .._core import (
     canonical_json,
     canonicalize,
     format_usd,
+    ordered_json,
     parse_usd,
 )
 from ..errors import Code, Error
@@ -65,7 +66,7 @@ class Draft:
     note: str | None
     units_out: Any
     request: Any = None
-    canonical: bool = False
+    canonical: bytes | None = None
     key: str | None = None
     fingerprint: bytes = b""
     order: Order | None = None
@@ -211,8 +212,8 @@ def _snapshot(draft: Draft, request: Any) -> Draft:
     elif isinstance(request, bytes | bytearray | memoryview):
         draft.request = bytes(request)
     else:
-        draft.request = canonical_json({"input": request} if isinstance(request, str) else request)
-        draft.canonical = True
+        value = {"input": request} if isinstance(request, str) else request
+        draft.canonical, draft.request = canonical_json(value), ordered_json(value)
     return draft
 
 
@@ -235,7 +236,7 @@ class Fingerprinter:
                     text, expect = request.request, expect or request.expect
                     units_out = request.units_out if units_out is None else units_out
                 else:
-                    text = request if draft.canonical else canonicalize(request)
+                    text = draft.canonical or canonicalize(request)
             except Error as error:
                 draft.error = error.replace()
                 continue
