@@ -20,20 +20,31 @@ PYTHON = {
 CORE_SECTION = (ROOT / "docs/architecture.md").read_text(encoding="utf-8").split("\n## ")[1]
 LAYERS = re.findall(r"^\| `(\w+)` \|", CORE_SECTION, re.MULTILINE)
 
-# What each part of the package may import, besides `errors`.
+# What each part of the package may import, besides `errors` and `_runtime`.
 PARTS = {
     "errors": set(),
     "reference": set(),
     "__init__": {"_core"},
     "_files": {"_core"},
     "_store": set(),
+    "_runtime": set(),
+    "_protocol": {"_core"},
     "_openai": {"_core"},
     "market": {"_core", "_files"},
     "metering": {"_core", "_store"},
-    "exchange": {"_core", "_store", "market", "metering"},
+    "exchange": {"_core", "_store", "_protocol", "market", "metering"},
     "sandbox": {"_core", "market"},
-    "sdk": {"_core", "market", "_files", "_openai", "exchange"},
-    "batch": {"_core", "_files", "_store", "_openai", "market", "metering", "exchange"},
+    "sdk": {"_core", "_protocol", "market", "_files", "_openai"},
+    "batch": {
+        "_core",
+        "_protocol",
+        "_files",
+        "_store",
+        "_openai",
+        "market",
+        "metering",
+        "exchange",
+    },
     "gateway": {"_core", "market", "_store", "_openai", "metering", "exchange"},
     "bench": {"_core"},
     "cli": {
@@ -102,7 +113,9 @@ def imported_parts(name, tree):
 def test_a_part_of_the_package_imports_only_what_it_may(part):
     for name, tree in PYTHON.items():
         if top(name) == part:
-            assert set(imported_parts(name, tree)) <= {part, "errors", *PARTS[part]}, name
+            assert set(imported_parts(name, tree)) <= {part, "errors", "_runtime", *PARTS[part]}, (
+                name
+            )
 
 
 def test_each_module_opens_with_its_job():

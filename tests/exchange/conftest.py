@@ -20,7 +20,7 @@ def pytest_pyfunc_call(pyfuncitem):
 
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
-    monkeypatch.setattr("vorq_fast.exchange.protocol.session._FIRST_PAUSE", 0.002)
+    monkeypatch.setattr("vorq_fast._protocol.session._FIRST_PAUSE", 0.002)
     monkeypatch.setattr("vorq_fast.exchange.sender._REST", 0.02)
 
 

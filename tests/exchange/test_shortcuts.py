@@ -7,8 +7,8 @@ import weakref
 import pytest
 
 from exchange.venues import assert_books_agree, chat, credited, outcomes_of, until
+from vorq_fast._protocol.catalog import Catalog
 from vorq_fast.exchange import intake, recent
-from vorq_fast.exchange.protocol.catalog import Catalog
 from vorq_fast.exchange.stages import Stages
 from vorq_fast.exchange.tasks import Cutoff
 

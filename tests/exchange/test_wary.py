@@ -12,7 +12,7 @@ import vorq_fast as vf
 from common import WALLET, refused
 from coordinator import Reply, chain_of, error, reply
 from exchange.venues import assert_books_agree, chat, credited, outcomes_of, until
-from vorq_fast.exchange.protocol import Answer, Coordinator, Demand, Limits
+from vorq_fast._protocol import Answer, Coordinator, Demand, Limits
 
 UNKNOWN = chain_of(31337, "0x" + "ab" * 20, "T")
 
@@ -113,7 +113,7 @@ async def test_an_expiry_is_not_final_at_first_sight(own, monkeypatch):
         own.pause(False)
         assert (await job.wait()).status == "completed"
         own.pause()
-        monkeypatch.setattr("vorq_fast.exchange.protocol.jobs._SECOND_LOOK", 0.05)
+        monkeypatch.setattr("vorq_fast._protocol.jobs._SECOND_LOOK", 0.05)
         job = await exchange.submit(own.model, chat())
         await until(lambda: job.id in own.statuses())
         own.server.advance(10**5)

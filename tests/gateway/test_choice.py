@@ -2,13 +2,13 @@
 
 import pytest
 
-from vorq_fast._store import Place, Store
+from vorq_fast._store import Store, StoreLocation
 from vorq_fast.gateway import joining
 
 
 @pytest.fixture
 def store(place):
-    store = Store(Place(place))
+    store = Store(StoreLocation(place))
     yield store
     store.close()
 

@@ -218,7 +218,7 @@ def test_shares_add_up():
 
 
 def test_a_result_that_was_out_of_reach_is_fetched_by_the_next_run(sandbox, monkeypatch):
-    monkeypatch.setattr("vorq_fast.exchange.protocol.session._FIRST_PAUSE", 0.001)
+    monkeypatch.setattr("vorq_fast._protocol.session._FIRST_PAUSE", 0.001)
     write([chat("a")])
     report = run(sandbox, storage=sandbox.url + "/v1/batches")
     assert (report.failed, errors()) == (1, {"a": "result_unavailable"})

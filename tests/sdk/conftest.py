@@ -19,7 +19,7 @@ def environment(monkeypatch):
     monkeypatch.setenv("VORQ_WALLET_KEY", WALLET_KEY)
     monkeypatch.setenv("VORQ_PIN_GATEWAY", GATEWAY)
     monkeypatch.delenv("VORQ_CIPHER_KEY", raising=False)
-    monkeypatch.setattr("vorq_fast.exchange.protocol.session._FIRST_PAUSE", 0)
+    monkeypatch.setattr("vorq_fast._protocol.session._FIRST_PAUSE", 0)
     monkeypatch.setattr("vorq_fast.sdk.handles._FIRST_POLL", 0.001)
 
 

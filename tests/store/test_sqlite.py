@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from vorq_fast._store import Place, Store, sqlite
+from vorq_fast._store import Store, StoreLocation, sqlite
 
 
 @pytest.mark.parametrize("was_wal", [False, True])
@@ -29,7 +29,7 @@ def test_checkpoints_happen_only_under_the_write_lock(tmp_path, monkeypatch, was
         return rows(self, sql, *rest, **options)
 
     monkeypatch.setattr(sqlite.Link, "rows", watched)
-    stores = [Store(Place(path)), Store(Place(path))]
+    stores = [Store(StoreLocation(path)), Store(StoreLocation(path))]
     stores[0].write(lambda c: c.change("CREATE TABLE notes (body BYTEA)"))
     note = bytes(sqlite.LOG_BYTES // 4)
     for turn in range(20):

@@ -12,8 +12,8 @@ import pytest
 
 import vorq_fast as vf
 from common import refused
-from vorq_fast._store import Place, Store, Table
-from vorq_fast.metering._ledger import Within, ledger_in
+from vorq_fast._store import Store, StoreLocation, Table
+from vorq_fast.metering._ledger import LedgerTransaction, ledger_in
 
 NOTES = Table("notes", {"id": "text", "body": "bytea"})
 
@@ -21,7 +21,7 @@ NOTES = Table("notes", {"id": "text", "body": "bytea"})
 def noted(id, amount):
     def work(connection):
         connection.save(NOTES, [(id, b"\0\xff")])
-        return Within(connection).reserve(id, "alice", amount)
+        return LedgerTransaction(connection).reserve(id, "alice", amount)
 
     return work
 
@@ -96,7 +96,7 @@ def test_bad_sql_fails_only_its_own_call(store, ledger, monkeypatch):
 
 
 def test_a_call_that_timed_out_in_the_queue_never_runs(place, ledger):
-    impatient = Store(Place(place), timeout=2)
+    impatient = Store(StoreLocation(place), timeout=2)
     impatient._writer.pause(time.monotonic() + 60)
     with refused("ledger_unavailable"):
         ledger_in(impatient).reserve("late", "alice", 1)
@@ -115,17 +115,18 @@ def test_many_rows_and_keys(store):
 
 
 def test_an_event_loop_can_use_a_store_in_memory():
-    store = Store(Place(":memory:"))
+    store = Store(StoreLocation(":memory:"))
     ledger = ledger_in(store)
     ledger.credit("top-up", "alice", 1000)
     store.close()
 
     async def race():
         writes = [
-            store.awrite(lambda c, n=n: Within(c).reserve(str(n), "alice", 7)) for n in range(200)
+            store.awrite(lambda c, n=n: LedgerTransaction(c).reserve(str(n), "alice", 7))
+            for n in range(200)
         ]
         outcomes = await asyncio.gather(*writes, return_exceptions=True)
-        return outcomes, await store.aread(lambda c: Within(c).held("alice"))
+        return outcomes, await store.aread(lambda c: LedgerTransaction(c).held("alice"))
 
     outcomes, held = asyncio.run(race())
     assert (outcomes[:142], held) == ([True] * 142, 994)

@@ -12,7 +12,7 @@ from typing import Any
 from ..errors import Code, Error
 from . import schema
 from .connection import Busy, Locking, Row, Table
-from .place import MEMORY
+from .location import MEMORY
 
 _SMALLEST_DATABASE = 512
 _KEYS_A_QUERY = 500

@@ -12,7 +12,7 @@ from typing import Any, TypeVar, cast
 from ..errors import Code, Error
 from .calls import PENDING, Call, Merge, Raised
 from .connection import Connection, Link
-from .place import Place
+from .location import StoreLocation
 from .worker import Worker
 
 _T = TypeVar("_T")
@@ -28,18 +28,18 @@ class Store:
     once, so it must change nothing but the database, and must not call the store.
     """
 
-    def __init__(self, place: Place, timeout: float = 30.0) -> None:
+    def __init__(self, location: StoreLocation, timeout: float = 30.0) -> None:
         if not isinstance(timeout, int | float) or not 0 < timeout <= _MAX_TIMEOUT:
             reason = f"must be seconds, above 0 and to {_MAX_TIMEOUT}"
             raise Error(Code.INVALID_FIELD, reason, "timeout")
-        database = place.database(timeout)
+        database = location.database(timeout)
         self.name = database.name
         self._timeout = timeout
         self._limit = max(timeout, _LEAST_LIMIT)
         patient = Worker(database) if database.locks_rows else None
         self._writer = Worker(database, patient=patient)
         # A database in memory is its one connection.
-        self._reader = self._writer if place.in_memory else Worker(database)
+        self._reader = self._writer if location.in_memory else Worker(database)
         self._workers = {self._reader, self._writer, patient or self._writer}
         with _registry_lock:
             _stores.add(self)

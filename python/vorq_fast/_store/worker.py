@@ -12,7 +12,7 @@ from ..errors import Code, Error
 from . import schema
 from .calls import Call, Raised, perform
 from .connection import Busy, Database, Link, NotAlone, Raced
-from .place import MEMORY
+from .location import MEMORY
 
 _CALLS_A_COMMIT = 256
 _MOST_TRIES = 20

@@ -13,7 +13,7 @@ from typing import Any
 import uvicorn
 
 from .._core import WalletSigner, parse_usd
-from .._store import Place
+from .._store import StoreLocation
 from ..errors import Code, Error
 from ..exchange import Exchange
 from ..gateway import Gateway
@@ -96,7 +96,7 @@ def _in_a_sandbox(args: argparse.Namespace, stack: ExitStack, options: dict[str,
         warning = "This store's tenants will pay for made-up answers, and open jobs stay held."
         print(warning, file=sys.stderr)
     options = options | {"top_up": args.top_up or "1000", "poll": args.poll or 0.05}
-    store = args.store or Place(":memory:")
+    store = args.store or StoreLocation(":memory:")
     return Exchange(WalletSigner.generate(), sandbox.url, store, sandbox.storage, **options)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 
 from .._core import format_usd, parse_usd
-from .._store import Place, Store
+from .._store import Store, StoreLocation
 from ..errors import Code, Error
 from ..gateway import Tenants
 from ..metering import Ledger
@@ -17,8 +17,8 @@ from .terminal import print_table, printable, work_stands
 _Action = Callable[[argparse.Namespace, Ledger], None]
 
 
-def store_place(text: str) -> Place:
-    return Place(text, "--store")
+def store_place(text: str) -> StoreLocation:
+    return StoreLocation(text, "--store")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,16 +1,16 @@
 """Stores new orders and their holds in one transaction, unless their keys are taken."""
 
-import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from .. import _runtime as runtime
 from .._core import Order
+from .._protocol.funds import shortage
 from .._store import Connection, Table
 from ..errors import Code, Error
-from ..metering._ledger import Within
+from ..metering._ledger import LedgerTransaction
 from .billing import with_markup
 from .drafts import Draft, Route
-from .protocol.funds import shortage
 from .wallet_jobs import WalletJobs
 
 _JOBS = Table(
@@ -70,7 +70,7 @@ class Admission:
                 if draft.order is not None and draft.key not in known:
                     fresh.setdefault(draft.key or draft.order.job_id, (draft, draft.order))
             refused = self._reserve(connection, fresh, room)
-            now = time.time()
+            now = runtime.now()
             stored = {key: each for key, each in fresh.items() if key not in refused}
             self._insert(connection, route, stored, endpoint, now)
 
@@ -112,7 +112,9 @@ class Admission:
                 if draft.account is not None
             }
             if holds:
-                made = Within(connection).reserve_many(holds.values(), return_exceptions=True)
+                made = LedgerTransaction(connection).reserve_many(
+                    holds.values(), return_exceptions=True
+                )
                 for key, each in zip(holds, made, strict=True):
                     if isinstance(each, Error):
                         refused[key] = each.replace(index=None, path="account")

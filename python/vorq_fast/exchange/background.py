@@ -1,17 +1,17 @@
 """What each open client does in the background: it drives if nobody does, and wakes waiters."""
 
 import asyncio
-import time
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
+from .. import _runtime as runtime
 from .._core import Fees, Order, OrderBuilder
+from .._protocol import Coordinator
 from ..errors import Code, Error
 from .journal import Record
 from .lease import Lease, LeaseLost, vacant
-from .protocol import Coordinator
 from .sender import Sender
 from .stages import Stages
 from .tasks import Troubles, halt, together, until_set
@@ -156,9 +156,9 @@ class Background:
 
     async def flush(self, seconds: float) -> None:
         """Gives the stored jobs some time to reach the exchange, unless another process drives."""
-        deadline = time.monotonic() + seconds
+        deadline = runtime.monotonic() + seconds
         with suppress(Error):
-            while time.monotonic() < deadline:
+            while runtime.monotonic() < deadline:
                 state = await self._jobs.state()
                 if not (self._turn or vacant(state.driver, state.lease_until)):
                     return

@@ -1,12 +1,12 @@
 """The end of a job: what the wallet paid, and the charge to its account."""
 
-import time
 from typing import NamedTuple
 
+from .. import _runtime as runtime
 from .._core import Settlement
 from .._store import Connection
 from ..errors import Code, Error
-from ..metering._ledger import Within
+from ..metering._ledger import LedgerTransaction
 from .wallet_jobs import WalletJobs
 
 _NOTHING = Settlement(0, 0, 0, 0)
@@ -42,7 +42,7 @@ def end(connection: Connection, jobs: WalletJobs, endings: list[Ending]) -> None
     """Ends the jobs that are still open and closes their holds, in the caller's transaction."""
     (count,) = jobs.lock(connection, "endings")
     charged = _charge(connection, {ending.key: ending.paid.total for ending in endings})
-    now, rows = time.time(), []
+    now, rows = runtime.now(), []
     for key, status, paid, error, cid in endings:
         if key in charged:
             count += 1
@@ -59,7 +59,7 @@ def _charge(connection: Connection, totals: dict[str, int]) -> dict[str, int]:
     """Closes the holds of the open jobs, and returns what each one's account was charged."""
     sql = """SELECT key, id, account, payee, markup_bps, max_amount FROM vorq_jobs
         WHERE ended_at IS NULL AND key"""
-    ledger, free, owed, charged = Within(connection), [], {}, {}
+    ledger, free, owed, charged = LedgerTransaction(connection), [], {}, {}
     for key, id, account, payee, markup_bps, max_amount in connection.rows_in(sql, totals):
         charged[key] = 0
         if account is not None and totals[key]:

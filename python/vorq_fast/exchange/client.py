@@ -3,14 +3,15 @@
 import asyncio
 import importlib
 import os
-import time
 from collections.abc import AsyncIterator, Awaitable, Iterable
 from contextlib import AsyncExitStack
 from functools import lru_cache, partial
 from typing import Any, Literal, Self, Unpack, cast, overload
 
+from .. import _runtime as runtime
 from .._core import Ask, Fees, Network, OrderBuilder, WalletSigner, format_usd
-from .._store import Place
+from .._protocol import Answer, Balance, Coordinator, Request, Send
+from .._store import StoreLocation
 from ..errors import Code, Error, WrongType
 from ..market import Market
 from ..metering import Ledger
@@ -22,7 +23,6 @@ from .drafts import Fingerprinter, Options, Usd, read_seconds, read_usd, read_wh
 from .intake import Intake
 from .job import Job, Parts, jobs_of, still_cancelling, stored_jobs
 from .journal import Journal, Record
-from .protocol import Answer, Balance, Coordinator, Request, Send
 from .results import Outcome, Results
 from .wallet_jobs import WalletJobs
 
@@ -54,7 +54,7 @@ class Exchange:
         self,
         signer: WalletSigner,
         url: str,
-        store: str | os.PathLike[str] | Place,
+        store: str | os.PathLike[str] | StoreLocation,
         storage: str | None = None,
         max_amount: Usd = "10",
         top_up: Usd | None = None,
@@ -66,7 +66,7 @@ class Exchange:
         timeout: float = 90,
         retries: int = 6,
     ) -> None:
-        self._place = Place(store, "store")
+        self._place = StoreLocation(store, "store")
         del store
         if not isinstance(signer, WalletSigner):
             del signer  # It may be a raw key.
@@ -92,8 +92,8 @@ class Exchange:
         self._coordinator = self._connect()
         self._coordinator.jobs.fetch_retries = self._coordinator.session.retries + 1
         async with AsyncExitStack() as stack:
-            http = await asyncio.to_thread(importlib.import_module, ".transport", __package__)
-            transport = http.Transport(self._timeout or 90)
+            http = await runtime.to_thread(importlib.import_module, ".transport", __package__)
+            transport = runtime.CURRENT.get().transport(lambda: http.Transport(self._timeout or 90))
             stack.push_async_callback(transport.close)
             stack.callback(setattr, self, "_transport", None)
             self._transport = transport.send
@@ -101,8 +101,8 @@ class Exchange:
             most = min(read_usd("max_amount", self._max_amount, network), _MAX_AMOUNT)
             usd = self._top_up_usd
             self._top_up = top_up = None if usd is None else read_usd("top_up", usd, network)
-            self.journal = await asyncio.to_thread(Journal, self._place)
-            stack.push_async_callback(asyncio.to_thread, self.journal.close)
+            self.journal = await runtime.to_thread(Journal, self._place)
+            stack.push_async_callback(runtime.to_thread, self.journal.close)
             self.ledger, coordinator, signer = self.journal.ledger, self._coordinator, self._signer
             billing = Billing(most, self._markup_bps, self._payee)
             jobs = WalletJobs(self.journal.store, signer.address, network)
@@ -253,10 +253,10 @@ class Exchange:
 
     async def cancel_all(self, timeout: float = 600) -> tuple[int, int]:
         """Cancels the wallet's open jobs. Returns how many it stopped, and how many still run."""
-        jobs, deadline = self._open().jobs, time.monotonic() + timeout
+        jobs, deadline = self._open().jobs, runtime.monotonic() + timeout
         before = await jobs.stop(None)
         while await jobs.stopping():
-            if time.monotonic() > deadline:
+            if runtime.monotonic() > deadline:
                 raise still_cancelling(timeout)
             await asyncio.sleep(self._open().background.tick)
         return await jobs.count_stopped(before)

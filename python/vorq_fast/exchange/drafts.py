@@ -21,10 +21,10 @@ from .._core import (
     ordered_json,
     parse_usd,
 )
+from .._protocol import Limits
 from ..errors import Code, Error
 from ..market import Shape
 from ..metering._book import read_name
-from .protocol import Limits
 
 _STEP = 256
 _MAX_NOTE = 4096

@@ -2,17 +2,17 @@
 
 import asyncio
 import itertools
-import time
 from collections import deque
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 
+from .. import _runtime as runtime
 from .._core import Ask, Fees, OrderBuilder, Units, measure
+from .._protocol import Coordinator, Demand
 from ..errors import Code, Error
 from .admission import Admission, Admitted, Billing
 from .background import Background
 from .drafts import Draft, Fingerprinter, Route
-from .protocol import Coordinator, Demand
 from .tasks import halt, off_loop
 from .wallet_jobs import WalletJobs
 
@@ -118,7 +118,7 @@ class Intake:
     async def many(
         self, route: Route, drafts: list[Draft], endpoint: str, overflow: bool, all_or_none: bool
     ) -> list[Admitted | Error]:
-        sample = await asyncio.to_thread(self._measure, route, drafts, _SAMPLE)
+        sample = await runtime.to_thread(self._measure, route, drafts, _SAMPLE)
         taken = await self._jobs.taken([draft.key for draft in drafts if draft.key])
         fresh = [draft for draft in drafts if draft.error is None and draft.key not in taken]
         try:
@@ -158,7 +158,7 @@ class Intake:
 
     async def _probe(self, route: Route, units: Units) -> list[Ask]:
         at, asks = self._probes.get(route, (0, []))
-        if not asks or (age := time.monotonic() - at) > _PROBE_AGE:
+        if not asks or (age := runtime.monotonic() - at) > _PROBE_AGE:
             return await self._probe_anew(route, units)
         if age > _PROBE_AHEAD and route not in self._refreshes:
             self._refreshes[route] = task = asyncio.create_task(self._refresh(route, units))
@@ -179,7 +179,7 @@ class Intake:
             raise _no_provider()
         if len(self._probes) >= _MOST_PROBES:
             self._probes.clear()
-        self._probes[route] = time.monotonic(), asks
+        self._probes[route] = runtime.monotonic(), asks
         return asks
 
     async def _plan(
@@ -251,14 +251,14 @@ class Intake:
         """
         if self._tops_up or not amount or not await self._catalog.prepaid():
             return None
-        if amount > self._room or time.monotonic() - self._room_at > _BALANCE_AGE:
+        if amount > self._room or runtime.monotonic() - self._room_at > _BALANCE_AGE:
             available = None
             with suppress(Error):
                 available = (await self._coordinator.funds.balance()).available
             if available is None:
                 return None
             unsent = await self._jobs.unsent("'new'")
-            self._room, self._room_at = available - unsent, time.monotonic()
+            self._room, self._room_at = available - unsent, runtime.monotonic()
         room, self._room = self._room, self._room - amount
         return room
 

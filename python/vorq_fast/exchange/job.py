@@ -2,9 +2,9 @@
 
 import asyncio
 import json
-import time
 from typing import Any, NamedTuple
 
+from .. import _runtime as runtime
 from .._core import Order
 from ..errors import Code, Error
 from .admission import Admitted
@@ -75,10 +75,10 @@ class Job:
 
     async def cancel(self, timeout: float = 60) -> Outcome:
         """Stops the job at no cost. Raises `not_cancellable` once a provider has claimed it."""
-        deadline = time.monotonic() + timeout
+        deadline = runtime.monotonic() + timeout
         await self._open().jobs.stop([self.key])
         while (record := await self._open().jobs.record(self.key)).status == "queued":
-            if time.monotonic() > deadline:
+            if runtime.monotonic() > deadline:
                 raise still_cancelling(timeout)
             await asyncio.sleep(self._parts.background.tick)
         if record.status != "cancelled":
@@ -91,7 +91,7 @@ class Job:
         if record.amount != self.order.amount:
             for _, order in (await jobs.load([self.key])).values():
                 self.order = order
-        fresh = time.time() - (record.ended_at or 0) < _FRESH
+        fresh = runtime.now() - (record.ended_at or 0) < _FRESH
         return (await results.outcomes([record], keep=False, fresh=fresh))[0]
 
     def _open(self) -> Parts:

@@ -11,13 +11,13 @@ An open job is in one of these stages, and ends as `completed`, `failed` or `can
 """
 
 import os
-import time
 from collections import Counter
 from collections.abc import Collection, Iterable
 from typing import Literal, NamedTuple, Self, TypeAlias, cast
 
+from .. import _runtime as runtime
 from .._core import Settlement
-from .._store import Connection, Place, Store
+from .._store import Connection, Store, StoreLocation
 from ..errors import Code, Error
 from ..metering._book import read_name
 from ..metering._ledger import ledger_in
@@ -89,10 +89,12 @@ def _status(stage: str) -> Status:
 class Journal:
     """The jobs in a store, of all wallets. Its calls block."""
 
-    def __init__(self, store: str | os.PathLike[str] | Place, *, timeout: float = 30.0) -> None:
-        place = Place(store, "store")
+    def __init__(
+        self, store: str | os.PathLike[str] | StoreLocation, *, timeout: float = 30.0
+    ) -> None:
+        place = StoreLocation(store, "store")
         del store
-        self.store = Store(place, timeout)
+        self.store = runtime.CURRENT.get().store(lambda: Store(place, timeout))
         self.ledger = ledger_in(self.store)
 
     def records(self, after: str = "", limit: int = PAGE) -> list[Record]:
@@ -120,7 +122,7 @@ class Journal:
         """
         if not isinstance(older_than, int | float) or not older_than >= 0:
             raise Error(Code.INVALID_FIELD, "must be seconds, from 0", "older_than")
-        before, after, forgotten = time.time() - older_than, "", 0
+        before, after, forgotten = runtime.now() - older_than, "", 0
 
         def delete_some(connection: Connection) -> list[str]:
             sql = "SELECT key FROM vorq_jobs WHERE key > ? AND ended_at <= ? ORDER BY key LIMIT ?"

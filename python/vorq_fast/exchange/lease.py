@@ -5,13 +5,12 @@ holds the lease, and sending an order twice is safe.
 """
 
 import os
-import secrets
 import socket
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
+from .. import _runtime as runtime
 from .._store import Connection
 from .wallet_jobs import WalletJobs, WalletState
 
@@ -29,7 +28,7 @@ class Lease:
 
     def __init__(self, jobs: WalletJobs) -> None:
         self.jobs = jobs
-        self.name = f"{_machine()} {os.getpid()} {secrets.token_hex(8)}"
+        self.name = f"{_machine()} {os.getpid()} {runtime.random_bytes(8).hex()}"
 
     async def take(self) -> bool:
         def write(connection: Connection) -> bool:
@@ -40,7 +39,7 @@ class Lease:
 
     async def keep(self, state: WalletState) -> bool:
         """Renews the lease when that is due. False if it is lost."""
-        if state.driver == self.name and state.lease_until - time.time() < _RENEW_WITH:
+        if state.driver == self.name and state.lease_until - runtime.now() < _RENEW_WITH:
             with suppress(LeaseLost):
                 return await self.write(self._extend)
             return False
@@ -63,12 +62,12 @@ class Lease:
 
     def _extend(self, connection: Connection) -> bool:
         sql = "UPDATE vorq_wallets SET driver = ?, lease_until = ? WHERE id = ?"
-        return bool(connection.change(sql, (self.name, time.time() + _TERM, self.jobs.id)))
+        return bool(connection.change(sql, (self.name, runtime.now() + _TERM, self.jobs.id)))
 
 
 def vacant(driver: str | None, until: float) -> bool:
     """Whether nobody drives: the lease was given up or ran out, or its process here has died."""
-    if driver is None or until < time.time():
+    if driver is None or until < runtime.now():
         return True
     machine, pid, _ = driver.rsplit(" ", 2)
     if os.name != "posix" or machine != _machine():

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from .._core import BoxKey, JobResult, Rates, Settlement, read_results
+from .._protocol import Coordinator
+from .._protocol.wire import cleaned, reworded
 from ..errors import Code, Error
 from .journal import Record, Status
-from .protocol import Coordinator
-from .protocol.wire import cleaned, reworded
 from .tasks import for_each, off_loop
 from .wallet_jobs import MOST_BYTES_AT_ONCE, WalletJobs, by_size
 

@@ -2,15 +2,15 @@
 
 import asyncio
 import math
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from .. import _runtime as runtime
 from .._core import Fees, Order, OrderBuilder
+from .._protocol import Coordinator, WireError
+from .._protocol.funds import shortage
 from ..errors import Code, Error
-from .protocol import Coordinator, WireError
-from .protocol.funds import shortage
 from .stages import Parcel, Stages
 from .tasks import Troubles, halt
 from .wallet_jobs import MOST_BYTES_AT_ONCE
@@ -59,7 +59,7 @@ class Sender:
 
     async def _rest(self) -> None:
         """Waits after a failure, for a tenth of the time since the failures began."""
-        now = time.monotonic()
+        now = runtime.monotonic()
         self._failing_since = min(self._failing_since, now)
         await asyncio.sleep(min(_REST + (now - self._failing_since) / 10, _LONGEST_REST))
 
@@ -97,7 +97,7 @@ class Sender:
     async def _send(self, parcel: Parcel) -> None:
         async def reprice(order: Order, fees: Fees) -> Order:
             if order.fees != fees:
-                order = await asyncio.to_thread(self._builder(fees).reprice, order)
+                order = await runtime.to_thread(self._builder(fees).reprice, order)
                 for error in (await self._stages.reprice({parcel.key: order})).values():
                     raise error
             return order
@@ -126,7 +126,7 @@ class Sender:
                 for file, endpoint, window, since in await self._stages.open_files():
                     await self._follow(file, endpoint, window, since, poll, resumed=True)
                 while upload := await self._upload_some():
-                    await self._follow(*upload, time.time(), poll, resumed=False)
+                    await self._follow(*upload, runtime.now(), poll, resumed=False)
                 self._succeeded(_BATCHES)
             except Error as error:
                 if error.code == Code.LEDGER_UNAVAILABLE:
@@ -153,7 +153,7 @@ class Sender:
                 lines = await self._at_current_fees(lines)
                 if not (lines := await self._funded(lines)):
                     continue
-                content = await asyncio.to_thread(_file_of, lines, endpoint)
+                content = await runtime.to_thread(_file_of, lines, endpoint)
                 file = (await self._coordinator.batches.upload("batch", content)).id
             except Error as error:
                 if error.code == Code.LEDGER_UNAVAILABLE:
@@ -169,7 +169,7 @@ class Sender:
     async def _at_current_fees(self, lines: list[Parcel]) -> list[Parcel]:
         fees = await self._coordinator.catalog.fees(max_age=0)
         builder = self._builder(fees)
-        moved = await asyncio.to_thread(
+        moved = await runtime.to_thread(
             lambda: {p.key: builder.reprice(p.order) for p in lines if p.order.fees != fees}
         )
         if not moved:

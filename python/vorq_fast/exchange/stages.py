@@ -1,17 +1,17 @@
 """The driver's writes: moving jobs from stage to stage, and re-pricing them."""
 
-import time
 from collections.abc import Callable, Collection
 from operator import itemgetter
 from typing import Any, NamedTuple
 
+from .. import _runtime as runtime
 from .._core import Order, Settlement, format_usd
+from .._protocol.jobs import LATE_CLAIM
 from .._store import Connection
 from ..errors import Code, Error
-from ..metering._ledger import Within
+from ..metering._ledger import LedgerTransaction
 from .billing import Ending, end, stopped, unpaid, with_markup
 from .lease import Lease
-from .protocol.jobs import LATE_CLAIM
 from .recent import RecentOrders
 from .wallet_jobs import MOST_BYTES_AT_ONCE, OPEN, by_size
 
@@ -58,7 +58,7 @@ class Stages:
         # Under rules 0.2.0 a submission is a transaction, which may be mined at any time.
         if self.jobs.network.rules == "0.2.0":
             return f"expires_at + {LATE_CLAIM}"
-        return str(int(time.time()) + _LINGER)
+        return str(int(runtime.now()) + _LINGER)
 
     async def recover(self) -> None:
         """Takes back what the last driver was sending. A batch that has a file goes on as it is."""
@@ -77,7 +77,7 @@ class Stages:
         def write(connection: Connection) -> tuple[list[Parcel], str, int]:
             sql = f"""SELECT endpoint, sla_secs FROM vorq_jobs WHERE {OPEN} AND stage = 'new'
                 AND endpoint > '' AND NOT ({_UNWANTED}) ORDER BY created_at LIMIT 1"""
-            for kind in connection.rows(sql, (self._wallet, time.time())):
+            for kind in connection.rows(sql, (self._wallet, runtime.now())):
                 same = "endpoint = ? AND sla_secs = ?"
                 lines = self._take(connection, same, kind, _LINES_A_FILE, MOST_BYTES_AT_ONCE)
                 return lines, kind[0], kind[1]
@@ -90,7 +90,7 @@ class Stages:
     ) -> list[Parcel]:
         sql = f"""SELECT key, id, size, doubt_until, skips FROM vorq_jobs WHERE {OPEN}
             AND stage = 'new' AND NOT ({_UNWANTED}) AND {kind} ORDER BY created_at LIMIT {most}"""
-        rows = connection.rows(sql, (self._wallet, time.time(), *values))
+        rows = connection.rows(sql, (self._wallet, runtime.now(), *values))
         rows = next(by_size(rows, itemgetter(2), room), [])
         ids = {row[0]: row[1] for row in rows}
         connection.rows_in("UPDATE vorq_jobs SET stage = 'sent', file = NULL WHERE key", ids)
@@ -161,7 +161,7 @@ class Stages:
 
         def write(connection: Connection) -> dict[str, Error]:
             sql = "SELECT key, id, account, markup_bps, max_amount FROM vorq_jobs WHERE key"
-            ledger, refused = Within(connection), {}
+            ledger, refused = LedgerTransaction(connection), {}
             for key, id, account, markup_bps, max_amount in connection.rows_in(sql, orders):
                 amount = orders[key].amount
                 try:
@@ -218,13 +218,13 @@ class Stages:
         sql += f" AND {_UNWANTED}"
 
         def write(connection: Connection) -> None:
-            rows = connection.rows(f"{sql} LIMIT 5000", (self._wallet, time.time()))
+            rows = connection.rows(f"{sql} LIMIT 5000", (self._wallet, runtime.now()))
             sure = [unpaid(key, stopped(stop)) for key, stop, doubt in rows if not doubt]
             end(connection, self.jobs, sure)
             watch = "UPDATE vorq_jobs SET stage = 'doubtful', error_code = NULL WHERE key"
             connection.rows_in(watch, [key for key, _, doubt in rows if doubt])
 
-        while await self.jobs.read(f"{sql} LIMIT 1", time.time()):
+        while await self.jobs.read(f"{sql} LIMIT 1", runtime.now()):
             await self._lease.write(write)
             self._on_ending()
 

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from typing import Self, TypeVar
 
+from .. import _runtime as runtime
 from ..errors import Code, Error
 
 _T = TypeVar("_T")
@@ -43,7 +44,7 @@ async def halt(*tasks: "asyncio.Future[None]") -> None:
 
 async def off_loop(size: int, work: Callable[..., _T], *arguments: object) -> _T:
     """Runs `work` on a thread, unless it reads so few bytes that the hop would cost more."""
-    return work(*arguments) if size < _FEW_BYTES else await asyncio.to_thread(work, *arguments)
+    return work(*arguments) if size < _FEW_BYTES else await runtime.to_thread(work, *arguments)
 
 
 async def until_set(event: asyncio.Event, seconds: float | None) -> None:

@@ -10,7 +10,7 @@ import aiohttp
 from yarl import URL
 
 from .._core import __version__
-from .protocol import Answer, Lost, Request
+from .._protocol import Answer, Lost, Request
 from .tasks import Cutoff, halt
 
 _CONNECTIONS_TO_A_HOST = 64

@@ -6,10 +6,10 @@ from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 from .._core import Fees, Network, Order
+from .._protocol import DepositSlot
 from .._store import Connection, Row, Store, Table
 from ..errors import Code, Error
 from .journal import PAGE, RECORDS, Record, find
-from .protocol import DepositSlot
 
 _T = TypeVar("_T")
 

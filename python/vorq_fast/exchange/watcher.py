@@ -1,17 +1,17 @@
 """Follows running jobs by the exchange's lists, bills those that end, and cancels stuck ones."""
 
 import asyncio
-import time
 from collections import defaultdict
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from .. import _runtime as runtime
 from .._core import parse_usd
+from .._protocol import Coordinator, WireError, reading
+from .._protocol.wire import name, whole
 from ..errors import Code, Error
 from .billing import Ending, stopped, unpaid
-from .protocol import Coordinator, WireError, reading
-from .protocol.wire import name, whole
 from .stages import Stages, Watched
 from .tasks import Troubles, for_each
 
@@ -66,11 +66,11 @@ class Watcher:
         self._due = 0
 
     def look_soon(self) -> None:
-        self._due = min(self._due, time.monotonic() + self._shortest)
+        self._due = min(self._due, runtime.monotonic() + self._shortest)
 
     async def watch(self, tick: float) -> None:
         while True:
-            if time.monotonic() >= self._due:
+            if runtime.monotonic() >= self._due:
                 self._due = float("inf")
                 await self._stages.end_unwanted()
                 jobs = await self._stages.watched()
@@ -79,12 +79,12 @@ class Watcher:
                     self._troubles.clear(_PART)
                 except Error as error:
                     self._troubles.note(_PART, error)
-                self._due = min(self._due, time.monotonic() + self._wait(jobs))
+                self._due = min(self._due, runtime.monotonic() + self._wait(jobs))
             await asyncio.sleep(tick)
 
     def _wait(self, jobs: list[Watched]) -> float:
         """By default a fifth of the youngest job's age, but never past a claim's deadline."""
-        now = time.time()
+        now = runtime.now()
         wait = self._shortest = self._poll or max(_SHORTEST_WAIT, len(jobs) / _JOBS_A_SECOND)
         if jobs and not self._poll:
             age = now - max(job.created_at for job in jobs)
@@ -203,7 +203,7 @@ class Watcher:
 
     async def _judge_absent(self, round: _Round) -> None:
         """Jobs that the exchange does not have. One that it once showed as claimed stays open."""
-        now, endings, dropped = time.time(), [], []
+        now, endings, dropped = runtime.now(), [], []
         await self._stages.skipped([job.key for job in round.absent if job.stage == "filed"])
         for job in round.absent:
             if job.stage == "doubtful" and now > job.doubt_until:
@@ -218,12 +218,12 @@ class Watcher:
 
     def _since(self, round: _Round, what: str, job: Watched) -> float:
         """When this was first seen of the job, in the rounds up to this one that all saw it."""
-        round.since[what, job.key] = first = self._seen_since.get((what, job.key), time.time())
+        round.since[what, job.key] = first = self._seen_since.get((what, job.key), runtime.now())
         return first
 
     async def _cancel_stuck(self, round: _Round) -> None:
         """Cancels the waiting jobs that are asked to stop, are overdue, or cannot be claimed."""
-        now, stranded = time.time(), await self._stranded(round)
+        now, stranded = runtime.now(), await self._stranded(round)
         self._cancelled_at = {
             k: at for k, at in self._cancelled_at.items() if now < at + _INDEX_LAG
         }
@@ -242,8 +242,8 @@ class Watcher:
         async def cancel(job: Watched) -> None:
             try:
                 if await self._coordinator.jobs.cancel(job.id) == "cancelled":
-                    self._cancelled_at[job.key] = time.time()
-                    self._due = min(self._due, time.monotonic() + _SHORTEST_WAIT)
+                    self._cancelled_at[job.key] = runtime.now()
+                    self._due = min(self._due, runtime.monotonic() + _SHORTEST_WAIT)
             except Error as error:
                 round.fault = error
 

@@ -10,7 +10,7 @@ from .._store import Connection, Store
 from ..errors import Code, Error, WrongType
 from ..metering import Ledger, _tables
 from ..metering._book import read_amount, read_name
-from ..metering._ledger import Within
+from ..metering._ledger import LedgerTransaction
 
 _PAYEE = "gateway"
 _REMEMBERED_SECONDS = 0.25
@@ -79,7 +79,7 @@ class Tenants:
                     sql = "UPDATE vorq_tenants SET key_hash = ?, revoked_at = NULL WHERE name = ?"
                     connection.change(sql, (row[0], name))
             if credit:
-                Within(connection).credit(_credit_id(), name, credit)
+                LedgerTransaction(connection).credit(_credit_id(), name, credit)
 
         self._store.write(work)
         return key
@@ -90,7 +90,7 @@ class Tenants:
 
         def work(connection: Connection) -> bool:
             _require(connection, name)
-            return Within(connection).credit(id, name, amount)
+            return LedgerTransaction(connection).credit(id, name, amount)
 
         return self._store.write(work)
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from typing import Self, TypeVar, cast
 
-from .._store import Connection, Place, Store
+from .._store import Connection, Store, StoreLocation
 from ..errors import Error
 from ._changes import Change, Outcomes, apply
 from ._entries import Entries
@@ -24,11 +24,11 @@ class Ledger(Entries):
     """
 
     def __init__(self, path: str | os.PathLike[str], *, timeout: float = 30.0) -> None:
-        place = Place(path)
+        location = StoreLocation(path)
         del path
-        if place.in_memory:
-            raise place.refusal()
-        self._store = Store(place, timeout)
+        if location.in_memory:
+            raise location.refusal()
+        self._store = Store(location, timeout)
 
     def close(self) -> None:
         """Lets go of the connections. A later call opens others."""
@@ -58,7 +58,7 @@ def ledger_in(store: Store) -> Ledger:
     return ledger
 
 
-class Within(Entries):
+class LedgerTransaction(Entries):
     """The ledger's calls as part of the transaction that `Store.write` gave to some work."""
 
     def __init__(self, connection: Connection) -> None:

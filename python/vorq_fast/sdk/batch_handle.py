@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import vorq
 
 from .. import Error, Order, Settlement
+from .._protocol import WireError, reading
 from ..errors import Code
-from ..exchange.protocol import WireError, reading
 from . import _private
 from .batch_rows import AT_ONCE, Ending, endings, job_ids_of
-from .handles import JobHandle, Patience, Row, cause_of, fetch_result, passing
+from .handles import JobHandle, PollBackoff, Row, cause_of, fetch_result, passing
 from .refusals import invalid, sdk_errors
 from .results import Result, UnreadableResult
 
@@ -111,7 +111,7 @@ class BatchHandle(_private.BatchHandle):
                 if not passing(error):
                     raise
             window = 3600 if batch.get("completion_window") == "1h" else 86_400
-            patience = patience or Patience(timeout, window)
+            patience = patience or PollBackoff(timeout, window)
             if not await patience.rest():
                 message = f"batch {self.id} has not ended in time, and is not cancelled"
                 raise vorq.WaitTimeout(message, job_id=self.id)

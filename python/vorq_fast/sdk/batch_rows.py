@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from .._core import require_loadable
-from ..exchange.protocol import Coordinator, reading
+from .._protocol import Coordinator, reading
 from .handles import Row
 
 AT_ONCE = 16

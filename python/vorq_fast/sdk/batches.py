@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from .. import Ask, Fees, Network, Order, parse_usd, quote
-from ..exchange.protocol import MAX_FILE, Demand
+from .._protocol import MAX_FILE, Demand
 from .batch_handle import BatchHandle
 from .lines import Lines, Source, too_large
 from .models import schema_of
 from .orders import Orders, result_key_of, window_of
 from .placing import Placer, provider_ids
 from .refusals import ordering, sdk_errors
-from .spending import Purse, SpendingLimits
+from .spending import BalanceKeeper, SpendingLimits
 
 if TYPE_CHECKING:
     from .client import Client
@@ -26,7 +26,7 @@ _TURN_SECONDS, _REST_SECONDS = 0.01, 0.0002
 
 class Batches:
     def __init__(
-        self, client: "Client", orders: Orders, limits: SpendingLimits, purse: Purse
+        self, client: "Client", orders: Orders, limits: SpendingLimits, purse: BalanceKeeper
     ) -> None:
         self._client, self._orders, self._limits, self._purse = client, orders, limits, purse
 

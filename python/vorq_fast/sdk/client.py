@@ -10,7 +10,7 @@ import vorq
 from .. import Fees, Network, Order, Units, canonical_json, quote
 from .._core import measure
 from .._core import respell as respelled
-from ..exchange.protocol import Balance, Coordinator
+from .._protocol import Balance, Coordinator
 from ..market import Shape
 from ._private import DEFAULT_BASE_URL, ChainContext
 from .batches import Batches
@@ -24,7 +24,7 @@ from .placing import Placer, provider_ids
 from .refusals import hiding_arguments, invalid, ordering, sdk_errors
 from .schemas import check
 from .signing import Signing
-from .spending import Purse, SpendingLimits, Usd, read_usd
+from .spending import BalanceKeeper, SpendingLimits, Usd, read_usd
 
 
 class Client(vorq.Client):
@@ -77,7 +77,7 @@ class Client(vorq.Client):
             self._limits = SpendingLimits(
                 max_gas_fee=max_gas_fee, max_amount=max_amount, max_batch_amount=max_batch_amount
             )
-            self._purse = Purse(self.coordinator, top_up)
+            self._purse = BalanceKeeper(self.coordinator, top_up)
         # As the SDK does, since a proxy in front of the coordinator may want it.
         self.coordinator.session.always_auth = True
         self.base_url = self.coordinator.session.url

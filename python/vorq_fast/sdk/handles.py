@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import vorq
 
 from .. import Error, Order, Settlement
+from .._protocol import Coordinator, reading
 from ..errors import Code
-from ..exchange.protocol import Coordinator, reading
 from .refusals import carrying, invalid, sdk_errors
 from .results import Result, sdk_result
 
@@ -25,7 +25,7 @@ _DAY = 86_400
 _LEASE_PATIENCE = 45
 
 
-class Patience:
+class PollBackoff:
     """Paces the polls of one wait. `timeout` is the window, unless given."""
 
     def __init__(self, timeout: float | None, window: int) -> None:
@@ -92,7 +92,7 @@ class JobHandle(vorq.JobHandle):
             with reading("job"):
                 stated = job["vorq"]["sla_secs"] if job else _DAY
                 window = self.order.terms.sla_secs if self.order else int(stated)
-            patience = Patience(timeout, window)
+            patience = PollBackoff(timeout, window)
             while not (job and self._coordinator.jobs.ended(job["vorq"])):
                 if not await patience.rest():
                     message = f"job {self.id} has not ended in time, and is not cancelled"
@@ -125,7 +125,7 @@ class JobHandle(vorq.JobHandle):
     async def cancel(self) -> None:
         """Ends a job that nobody has claimed. Any other raises `StateConflictError`."""
         with sdk_errors():
-            patience = Patience(_LEASE_PATIENCE, 0)
+            patience = PollBackoff(_LEASE_PATIENCE, 0)
             while (outcome := await self._coordinator.jobs.cancel(self.id)) == "leased":
                 if not await patience.rest():
                     break

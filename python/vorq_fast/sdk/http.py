@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 
 import httpx
 
-from ..exchange.protocol import Answer, Lost, Request
+from .._protocol import Answer, Lost, Request
 
 # The coordinator waits up to a minute for the chain, and longer while it files a large upload.
 _ANSWER_SECONDS, _UPLOAD_SECONDS = 90, 900

@@ -13,8 +13,8 @@ import vorq
 from .. import Error, Network, format_usd
 from .._core import BatchLine, measure, parse_lines, respell
 from .._files.jsonl import open_lines, read_lines
+from .._protocol import MAX_FILE, MAX_LINES, Limits
 from ..errors import Code
-from ..exchange.protocol import MAX_FILE, MAX_LINES, Limits
 from .refusals import invalid
 from .schemas import BatchChecker, Schema
 from .spending import Usd, read_usd

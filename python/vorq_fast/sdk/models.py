@@ -6,7 +6,7 @@ from typing import Any
 
 import vorq
 
-from ..exchange.protocol import Coordinator, reading
+from .._protocol import Coordinator, reading
 from .refusals import sdk_errors
 from .schemas import Schema
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import vorq
 
 from .. import Ask, Error, Rates, Units
+from .._protocol import Coordinator, Demand, Limits, Offer, reading
 from ..errors import Code
-from ..exchange.protocol import Coordinator, Demand, Limits, Offer, reading
 from .refusals import invalid
 
 _OPEN = 0

@@ -9,8 +9,8 @@ from typing import ParamSpec, TypeVar
 import vorq
 from vorq.errors import error_from_wire
 
+from .._protocol import WireError
 from ..errors import Error
-from ..exchange.protocol import WireError
 
 P = ParamSpec("P")
 T = TypeVar("T")

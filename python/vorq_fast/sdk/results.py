@@ -10,8 +10,8 @@ import vorq
 
 from .. import BoxKey, EmbeddingResult, Error, MediaResult, Rates, TextResult, read_result
 from .._core import require_loadable, seal_box
+from .._protocol import reading
 from ..errors import Code
-from ..exchange.protocol import reading
 from .keys import FastCipher
 from .refusals import sdk_errors
 

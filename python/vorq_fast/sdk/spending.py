@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from .. import Error, Network, format_usd, parse_usd
+from .._protocol import Coordinator
 from ..errors import Code
-from ..exchange.protocol import Coordinator
 
 Usd = str | Decimal
 
@@ -52,7 +52,7 @@ class Earmark:
     batch_id: str | None = None
 
 
-class Purse:
+class BalanceKeeper:
     """Tops up the balance. It does nothing under rules 0.2.0."""
 
     def __init__(self, coordinator: Coordinator, top_up: Usd | None) -> None:

@@ -13,7 +13,7 @@ import httpx
 import vorq
 
 from .._openai import GenerationFailed, parse_body
-from ..exchange.protocol import MAX_FILE
+from .._protocol import MAX_FILE
 from . import openai_routes
 from ._private import DEFAULT_BASE_URL
 from .blocking import ClientThread

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from ..._core import Ask, Rates
+from ..._protocol import Limits
 from ...errors import Code, Error
 from ...exchange import Exchange
-from ...exchange.protocol import Limits
 from ...market import Market, Shape
 from .lines import Lane
 

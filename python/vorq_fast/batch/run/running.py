@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..._core import WalletSigner, format_usd
-from ..._store import Place
+from ..._store import StoreLocation
 from ...errors import Code, Error
 from ...exchange import Exchange
 from ...exchange.drafts import read_seconds, read_usd
@@ -52,7 +52,7 @@ class Run:
     ) -> None:
         url, storage, rules = where
         limits = settings.max_amount, settings.top_up, settings.poll
-        journal = Place(folder.journal, bulk=True)
+        journal = StoreLocation(folder.journal, bulk=True)
         self._exchange = Exchange(signer, url, journal, storage, *limits, rules=rules)
         read_seconds("claim_within", settings.claim_within)
         self._folder, self._signer, self._where, self._settings = folder, signer, where, settings

@@ -1,12 +1,10 @@
 """Files and batches."""
 
-import asyncio
-import secrets
-import time
 from collections.abc import Awaitable, Callable
 from typing import Any, Literal, NamedTuple
 
-from ...errors import Code, Error
+from .. import _runtime as runtime
+from ..errors import Code, Error
 from .catalog import MAX_CLOCK_SKEW, WINDOWS
 from .session import MAX_FILE, Session, pause
 from .wire import WireError, in_doubt, name, objects, reading, whole
@@ -27,12 +25,12 @@ class Batches:
         self._session = session
 
     async def upload(self, purpose: Literal["input", "batch"], content: bytes) -> Upload:
-        mark = secrets.token_hex(16)
+        mark = runtime.random_bytes(16).hex()
         part = f"--{mark}\r\nContent-Disposition: form-data; name="
         head = f'{part}"purpose"\r\n\r\n{purpose}\r\n{part}"file"; filename="{purpose}"\r\n'
         head += "Content-Type: application/octet-stream\r\n\r\n"
         pieces = [head.encode(), content, f"\r\n--{mark}--\r\n".encode()]
-        form = await asyncio.to_thread(b"".join, pieces)
+        form = await runtime.to_thread(b"".join, pieces)
         kind = f"multipart/form-data; boundary={mark}"
         reply = await self._session.call("POST", "/v1/files", form, auth=True, content_type=kind)
         with reading("file"):
@@ -58,7 +56,7 @@ class Batches:
         body["completion_window"] = WINDOWS[window]
         if metadata:
             body["metadata"] = metadata
-        started, unsure, attempt = time.time(), False, 0
+        started, unsure, attempt = runtime.now(), False, 0
         try:
             while True:
                 try:

@@ -2,13 +2,12 @@
 
 import asyncio
 import hashlib
-import secrets
-import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ..._core import Ask, Fees, Network, Rates, Terms, Units, parse_usd
-from ...errors import Code, Error
+from .. import _runtime as runtime
+from .._core import Ask, Fees, Network, Rates, Terms, Units, parse_usd
+from ..errors import Code, Error
 from .session import Session, refusal
 from .wire import WireError, name, objects, reading, whole
 
@@ -108,11 +107,11 @@ class Catalog:
 
     async def models(self, max_age: float = _MODELS_AGE) -> dict[str, int]:
         """The id of each enabled model, by its name."""
-        oldest = time.monotonic() - max_age
+        oldest = runtime.monotonic() - max_age
         if self._models_at < oldest:
             async with self._listing:
                 if self._models_at < oldest:
-                    asked_at, rows = time.monotonic(), await self._rows("/v1/models?", "data")
+                    asked_at, rows = runtime.monotonic(), await self._rows("/v1/models?", "data")
                     with reading("model"):
                         ids = {str.__str__(r["id"]): whole(r["vorq"]["model_id"]) for r in rows}
                     self._models, self._models_at = ids, asked_at
@@ -144,7 +143,7 @@ class Catalog:
             key, evidence = name(told["escrow_public_key"]), told["evidence"]
             bound = hashlib.sha256(bytes.fromhex(key) + b"vorq-coordinator-escrow-v1")
             sound = (
-                abs(whole(told["issued_at"], 53) - time.time()) <= MAX_CLOCK_SKEW
+                abs(whole(told["issued_at"], 53) - runtime.now()) <= MAX_CLOCK_SKEW
                 and evidence["type"] == "static-coordinator-v1"
                 and evidence["debug"] is False
                 and evidence["report_data"].lower().removeprefix("0x") == bound.hexdigest()
@@ -213,7 +212,7 @@ class Catalog:
 
     async def fees(self, max_age: float = 5) -> Fees:
         """The current fees. Only the quote of a signed order states the gas fee."""
-        oldest = time.monotonic() - max_age
+        oldest = runtime.monotonic() - max_age
         if self._fees and self._fees_at > oldest:
             return self._fees
         async with self._quoting:
@@ -240,14 +239,14 @@ class Catalog:
         if fees is None:
             reason = f"the exchange's quotes are not those of rules {network.rules}"
             raise WireError(Code.UNKNOWN_REGISTRY, reason)
-        self._fees, self._fees_at = fees, time.monotonic()
+        self._fees, self._fees_at = fees, runtime.monotonic()
         return fees
 
     async def _quote(self, model_id: int) -> Fees:
         """Asks with an order that is useless to its holder: no rates, and no such provider."""
         wallet = self._session.wallet
         body: dict[str, Any] = {
-            "c": "0x" + secrets.token_hex(32),
+            "c": "0x" + runtime.random_bytes(32).hex(),
             "model_id": model_id,
             "sla_secs": min(WINDOWS),
             "rate_in": 0,
@@ -255,7 +254,7 @@ class Catalog:
             "units_in": 1,
             "units_out": 1,
             "designated": _MAX_UINT32,
-            "expires_at": int(time.time()) + MAX_CLOCK_SKEW,
+            "expires_at": int(runtime.now()) + MAX_CLOCK_SKEW,
         }
         terms = Terms(**body)
         signature = wallet.sign_order(terms, await self.network())

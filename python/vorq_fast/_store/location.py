@@ -13,11 +13,11 @@ _CONNECTION_STRING = re.compile(r"\w\w:/|^(file|sqlite3?):|\b(dbname|host|passwo
 _VARIABLE = re.compile(r"\$[A-Za-z_{(]|%[A-Za-z_]\w+%|\{\{|^[A-Z_]+_UR[LI]$")
 
 
-class Place:
+class StoreLocation:
     """A path or URL that may hold a password.
 
-    Making one never raises. A function that takes a location starts with `place = Place(path)`
-    and `del path`, so that no error finds the password among its locals.
+    Making one never raises. A function that takes a location wraps it in one at once, and
+    deletes its own argument, so that no error finds the password among its locals.
 
     `bulk` says that a SQLite file will get thousands of rows to a commit.
     """
@@ -25,7 +25,7 @@ class Place:
     def __init__(self, location: object, field: str = "path", bulk: bool = False) -> None:
         self.field, self._bulk = field, bulk
         self._text = ""
-        if isinstance(location, Place):
+        if isinstance(location, StoreLocation):
             self._text, self.field, self._bulk = location._text, location.field, location._bulk
         elif isinstance(location, str | bytes | os.PathLike):
             self._text = os.fsdecode(location)

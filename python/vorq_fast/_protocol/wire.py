@@ -4,8 +4,8 @@ import re
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from ..._core import Network, Terms
-from ...errors import Code, Error
+from .._core import Network, Terms
+from ..errors import Code, Error
 
 _LONGEST_QUOTE = 200
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError)

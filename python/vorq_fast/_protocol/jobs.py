@@ -2,12 +2,12 @@
 
 import os
 import re
-import time
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import Any, Literal, TypeAlias
 
-from ..._core import Fees, Order, parse_usd
-from ...errors import Code, Error
+from .. import _runtime as runtime
+from .._core import Fees, Order, parse_usd
+from ..errors import Code, Error
 from .batches import Batches
 from .catalog import MAX_CLOCK_SKEW, Catalog
 from .session import MAX_FILE, Reply, Session, pause, read_url, refusal
@@ -134,7 +134,7 @@ class Jobs:
         with reading("job"):
             if whole(row["state"]) < 2 or row["ended_because"] != _EXPIRED:
                 return bool(row["state"] >= 2)
-            now, expires_at = time.time(), whole(row["expires_at"], 53)
+            now, expires_at = runtime.now(), whole(row["expires_at"], 53)
         # Far from the order's expiry by any clock, it is enough that the exchange says so twice.
         early = now < expires_at - MAX_CLOCK_SKEW
         if first_seen is None:
@@ -152,7 +152,7 @@ class Jobs:
 
         Under rules 0.2.0 a job that has ended answers `cancelled` too, so read it afterwards.
         """
-        path, issued_at = f"{_path(job_id)}/cancel", int(time.time())
+        path, issued_at = f"{_path(job_id)}/cancel", int(runtime.now())
         network = await self._catalog.network()
         signature = self._session.wallet.sign_cancel(job_id, issued_at, network)
         try:

@@ -2,16 +2,15 @@
 
 import asyncio
 import json
-import random
 import re
-import time
 from collections.abc import AsyncGenerator, Container, Mapping
 from contextlib import nullcontext
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from ..._core import require_loadable
-from ...errors import Code, Error
+from .. import _runtime as runtime
+from .._core import require_loadable
+from ..errors import Code, Error
 from .wire import Answer, Lost, Request, Send, Wallet, WireError, cleaned, objects, reading, whole
 
 # The coordinator cuts a page at 4 MiB, and takes files of up to 200 MiB.
@@ -52,7 +51,7 @@ def read_url(field: str, url: Any) -> str:
 
 async def pause(attempt: int, at_least: float = 0) -> None:
     """Waits before sending again: twice as long each time, and not in step with other callers."""
-    seconds = _FIRST_PAUSE * 2 ** min(attempt, 10) * random.uniform(0.75, 1.25)
+    seconds = _FIRST_PAUSE * 2 ** min(attempt, 10) * (0.75 + runtime.random_bytes(1)[0] / 512)
     await asyncio.sleep(min(max(seconds, at_least), _LONGEST_PAUSE))
 
 
@@ -80,7 +79,7 @@ class Session:
         """The session's token, after logging in if there is none or it is about to expire."""
         async with self._logging_in:
             attempt = 0
-            while self._token is None or time.time() > self._good_until:
+            while self._token is None or runtime.now() > self._good_until:
                 try:
                     return await self._log_in()
                 except WireError as error:
@@ -108,7 +107,7 @@ class Session:
         with reading("session"):
             token, expires_at = _visible(granted["token"]), whole(granted["expires_at"], 53)
         self._token = token
-        self._good_until = max(expires_at - _EARLY_LOGIN, time.time() + _EARLY_LOGIN)
+        self._good_until = max(expires_at - _EARLY_LOGIN, runtime.now() + _EARLY_LOGIN)
         return token
 
     async def call(

@@ -2,15 +2,14 @@
 
 import asyncio
 import json
-import secrets
-import time
 from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from ..._core import Network, format_usd, parse_usd
-from ...errors import Code, Error
+from .. import _runtime as runtime
+from .._core import Network, format_usd, parse_usd
+from ..errors import Code, Error
 from .catalog import Catalog
 from .session import Session
 from .wire import WireError, in_doubt, reading, reworded, whole
@@ -112,7 +111,7 @@ class Funds:
 
     async def _withdraw(self, amount: int, before: Balance) -> Balance:
         wallet, network = self._session.wallet, await self._catalog.network()
-        self._last_withdrawal = issued_at = max(int(time.time()), self._last_withdrawal + 1)
+        self._last_withdrawal = issued_at = max(int(runtime.now()), self._last_withdrawal + 1)
         body = {
             "owner": wallet.address,
             "amount": format_usd(amount, network.decimals),
@@ -133,9 +132,9 @@ class Funds:
 
     async def _top_up(self, credit: int, now: Balance, enough: int) -> bool:
         """Deposits so that the balance gains `credit`. False if another process got in first."""
-        if self._refused and time.monotonic() < self._refused[0]:
+        if self._refused and runtime.monotonic() < self._refused[0]:
             raise self._refused[1].replace()
-        if len(self._top_ups) == _TOP_UPS_A_DAY and time.monotonic() < self._top_ups[0] + _DAY:
+        if len(self._top_ups) == _TOP_UPS_A_DAY and runtime.monotonic() < self._top_ups[0] + _DAY:
             reason = f"{_TOP_UPS_A_DAY} top-ups in a day are the most: use a larger one"
             raise Error(Code.DEPOSIT_LIMIT, reason)
         if now.deposit_fee > parse_usd(_MAX_DEPOSIT_FEE, (await self._catalog.network()).decimals):
@@ -148,20 +147,23 @@ class Funds:
             # Another process made a whole deposit since `now` was read.
             await self.slot.clear(body)
             return True
-        self._top_ups.append(time.monotonic())
+        self._top_ups.append(runtime.monotonic())
         try:
             await self._send_deposit(body)
         except WireError as error:
             if not _undecided(error):
                 # Else each waiting order would sign a deposit and meet the same refusal.
                 self._top_ups.pop()
-                self._refused = time.monotonic() + _REST_AFTER_REFUSAL, error.replace()
+                self._refused = runtime.monotonic() + _REST_AFTER_REFUSAL, error.replace()
             raise
         return True
 
     async def _deposit_body(self, amount: int) -> bytes:
         wallet, network = self._session.wallet, await self._catalog.network()
-        nonce, valid_before = "0x" + secrets.token_hex(32), int(time.time()) + _DEPOSIT_LIFE
+        nonce, valid_before = (
+            "0x" + runtime.random_bytes(32).hex(),
+            int(runtime.now()) + _DEPOSIT_LIFE,
+        )
         body = {
             "owner": wallet.address,
             "value": format_usd(amount, network.decimals),
