@@ -1,8 +1,10 @@
 """Reads the values of options that several commands have."""
 
 import argparse
+from typing import Any
 
 _MOST_THREADS = 1024
+_PLACEMENT = "spread", "max_rate_in", "max_rate_out", "providers"
 
 
 def thread_count(text: str) -> int:
@@ -20,3 +22,32 @@ def add_shape_option(parser: argparse.ArgumentParser) -> None:
         metavar="MODEL=SHAPE",
         help="what a model makes: text, image or video",
     )
+
+
+def add_placement_options(parser: argparse.ArgumentParser) -> None:
+    """Which providers `run` and `serve` may use. `--no-respell` gives `args.respell`."""
+    add = parser.add_argument
+    add(
+        "--spread",
+        type=int,
+        default=10,
+        metavar="PERCENT",
+        help="use every provider at which a job costs at most this much more (default 10)",
+    )
+    for side, units in (("in", "input"), ("out", "output")):
+        purpose = f"the highest rate to pay for a million units of {units}"
+        add(f"--max-rate-{side}", metavar="USD", help=purpose)
+    add(
+        "--provider",
+        action="append",
+        type=int,
+        dest="providers",
+        metavar="ID",
+        help="use only this provider; may be repeated",
+    )
+    add("--no-respell", action="store_false", dest="respell", help="send requests as written")
+
+
+def placement_of(args: argparse.Namespace) -> dict[str, Any]:
+    """The keywords of `Exchange` that those options give."""
+    return {name: getattr(args, name) for name in _PLACEMENT}
