@@ -70,6 +70,16 @@ def measure(
 ) -> Units:
     """The units that an order for the request would declare on this network."""
 
+def dropped_keys(
+    request: _Request,
+    network: Network,
+    units_out: int | None = None,
+    expect: _Shape | None = None,
+    *,
+    respell: bool = True,
+) -> list[str]:
+    """The keys that an order would seal and a provider would drop, unless set to read them."""
+
 def respell(
     request: _Request, network: Network, units_out: int | None = None, expect: _Shape | None = None
 ) -> bytes:

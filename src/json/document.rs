@@ -159,6 +159,16 @@ impl Node for Value<'_> {
         self.kind() == Kind::Null
     }
 
+    fn is_text(&self, expected: &str) -> bool {
+        // An escape takes at most six bytes for each, so a longer string need not be read.
+        let may_be = self.is_string() && self.spelling().len() <= 6 * expected.len();
+        may_be && self.text().is_some_and(|text| text == expected)
+    }
+
+    fn is_string(&self) -> bool {
+        self.kind() == Kind::Str
+    }
+
     fn is_array(&self) -> bool {
         self.kind() == Kind::Array
     }

@@ -93,6 +93,11 @@ pub trait Node: Clone {
         matches!(self.view(), View::Null)
     }
 
+    /// Whether it is a string, which some nodes can tell without reading it.
+    fn is_string(&self) -> bool {
+        matches!(self.view(), View::Str(_) | View::BrokenStr(_))
+    }
+
     fn is_array(&self) -> bool {
         matches!(self.view(), View::Array)
     }
@@ -183,6 +188,18 @@ impl<N: Node> Node for Without<N> {
 
     fn borrowed_text(&self) -> Option<&str> {
         self.0.borrowed_text()
+    }
+
+    fn is_null(&self) -> bool {
+        self.0.is_null()
+    }
+
+    fn is_text(&self, expected: &str) -> bool {
+        self.0.is_text(expected)
+    }
+
+    fn is_string(&self) -> bool {
+        self.0.is_string()
     }
 
     fn place_in_text(&self) -> u32 {

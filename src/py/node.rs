@@ -185,6 +185,10 @@ impl Node for Still<'_, '_> {
         Some(self.0.as_ptr().addr())
     }
 
+    fn is_string(&self) -> bool {
+        self.0.is_instance_of::<PyString>()
+    }
+
     fn is_null(&self) -> bool {
         self.0.is_none()
     }

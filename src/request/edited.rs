@@ -3,15 +3,18 @@
 use std::borrow::Cow;
 use std::rc::Rc;
 
+use super::top_level::TopLevel;
 use crate::error::Result;
-use crate::json::{self, Node, View, room};
+use crate::json::{self, Node, Sink, View, room};
 
 #[derive(Clone)]
 pub enum Edited<N> {
     Kept(N),
     Null,
-    Text(Cow<'static, str>),
-    Int(u32),
+    True,
+    Word(&'static str),
+    Text(Rc<String>),
+    Int(i64),
     List(Rc<Vec<Self>>),
     /// The members of an object, if there is one, with some changes.
     Object(Rc<(Option<N>, Changes<N>)>),
@@ -23,7 +26,27 @@ impl<N: Node> Edited<N> {
     }
 
     pub fn word(text: &'static str) -> Self {
-        Self::Text(text.into())
+        Self::Word(text)
+    }
+
+    pub fn string(text: String) -> Self {
+        Self::Text(Rc::new(text))
+    }
+
+    /// Strings as one, with `separator` between those that are not empty.
+    pub fn joined(texts: impl Iterator<Item = Self>, separator: &str) -> Self {
+        let mut texts = room::collect(texts);
+        if texts.len() == 1 {
+            return texts.remove(0);
+        }
+        let mut joined = Vec::new();
+        for text in texts.iter().filter_map(Node::text).filter(|text| !text.is_empty()) {
+            if !joined.is_empty() {
+                joined.raw(separator.as_bytes());
+            }
+            joined.raw(text.as_bytes());
+        }
+        Self::string(String::from_utf8(joined).expect("only strings were joined"))
     }
 
     pub fn object(members: impl IntoIterator<Item = (&'static str, Self)>) -> Self {
@@ -67,8 +90,10 @@ impl<N: Node> Node for Edited<N> {
         match self {
             Self::Kept(node) => node.view(),
             Self::Null => View::Null,
+            Self::True => View::Bool(true),
+            Self::Word(text) => View::Str(Cow::Borrowed(text)),
             Self::Text(text) => View::Str(Cow::Borrowed(text)),
-            Self::Int(number) => View::Int((*number).into()),
+            Self::Int(number) => View::Int(*number),
             Self::List(_) => View::Array,
             Self::Object(_) => View::Object,
         }
@@ -95,6 +120,7 @@ impl<N: Node> Node for Edited<N> {
     fn borrowed_text(&self) -> Option<&str> {
         match self {
             Self::Kept(node) => node.borrowed_text(),
+            Self::Word(text) => Some(text),
             Self::Text(text) => Some(text),
             _ => None,
         }
@@ -106,6 +132,10 @@ impl<N: Node> Node for Edited<N> {
 
     fn identity(&self) -> Option<usize> {
         self.original()?.identity()
+    }
+
+    fn is_string(&self) -> bool {
+        self.original().map_or(matches!(self, Self::Word(_) | Self::Text(_)), N::is_string)
     }
 
     fn is_null(&self) -> bool {
@@ -144,6 +174,12 @@ impl<N: Node> Changes<N> {
 
     pub fn sets(&self, name: &str) -> bool {
         self.added.iter().any(|(added, _)| *added == name)
+    }
+
+    /// The top-level member `name`, as it stands after the changes so far.
+    pub fn value(&self, words: &TopLevel<N>, name: &str) -> Option<Edited<N>> {
+        let new = self.added.iter().find(|(added, _)| *added == name);
+        new.map(|(_, value)| value.clone()).or_else(|| words.get(name).map(Edited::kept))
     }
 
     pub fn applied_to(self, request: &N) -> Edited<N> {

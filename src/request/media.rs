@@ -1,12 +1,12 @@
 //! Decides which shape a request is meant to have, and puts a media request in VORQ's keys.
 
-use super::edited::{Changes, Edited};
+use super::edited::{Changes, Edited, each};
 use super::top_level::TopLevel;
-use super::{disagrees, unsupported};
+use super::{disagrees, empty, unsupported};
 use crate::error::{Code, Error, Result};
 use crate::json::Node;
-use crate::json::field::Field;
-use crate::units::{self, CEILINGS, DEFAULT_SECONDS, DEFAULT_SIDE, Shape};
+use crate::json::field::{Field, members};
+use crate::units::{self, CEILINGS, DEFAULT_SECONDS, DEFAULT_SIDE, REFERENCE_KEYS, Shape};
 
 /// VORQ's two names for a clip's length.
 const DURATIONS: [&str; 2] = ["duration_secs", "duration"];
@@ -62,7 +62,43 @@ pub fn respell<N: Node>(
         }
     }
     state_defaults(words, shape, keyed.is_some(), changes);
-    Ok(shape)
+    references(words, changes).map(|()| shape)
+}
+
+/// A media model reads `prompt`. An empty one buys a picture of nothing, unless references guide it.
+pub fn respell_prompt<N: Node>(words: &TopLevel<N>, changes: &mut Changes<N>) -> Result<()> {
+    let Some((name, text)) = words.given(&["prompt", "input"]).next() else { return Ok(()) };
+    if text.is_text("") && REFERENCE_KEYS.iter().all(|(key, ..)| words.get(key).is_none()) {
+        return Err(empty().at(name));
+    }
+    if name == "input" && text.is_string() {
+        changes.remove("input");
+        changes.set("prompt", Edited::kept(text));
+    }
+    Ok(())
+}
+
+/// A reference's sizes may be written as the request's own are, but a provider reads only integers.
+fn references<N: Node>(words: &TopLevel<N>, changes: &mut Changes<N>) -> Result<()> {
+    let with_integers = |asset: &N| {
+        let sizes = members(asset, ["width", "height", "duration_secs"]).map(|size| {
+            let value = size.value.filter(|value| value.natural().is_none())?;
+            Some((size.name, Edited::Int(u32::try_from(value.count()?).ok()?.into())))
+        });
+        let changed = sizes.iter().any(Option::is_some);
+        changed.then(|| Edited::kept(asset).changed(&[], sizes.into_iter().flatten()))
+    };
+    for (key, _, longest) in REFERENCE_KEYS {
+        let Some(held) = words.get(key) else { continue };
+        let new = match longest {
+            None => with_integers(held),
+            // Counting refuses a list that is too long.
+            Some(longest) if held.items().nth(longest).is_some() => None,
+            Some(_) => each(held, |asset| Ok(with_integers(asset)))?,
+        };
+        new.into_iter().for_each(|new| changes.set(key, new));
+    }
+    Ok(())
 }
 
 /// Whether the request has the words of a conversation.
@@ -125,7 +161,7 @@ fn length<N: Node>(words: &TopLevel<N>, changes: &mut Changes<N>) -> Result<()> 
             "duration",
             match length.is_text("auto") {
                 true => Edited::word("auto"),
-                false => Edited::Int(positive(&words.field(first))?),
+                false => Edited::Int(positive(&words.field(first))?.into()),
             },
         );
     }
@@ -148,7 +184,7 @@ fn set_count<N: Node>(
     if words.get(name).is_some_and(|stated| stated.count() != Some(count.into())) {
         return Err(disagrees(from, name));
     }
-    changes.set(name, Edited::Int(count));
+    changes.set(name, Edited::Int(count.into()));
     Ok(())
 }
 
@@ -170,5 +206,5 @@ fn state_defaults<N: Node>(
     };
     let sides = ["width", "height"].into_iter().filter(|side| !has(&"resolution") && !has(side));
     let defaults: Vec<_> = sides.map(|side| (side, DEFAULT_SIDE)).chain([default]).collect();
-    defaults.into_iter().for_each(|(name, value)| changes.set(name, Edited::Int(value)));
+    defaults.into_iter().for_each(|(name, value)| changes.set(name, Edited::Int(value.into())));
 }

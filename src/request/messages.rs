@@ -1,203 +1,269 @@
-//! The prompt of a text request as chat messages: the system prompt, tool calls and their results.
+//! A conversation's items as chat messages: roles, tool calls and their results.
 
-use super::edited::{Changes, Edited, same};
-use super::top_level::TopLevel;
-use super::{disagrees, needs_state, parts, unsupported};
+use super::edited::Edited;
+use super::{empty, needs_state, parts, tools, unsupported};
 use crate::error::{Error, Result};
 use crate::json::field::{Field, members};
 use crate::json::{Node, room};
 
-const SYSTEM: [&str; 2] = ["instructions", "system"];
-const PROMPT: [&str; 2] = ["messages", "input"];
-
-/// Refuses two prompts, or two system prompts, that differ.
-pub fn require_agreement<N: Node>(words: &TopLevel<N>) -> Result<()> {
-    for [first, second] in [PROMPT, SYSTEM] {
-        if let (Some(one), Some(other)) = (words.get(first), words.get(second))
-            && !same(&Edited::kept(one), &Edited::kept(other))?
-        {
-            return Err(disagrees(second, first));
-        }
-    }
-    Ok(())
-}
-
-pub fn respell<N: Node>(
-    words: &TopLevel<N>,
-    embedding: bool,
-    changes: &mut Changes<N>,
-) -> Result<()> {
-    require_agreement(words)?;
-    let Some((name, prompt)) = words.given(&PROMPT).next() else {
-        let remedy = "a text job needs messages or input; for an image or video model, give the \
-                      ask a shape or pass expect=";
-        return Err(match words.get("prompt") {
-            Some(_) => unsupported(format!("is not read: {remedy}")).at("prompt"),
-            None => unsupported(remedy),
-        });
-    };
-    if name == "input" && words.slot("messages").is_some() {
-        // A provider would take the null for the conversation.
-        changes.remove("messages");
-    }
-    let mut system = None;
-    if let Some((name, text)) = words.given(&SYSTEM).next() {
-        if embedding {
-            return Err(unsupported("an embedding has no system prompt: put it in input").at(name));
-        }
-        system = system_message(text).map_err(|error| error.at(name))?;
-        words.given(&SYSTEM).for_each(|(name, _)| changes.remove(name));
-    }
-    if system.is_none() && !differs_from_chat(prompt) {
-        return Ok(());
-    }
-    let mut chat = Chat { messages: Vec::from_iter(system), calls: Vec::new(), legacy_id: None };
-    if name == "input" && prompt.text().is_some() {
-        chat.messages.push(message("user", Edited::kept(prompt)));
-    } else if prompt.is_array() && prompt.items().all(|item| item.is_object()) {
-        for (index, item) in prompt.items().enumerate() {
-            chat.add(&item, index).map_err(|error| error.at_index(index).at(name))?;
-        }
-        chat.attach_calls();
-    } else {
-        return Err(Error::field(name, "must be a list of messages"));
-    }
-    changes.remove("input");
-    changes.set("messages", Edited::list(chat.messages));
-    Ok(())
-}
-
-/// `None` for an empty system prompt.
-fn system_message<N: Node>(content: &N) -> Result<Option<Edited<N>>> {
-    let is_text_part = |part: N| part.get("text").is_some();
-    let empty = match content.text() {
-        Some(text) => text.is_empty(),
-        None if content.is_array() && content.items().all(is_text_part) => {
-            content.items().next().is_none()
-        }
-        None => return Err(unsupported("must be text: put anything else among the messages")),
-    };
-    (!empty).then(|| Ok(message("system", parts::chat_form(content)?))).transpose()
-}
-
-fn message<N: Node>(role: &'static str, content: Edited<N>) -> Edited<N> {
-    Edited::object([("role", Edited::word(role)), ("content", content)])
-}
+/// What the Responses API and its clients say about a call, and a chat's tool call does not hold.
+#[rustfmt::skip]
+const OF_A_CALL_ITEM: [&str; 11] = [
+    "type", "id", "call_id", "name", "arguments", "input", "status", "parsed_arguments",
+    "namespace", "caller", "created_by",
+];
 
 /// What an item of the conversation is.
-#[derive(PartialEq)]
-enum Item {
-    /// A chat message, whose parts may still have other forms, or something unknown.
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    /// A chat message, whose role and parts may still have other forms.
     Chat,
     Message,
-    Call,
+    /// With the `type` of its tool, and the key of what the model wrote for it.
+    Call(&'static str, &'static str),
     Output,
     LegacyCall,
     LegacyOutput,
     Reasoning,
-    /// The trace of a hosted tool, or a reference to a stored item.
-    Stored,
+    Tools,
+    Reference,
+    /// The trace of a hosted tool.
+    Hosted,
+    Unknown,
 }
 
-/// The kind of an item, and its content.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Assistant,
+    Developer,
+    Other,
+    Missing,
+}
+
+struct Item<N> {
+    kind: Kind,
+    role: Role,
+    content: Option<N>,
+}
+
+impl<N: Node> Item<N> {
+    #[inline]
+    fn read(item: &N) -> Self {
+        let [kind, role, call, content] = item
+            .fields(["type", "role", "function_call", "content"])
+            .map(|value| value.filter(|value| !value.is_null()));
+        let role = role.as_ref().and_then(N::text);
+        let kind = match kind.as_ref().map(|kind| kind.text().unwrap_or_default()).as_deref() {
+            None if call.is_some() => Kind::LegacyCall,
+            None if role.as_deref() == Some("function") => Kind::LegacyOutput,
+            None if role.is_none() && content.is_none() && item.get("id").is_some() => {
+                Kind::Reference
+            }
+            None => Kind::Chat,
+            Some("message") => Kind::Message,
+            Some("function_call") => Kind::Call("function", "arguments"),
+            Some("custom_tool_call") => Kind::Call("custom", "input"),
+            Some("function_call_output" | "custom_tool_call_output") => Kind::Output,
+            Some("reasoning") => Kind::Reasoning,
+            Some("additional_tools") => Kind::Tools,
+            Some("item_reference" | "compaction") => Kind::Reference,
+            Some(kind) if kind.starts_with("mcp_") || kind.contains("_call") => Kind::Hosted,
+            Some(_) => Kind::Unknown,
+        };
+        let role = match role.as_deref() {
+            Some("assistant") => Role::Assistant,
+            Some("developer") => Role::Developer,
+            Some(_) => Role::Other,
+            None => Role::Missing,
+        };
+        Self { kind, role, content }
+    }
+
+    /// A message's content in its chat form, if that differs. Only the assistant may have none.
+    #[inline]
+    fn new_content(&self) -> Result<Option<Edited<N>>> {
+        if self.role == Role::Missing {
+            return Err(Error::field("role", "must be system, user, assistant or tool"));
+        }
+        let is_absent = |content: &N| content.items().next().is_none() && content.is_array();
+        let new = match &self.content {
+            Some(content) if content.is_string() => Ok(None),
+            Some(content) if !is_absent(content) => parts::of_a_message(content),
+            _ if self.role == Role::Assistant => Ok(None),
+            _ if self.kind == Kind::LegacyOutput => Ok(Some(Edited::word(""))),
+            _ => Err(empty()),
+        };
+        new.map_err(|error| error.at("content"))
+    }
+}
+
+/// Whether an item is a chat message that needs no change.
 #[inline]
-fn classify<N: Node>(item: &N) -> (Item, Option<N>) {
-    let [kind, role, call, content] = item.fields(["type", "role", "function_call", "content"]);
-    let stored = |kind: &str| {
-        ["item_reference", "compaction"].contains(&kind)
-            || kind.starts_with("mcp_")
-            || kind.ends_with("_call")
-            || kind.ends_with("_call_output")
-    };
-    let item = match kind.as_ref().and_then(N::text).as_deref() {
-        Some("message") => Item::Message,
-        Some("function_call") => Item::Call,
-        Some("function_call_output") => Item::Output,
-        Some("reasoning") => Item::Reasoning,
-        Some(kind) if stored(kind) => Item::Stored,
-        _ if call.is_some_and(|call| !call.is_null()) => Item::LegacyCall,
-        _ if role.is_some_and(|role| role.is_text("function")) => Item::LegacyOutput,
-        _ => Item::Chat,
-    };
-    (item, content)
-}
-
-fn differs_from_chat<N: Node>(prompt: &N) -> bool {
-    prompt.items().any(|item| {
-        let (kind, content) = classify(&item);
-        kind != Item::Chat || content.is_some_and(|all| !matches!(parts::respell(&all), Ok(None)))
-    })
+pub fn is_plain<N: Node>(item: N) -> bool {
+    let item = Item::read(&item);
+    item.kind == Kind::Chat
+        && item.role != Role::Developer
+        && matches!(item.new_content(), Ok(None))
 }
 
 /// A conversation that is being put in the chat form.
-struct Chat<N> {
+pub struct Chat<N> {
     messages: Vec<Edited<N>>,
-    /// The tool calls since the last message.
+    /// Texts that are still to be joined to the content of the last message.
+    sequel: Vec<Edited<N>>,
+    /// That message's role, while there is a sequel.
+    sequel_of: Option<&'static str>,
+    /// Tool calls that are still to be attached to a message of the assistant.
     calls: Vec<Edited<N>>,
     /// The id made up for the last legacy call, until its result comes.
     legacy_id: Option<Edited<N>>,
+    tools: Vec<Edited<N>>,
 }
 
 impl<N: Node> Chat<N> {
-    fn add(&mut self, item: &N, index: usize) -> Result<()> {
-        let (kind, content) = classify(item);
-        let parts = content.as_ref().map(parts::respell).transpose();
-        let parts = parts.map_err(|error| error.at("content"))?.flatten();
-        let with_parts =
-            |removed| Edited::kept(item).changed(removed, parts.map(|parts| ("content", parts)));
-        let new = match kind {
-            Item::Chat => with_parts(&[]),
-            Item::Message => with_parts(&["type", "id", "status", "phase"]),
-            Item::Call => {
-                let [id, name, arguments] =
-                    required(item, ["call_id", "name", "arguments"])?.map(Edited::Kept);
-                let function = Edited::object([("name", name), ("arguments", arguments)]);
-                room::push(&mut self.calls, tool_call(id, function));
-                return Ok(());
+    pub fn new(system: Option<Edited<N>>) -> Self {
+        Self {
+            messages: Vec::from_iter(system.map(|text| message("system", text))),
+            sequel: Vec::new(),
+            sequel_of: None,
+            calls: Vec::new(),
+            legacy_id: None,
+            tools: Vec::new(),
+        }
+    }
+
+    pub fn add_text(&mut self, text: &N) {
+        self.push(message("user", Edited::kept(text)));
+    }
+
+    pub fn add(&mut self, given: &N, index: usize) -> Result<()> {
+        let item = Item::read(given);
+        let respelled = |removed| {
+            let content = item.new_content()?.map(|content| ("content", content));
+            Ok::<_, Error>(Edited::kept(given).changed(removed, content))
+        };
+        match item.kind {
+            Kind::Chat => self.add_message(respelled(&[])?, item.role),
+            Kind::Message => {
+                self.add_message(respelled(&["type", "id", "status", "phase"])?, item.role);
             }
-            Item::Output => {
-                let [id, output] = required(item, ["call_id", "output"])?;
-                let output = parts::chat_form(&output).map_err(|error| error.at("output"))?;
-                message("tool", output).changed(&[], [("tool_call_id", Edited::Kept(id))])
+            Kind::Call(kind, key) => {
+                let [id, name, written] =
+                    required(given, ["call_id", "name", key])?.map(Edited::Kept);
+                let inner = Edited::object([("name", name), (key, written)]);
+                let ours = [("id", id), ("type", Edited::word(kind)), (kind, inner)];
+                room::push(&mut self.calls, Edited::kept(given).changed(&OF_A_CALL_ITEM, ours));
             }
-            Item::LegacyCall => {
-                let [function] = required(item, ["function_call"])?.map(Edited::Kept);
+            Kind::Output => {
+                let [id, output] = required(given, ["call_id", "output"])?;
+                let new = parts::of_a_message(&output).map_err(|error| error.at("output"))?;
+                let result = message("tool", new.unwrap_or(Edited::Kept(output)));
+                self.push(result.changed(&[], [("tool_call_id", Edited::Kept(id))]));
+            }
+            Kind::LegacyCall => {
+                let [function] = required(given, ["function_call"])?.map(Edited::Kept);
                 // Nine letters and digits, which is the only form of id that Mistral's models take.
-                let id = Edited::Text(format!("call{index:05}").into());
-                self.push(with_parts(&["function_call"]));
-                self.calls.push(tool_call(id.clone(), function));
+                let id = Edited::string(format!("call{index:05}"));
+                let role = [("role", Edited::word("assistant"))];
+                self.push(respelled(&["function_call"])?.changed(&[], role));
+                let call = Edited::tagged("function", function).changed(&[], [("id", id.clone())]);
+                self.calls.push(call);
                 self.legacy_id = Some(id);
-                return Ok(());
             }
-            Item::LegacyOutput => {
+            Kind::LegacyOutput => {
+                let result = respelled(&["name"])?;
                 let orphan = || unsupported("a function's result must follow its function_call");
                 let id = self.legacy_id.take().ok_or_else(orphan)?;
-                with_parts(&["name"])
-                    .changed(&[], [("role", Edited::word("tool")), ("tool_call_id", id)])
+                self.push(
+                    result.changed(&[], [("role", Edited::word("tool")), ("tool_call_id", id)]),
+                );
+            }
+            Kind::Tools => {
+                let [list] = required(given, ["tools"])?;
+                let lifted = tools::chat_forms(&list).map_err(|error| error.at("tools"))?;
+                lifted.items().for_each(|tool| room::push(&mut self.tools, tool));
             }
             // A chat model is not shown its earlier reasoning.
-            Item::Reasoning if is_in_the_clear(item) => return Ok(()),
-            Item::Reasoning | Item::Stored => {
-                return Err(needs_state("send only messages, function calls and their results"));
+            Kind::Reasoning if is_in_the_clear(given) => {}
+            Kind::Reasoning | Kind::Reference => {
+                return Err(needs_state(
+                    "send the earlier item itself, in plain text, as clients do with store: false",
+                ));
             }
-        };
-        self.push(new);
+            Kind::Hosted => {
+                return Err(needs_state("send only messages, tool calls and their results"));
+            }
+            Kind::Unknown => {
+                let reason = "is no type of item that a chat has: use message, function_call or \
+                              function_call_output";
+                return Err(unsupported(reason).at("type"));
+            }
+        }
         Ok(())
     }
 
+    /// The messages, and the tools that stood among them.
+    pub fn finish(mut self) -> (Edited<N>, Vec<Edited<N>>) {
+        self.end_turn();
+        (Edited::list(self.messages), self.tools)
+    }
+
+    fn add_message(&mut self, new: Edited<N>, role: Role) {
+        match role {
+            // Many models' templates take one system message, and only at the start.
+            Role::Developer if self.messages.len() == 1 && self.calls.is_empty() => {
+                if !self.continues("system", &new) {
+                    self.push(as_system(new));
+                }
+            }
+            Role::Developer => self.push(as_system(new)),
+            // A call's result must follow the message that holds the call, so this text joins it.
+            Role::Assistant if !self.calls.is_empty() && self.legacy_id.is_none() => {
+                if !self.continues("assistant", &new) {
+                    self.join_sequel();
+                    room::push(&mut self.messages, new);
+                }
+            }
+            _ => self.push(new),
+        }
+    }
+
+    /// Adds `new` to the last message, if that has `role` and both are nothing but text.
+    fn continues(&mut self, role: &'static str, new: &Edited<N>) -> bool {
+        let text_of = |message: &Edited<N>| message.get("content").filter(Edited::is_string);
+        let is_open = |last: &Edited<N>| has_role(last, role) && text_of(last).is_some();
+        // A sequel shows that the last message is open, and reading it again could take long.
+        let open = match self.sequel_of {
+            Some(open) => open == role,
+            None => self.messages.last().is_some_and(is_open),
+        };
+        let says_more = ["name", "tool_calls"].iter().any(|name| new.get(name).is_some());
+        let Some(text) = text_of(new).filter(|_| open && !says_more) else { return false };
+        room::push(&mut self.sequel, text);
+        self.sequel_of = Some(role);
+        true
+    }
+
     fn push(&mut self, message: Edited<N>) {
-        self.attach_calls();
+        self.end_turn();
         room::push(&mut self.messages, message);
     }
 
+    fn join_sequel(&mut self) {
+        if let Some(last) = self.messages.pop_if(|_| self.sequel_of.take().is_some()) {
+            let texts = last.get("content").into_iter().chain(self.sequel.drain(..));
+            let content = Edited::joined(texts, "\n\n");
+            self.messages.push(last.changed(&[], [("content", content)]));
+        }
+    }
+
     /// In a chat, calls that are made together stand in one message of the assistant.
-    fn attach_calls(&mut self) {
+    fn end_turn(&mut self) {
+        self.join_sequel();
         if self.calls.is_empty() {
             return;
         }
-        let by_assistant =
-            |last: &mut Edited<N>| last.get("role").is_some_and(|role| role.is_text("assistant"));
-        let turn = self.messages.pop_if(by_assistant);
+        let turn = self.messages.pop_if(|last| has_role(last, "assistant"));
         let turn = turn.unwrap_or_else(|| message("assistant", Edited::Null));
         let earlier = turn.get("tool_calls");
         let calls = earlier.iter().flat_map(Edited::items).chain(self.calls.drain(..));
@@ -206,8 +272,16 @@ impl<N: Node> Chat<N> {
     }
 }
 
-fn tool_call<N: Node>(id: Edited<N>, function: Edited<N>) -> Edited<N> {
-    Edited::tagged("function", function).changed(&[], [("id", id)])
+fn message<N: Node>(role: &'static str, content: Edited<N>) -> Edited<N> {
+    Edited::object([("role", Edited::word(role)), ("content", content)])
+}
+
+fn as_system<N: Node>(message: Edited<N>) -> Edited<N> {
+    message.changed(&[], [("role", Edited::word("system"))])
+}
+
+fn has_role(message: &impl Node, role: &str) -> bool {
+    message.get("role").is_some_and(|own| own.is_text(role))
 }
 
 fn required<N: Node, const K: usize>(item: &N, names: [&str; K]) -> Result<[N; K]> {

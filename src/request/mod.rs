@@ -3,16 +3,20 @@
 //! A provider drops the keys that it does not know, runs the job and is paid. Every way of quoting
 //! and signing comes through `count_and_write`.
 
+mod dropped;
 mod edited;
 mod media;
 mod messages;
 mod options;
 mod parts;
+mod prompt;
 mod sinks;
+mod tools;
 mod top_level;
+mod vocabulary;
 
 use crate::error::{Code, Error, Result};
-use crate::json::{KeyOrder, Length, Node};
+use crate::json::{Document, KeyOrder, Length, Node, room};
 use crate::network::{Network, Venue};
 use crate::units::{self, Hints, SCHEMAS_AS_GIVEN, Shape, Units};
 use edited::Changes;
@@ -51,6 +55,28 @@ pub fn respell(request: &impl Node, network: &Network, reading: Reading) -> Resu
     count_and_write(&mut written, request, network, reading).map(|_| written)
 }
 
+/// The keys that an order would seal and that a provider would drop, unless it is set to read them.
+pub fn dropped_keys(
+    request: &impl Node,
+    network: &Network,
+    reading: Reading,
+) -> Result<Vec<String>> {
+    let mut written = Vec::new();
+    let units = count_and_write(&mut written, request, network, reading)?;
+    if units.shape != Shape::Text || !matches!(network.venue, Venue::Chain(_)) {
+        return Ok(Vec::new());
+    }
+    let is_read = |key: &str| match units.units_out {
+        0 => ["input", "dimensions", "encoding_format"].contains(&key),
+        _ => vocabulary::lookup(key).is_some_and(vocabulary::Word::is_read),
+    };
+    let sealed = Document::parse(&written)?;
+    let root = sealed.root();
+    let keys = root.entries().filter(|(_, value)| !value.is_null());
+    let keys = keys.filter_map(|(key, _)| Some(room::string(&key.text()?)));
+    Ok(room::collect(keys.filter(|key| !is_read(key))))
+}
+
 /// Respells a request, counts it, and appends its JSON, which is canonical but for its schemas.
 pub fn count_and_write<N: Node>(
     sink: &mut impl Rewind,
@@ -63,16 +89,25 @@ pub fn count_and_write<N: Node>(
         return units::count_and_write(sink, request, rules, hints, KeyOrder::Sorted);
     }
     request.require_object("a request")?;
-    let (words, on_exchange) = (TopLevel::of(request), matches!(network.venue, Venue::Chain(_)));
-    let bare = words.is_a_bare_prompt() && hints.expect.is_none_or(|shape| shape == Shape::Text);
+    let (mut words, on_exchange) = (TopLevel::new(), matches!(network.venue, Venue::Chain(_)));
+    words.read(request);
+    let bare = words.bare_prompt().filter(|_| hints.expect.is_none_or(|it| it == Shape::Text));
     let mut changes = Changes::default();
-    if bare || respell_top(&words, on_exchange, hints, &mut changes)? == Shape::Text {
+    if bare.is_some() || respell_top(&words, on_exchange, hints, &mut changes)? == Shape::Text {
         // The request is written as it stands before its messages are walked. That bounds the walk,
         // and a flaw in its JSON is named by the caller's own path.
-        let mut lookout = Lookout { sink: &mut *sink, saw_a_form: false };
+        let mut lookout = Lookout::new(&mut *sink);
         let units = units::count_and_write(&mut lookout, request, rules, hints, SCHEMAS_AS_GIVEN)?;
-        if units.shape == Shape::Text && (lookout.saw_a_form || !bare) {
-            respell_text(&words, on_exchange, hints, &mut changes)?;
+        let is_plain = |prompt: &N| {
+            let is_a_text =
+                words.get("input").is_some() && prompt.is_string() && !prompt.is_text("");
+            let is_a_chat = hints.units_out != Some(0);
+            !on_exchange
+                || is_a_text
+                || (is_a_chat && lookout.saw_only_plain(prompt, words.members().len()))
+        };
+        if units.shape == Shape::Text && !bare.is_some_and(is_plain) {
+            respell_text(request, &words, on_exchange, hints, &mut changes)?;
         }
         if changes.is_empty() {
             return Ok(units);
@@ -97,10 +132,15 @@ fn respell_top<N: Node>(
     if on_exchange {
         words.given(&IDENTIFIERS).for_each(|(name, _)| changes.remove(name));
     }
-    media::respell(words, hints.expect, changes)
+    let shape = media::respell(words, hints.expect, changes)?;
+    if on_exchange && shape != Shape::Text {
+        media::respell_prompt(words, changes)?;
+    }
+    Ok(shape)
 }
 
 fn respell_text<N: Node>(
+    request: &N,
     words: &TopLevel<N>,
     on_exchange: bool,
     hints: Hints,
@@ -109,11 +149,17 @@ fn respell_text<N: Node>(
     options::require_one_answer(words, !on_exchange && hints.units_out.is_some())?;
     if on_exchange {
         options::require_no_state(words)?;
-        messages::respell(words, hints.units_out == Some(0), changes)?;
-        return options::steps().iter().try_for_each(|step| step(words, changes));
+        if words.has_unknown_keys {
+            dropped::refuse_unknown_keys(request)?;
+        }
+        let more_tools = prompt::respell(words, hints.units_out == Some(0), changes)?;
+        options::check_types(words, changes)?;
+        options::steps().iter().try_for_each(|step| step(words, changes))?;
+        tools::add(words, more_tools, changes);
+        return Ok(());
     }
     // A private network's workers read words of their own, so only a contradiction is refused.
-    messages::require_agreement(words)?;
+    prompt::require_agreement(words)?;
     let refusals = options::steps().map(|step| step(words, &mut Changes::default()).err());
     let contradiction = |error: &Error| error.code() == Code::AmbiguousRequest;
     refusals.into_iter().flatten().find(contradiction).map_or(Ok(()), Err)
@@ -122,6 +168,11 @@ fn respell_text<N: Node>(
 #[cold]
 fn unsupported(reason: impl Into<String>) -> Error {
     Error::new(Code::UnsupportedRequest, reason)
+}
+
+#[cold]
+fn empty() -> Error {
+    Error::new(Code::InvalidField, "is empty, so the job would be paid for and give nothing")
 }
 
 #[cold]

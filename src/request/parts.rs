@@ -2,18 +2,31 @@
 
 use super::edited::{Edited, each};
 use super::{needs_state, unsupported};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::json::Node;
 use crate::json::field::members;
 
-/// The content with chat parts, if any of its parts has another form.
-pub fn respell<N: Node>(content: &N) -> Result<Option<Edited<N>>> {
-    each(content, part)
-}
-
-/// The content, changed or not.
-pub fn chat_form<N: Node>(content: &N) -> Result<Edited<N>> {
-    Ok(respell(content)?.unwrap_or_else(|| Edited::kept(content)))
+/// A message's content in its chat form, if it has another.
+pub fn of_a_message<N: Node>(content: &N) -> Result<Option<Edited<N>>> {
+    if content.is_string() {
+        return Ok(None);
+    }
+    if !content.is_array() {
+        return Err(Error::new(Code::InvalidField, "must be a string, or a list of parts"));
+    }
+    let Some(first) = content.items().next() else { return Ok(Some(Edited::word(""))) };
+    let Some(parts) = each(content, part)? else { return Ok(None) };
+    let text_of = |part: Edited<N>| {
+        let [kind, text] = part.fields(["type", "text"]);
+        text.filter(|text| text.is_string() && kind.is_some_and(|kind| kind.is_text("text")))
+    };
+    if !parts.items().all(|part| text_of(part).is_some()) {
+        return Ok(Some(parts));
+    }
+    // The provider translates no parts, and a string is the one form that both kinds of backend
+    // read. An answer's text is its parts run together, and servers put a prompt's on new lines.
+    let is_answer = first.get("type").is_some_and(|kind| kind.is_text("output_text"));
+    Ok(Some(Edited::joined(parts.items().filter_map(text_of), if is_answer { "" } else { "\n" })))
 }
 
 fn part<N: Node>(part: &N) -> Result<Option<Edited<N>>> {

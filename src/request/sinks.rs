@@ -1,6 +1,9 @@
 //! What respelling asks of the place that a request is written to.
 
-use crate::json::{Length, Sink};
+use crate::json::{Length, Node, Sink};
+
+/// What the writer puts after a key.
+const KEY_END: &[u8] = b"\":";
 
 /// A sink that can go back to an earlier length.
 pub trait Rewind: Sink {
@@ -20,11 +23,37 @@ impl Rewind for Length {
     }
 }
 
-/// Watches the keys and strings that go by, so that plain messages need no walk of their own.
+/// Counts the keys and strings that go by, so that a plain conversation needs no walk of its own.
 pub struct Lookout<'s, S> {
-    pub sink: &'s mut S,
-    /// Every item and part that `messages` respells or refuses has one of the words that set this.
-    pub saw_a_form: bool,
+    sink: &'s mut S,
+    keys: usize,
+    /// The members that are a `content` with some text, or a `role` that needs no change.
+    plain_members: usize,
+    /// The key whose value comes next.
+    key: Key,
+}
+
+#[derive(Clone, Copy)]
+enum Key {
+    Content,
+    Role,
+    Other,
+}
+
+impl<'s, S> Lookout<'s, S> {
+    pub fn new(sink: &'s mut S) -> Self {
+        Self { sink, keys: 0, plain_members: 0, key: Key::Other }
+    }
+
+    /// Whether `messages` is a list of objects that each hold a plain role, a text and no more.
+    ///
+    /// The request that went by has `top_keys` keys, and no object outside of `messages`. So if all
+    /// other keys were plain members, no object is nested, and none can hold more than two.
+    pub fn saw_only_plain(&self, messages: &impl Node, top_keys: usize) -> bool {
+        let count = messages.items().try_fold(0, |count, one| one.is_object().then_some(count + 1));
+        let members = self.keys - top_keys;
+        members > 0 && members == self.plain_members && count.map(|n| 2 * n) == Some(members)
+    }
 }
 
 impl<S: Sink> Sink for Lookout<'_, S> {
@@ -34,12 +63,30 @@ impl<S: Sink> Sink for Lookout<'_, S> {
 
     #[inline]
     fn raw(&mut self, bytes: &[u8]) {
+        // A long string comes in pieces, with its opening quote and the end of a key on their own.
+        if bytes != b"\"" {
+            self.keys += usize::from(bytes == KEY_END);
+            self.key = Key::Other;
+        }
         self.sink.raw(bytes);
     }
 
     #[inline(always)]
     fn escaped(&mut self, before: &[u8], text: &[u8], after: &[u8]) {
-        self.saw_a_form |= matches!(text, b"type" | b"function" | b"function_call");
+        if after == KEY_END {
+            self.keys += 1;
+            self.key = match text {
+                b"content" => Key::Content,
+                b"role" => Key::Role,
+                _ => Key::Other,
+            };
+        } else {
+            self.plain_members += usize::from(match std::mem::replace(&mut self.key, Key::Other) {
+                Key::Content => !text.is_empty(),
+                Key::Role => matches!(text, b"user" | b"assistant" | b"system"),
+                Key::Other => false,
+            });
+        }
         self.sink.escaped(before, text, after);
     }
 }

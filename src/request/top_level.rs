@@ -2,68 +2,62 @@
 
 use arrayvec::ArrayVec;
 
+use super::vocabulary::{Role, WORDS, Word, lookup};
 use crate::json::Node;
 use crate::json::field::Field;
 
-#[rustfmt::skip]
-const NAMES: [&str; 57] = [
-    // The prompt
-    "messages", "input", "instructions", "system", "prompt",
-    // Options of a text request
-    "tools", "tool_choice", "functions", "function_call", "text", "response_format", "reasoning",
-    "reasoning_effort", "reasoning_max_tokens", "stop", "stop_sequences", "n", "best_of",
-    "max_tokens", "max_output_tokens", "max_completion_tokens",
-    // State
-    "previous_response_id", "conversation", "web_search_options", "data_sources", "mcp_servers",
-    // Media
-    "size", "width", "height", "resolution", "num_images", "duration", "duration_secs", "seconds",
-    "n_seconds", "num_seconds", "duration_seconds", "durationSeconds", "duration_sec",
-    "duration_s", "length_seconds", "video_seconds", "video_duration", "image", "end_image",
-    "video", "reference_images", "reference_videos", "reference_audios",
-    // No model's
-    "user", "metadata", "safety_identifier", "extra_body", "vorq", "max_rate_in", "max_rate_out",
-    "units_out",
-];
-
-/// Words that another spelling is held against, and that need nothing while they stand alone.
-#[rustfmt::skip]
-const READ_AS_THEY_ARE: [&str; 6] = [
-    "max_tokens", "max_output_tokens", "max_completion_tokens", "stop", "reasoning_effort",
-    "reasoning_max_tokens",
-];
-
-/// A request has few of `NAMES`, so looking one up among those it has costs next to nothing.
-pub struct TopLevel<N>(ArrayVec<(&'static str, N), { NAMES.len() }>);
+/// A request has few of the `WORDS`, so looking one up among those it has costs next to nothing.
+pub struct TopLevel<N> {
+    found: ArrayVec<(&'static Word, N), { WORDS.len() }>,
+    /// Whether it also has keys that are not among the `WORDS`.
+    pub has_unknown_keys: bool,
+}
 
 impl<N: Node> TopLevel<N> {
-    #[inline]
-    pub fn of(request: &N) -> Self {
-        let mut found = ArrayVec::<(&str, N), _>::new();
-        for (key, value) in request.entries() {
-            let Some(name) = key.text().and_then(|key| NAMES.iter().find(|&&name| name == key))
-            else {
-                continue;
-            };
-            match found.iter_mut().find(|(earlier, _)| earlier == name) {
-                Some((_, earlier)) => *earlier = value,
-                None => found.push((name, value)),
-            }
-        }
-        Self(found)
+    pub fn new() -> Self {
+        Self { found: ArrayVec::new(), has_unknown_keys: false }
     }
 
-    /// Whether the request has a prompt and nothing else that respelling would look at.
+    /// Fills the table in place, since moving it would copy all of its capacity.
     #[inline]
-    pub fn is_a_bare_prompt(&self) -> bool {
-        let mut rest = self.0.iter().filter(|(name, _)| !READ_AS_THEY_ARE.contains(name));
-        matches!((rest.next(), rest.next()), (Some(("messages" | "input", prompt)), None) if !prompt.is_null())
+    pub fn read(&mut self, request: &N) {
+        for (key, value) in request.entries() {
+            let Some(word) = key.text().and_then(|key| lookup(&key)) else {
+                self.has_unknown_keys = true;
+                continue;
+            };
+            match self.found.iter_mut().find(|(earlier, _)| earlier.name == word.name) {
+                Some((_, earlier)) => *earlier = value,
+                None => self.found.push((word, value)),
+            }
+        }
+    }
+
+    /// The prompt, if all else is options that need no change and that hold no object.
+    #[inline]
+    pub fn bare_prompt(&self) -> Option<&N> {
+        let is_settled = |(word, value): &&(&Word, N)| match word.role {
+            Role::Option(_) if matches!(word.name, "tools" | "top_logprobs") => false,
+            Role::Option(kind) => kind.fits(value) && !value.is_object(),
+            Role::Ceiling => value.natural().is_some(),
+            Role::Inert => !value.is_object() && !value.is_array(),
+            Role::Prompt | Role::Other => false,
+        };
+        let mut rest = self.found.iter().filter(|member| !is_settled(member));
+        let (word, prompt) = rest.next().filter(|_| !self.has_unknown_keys)?;
+        (word.role == Role::Prompt && rest.next().is_none()).then_some(prompt)
+    }
+
+    /// The known members, null ones too, in the request's order.
+    pub fn members(&self) -> &[(&'static Word, N)] {
+        &self.found
     }
 
     /// The value under `name`, null or not.
     #[inline]
     pub fn slot(&self, name: &str) -> Option<&N> {
-        debug_assert!(NAMES.contains(&name), "{name} is not among the words");
-        self.0.iter().find(|(found, _)| *found == name).map(|(_, value)| value)
+        debug_assert!(lookup(name).is_some(), "{name} is not among the words");
+        self.found.iter().find(|(word, _)| word.name == name).map(|(_, value)| value)
     }
 
     /// The value under `name`, unless it is missing or null.

@@ -39,6 +39,8 @@ def test_on_the_exchange(case):
     assert outcome(case, CHAIN) == case.outcome
     assert case.request == given
     if isinstance(case.outcome, dict):
+        sealed = vf.respell(case.request, CHAIN, case.units_out, case.expect)
+        assert vf.canonicalize(sealed) == vf.canonical_json(case.outcome)
         assert outcome(case._replace(request=case.outcome), CHAIN) == case.outcome
 
 
@@ -117,8 +119,35 @@ def test_a_refusal_names_the_word_to_use_and_quotes_nothing():
         ({"prompt": "secret"}, "messages or input"),
         ({"input": "secret", "previous_response_id": "secret"}, "messages"),
         ({"input": "secret", "tools": [{"type": "secret"}]}, "function"),
+        ({"input": [{"type": "item_reference", "id": "secret"}]}, "store: false"),
+        ({"input": [791, 8415]}, "check_embedding_ctx_length=False"),
+        ({"input": "secret", "guided_choice": ["secret"]}, "response_format"),
+        ({"input": "secret", "chat_template_kwargs": {"secret": 1}}, "reasoning_effort"),
+        ({"input": "secret", "temprature": 1}, "did you mean temperature"),
+        ({"input": "secret", "temperature": "secret"}, "a number"),
         ({"prompt": "secret", "size": "secret"}, "expect="),
     ]:
         with pytest.raises(vf.Error, match=word) as caught:
             BUILDER.build(request, ASK)
         assert "secret" not in str(caught.value)
+
+
+def test_the_keys_that_a_provider_would_drop_are_named():
+    request = FRENCH | {"store": False, "house_style": "terse", "user": "u", "seed": 1, "a": None}
+    assert vf.dropped_keys(request, CHAIN) == ["house_style", "store"]
+    assert "instructions" in vf.dropped_keys(request, CHAIN, respell=False)
+    assert vf.dropped_keys({"input": "a", "seed": 1, "dimensions": 8}, CHAIN, 0) == ["seed"]
+    assert vf.dropped_keys(request, PRIVATE) == []
+
+
+def test_a_bare_string_is_a_media_models_prompt():
+    assert json.loads(vf.respell("A red fox", CHAIN, expect="image"))["prompt"] == "A red fox"
+
+
+@pytest.mark.parametrize("long", ["a" * 40_000, "\u00e9\n" * 20_000], ids=["plain", "escaped"])
+def test_long_strings_hide_no_flaw_in_a_conversation(long):
+    for spell in (dict, lambda request: json.dumps(request).encode()):
+        plain = {"messages": [HI | {"content": long}]}
+        assert vf.respell(spell(plain), CHAIN) == vf.canonical_json(plain)
+        with refused("invalid_field", "messages[0].role"):
+            vf.respell(spell({"messages": [{long: HI}]}), CHAIN)

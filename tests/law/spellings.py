@@ -2,10 +2,13 @@
 
 from typing import NamedTuple
 
+from vorq_fast.reference.respelling.vocabulary import DROPPED
+
 HI = {"role": "user", "content": "Hi"}
 FRENCH = {"role": "system", "content": "Answer in French."}
-SCHEMA = {"name": "city", "strict": True, "schema": {"type": "object"}}
-FUNCTION = {"name": "weather", "description": "Today's.", "parameters": {"type": "object"}}
+FIELDS = {"type": "object", "properties": {"reasoning": {"type": "string"}, "answer": {}}}
+SCHEMA = {"name": "city", "strict": True, "schema": FIELDS}
+FUNCTION = {"name": "weather", "description": "Today's.", "parameters": FIELDS}
 TOOL = {"type": "function", "function": FUNCTION}
 CHOICE = {"type": "function", "function": {"name": "weather"}}
 URL = "data:image/png;base64,AA=="
@@ -102,8 +105,6 @@ ON_THE_EXCHANGE = [
     option({"user": "u-1", "metadata": {"team": "a"}, "safety_identifier": "s"}, {}),
     Case({"input": ["a", "b"], "user": "u-1"}, {"input": ["a", "b"]}, units_out=0),
     media(None, {"width": 8, "user": "u-1"}, {"width": 8}),
-    part({"type": "input_text", "text": "Hi"}, {"type": "text", "text": "Hi"}),
-    part({"type": "output_text", "text": "Hi", "annotations": []}, {"type": "text", "text": "Hi"}),
     part(
         {"type": "input_image", "image_url": URL, "detail": "low"},
         {"type": "image_url", "image_url": {"url": URL, "detail": "low"}},
@@ -131,7 +132,7 @@ ON_THE_EXCHANGE = [
             HI,
             {"role": "assistant", "content": None, "tool_calls": [call("a"), call("b")]},
             result("a"),
-            result("b", [{"type": "text", "text": "Sun"}]),
+            result("b", "Sun"),
         ],
     ),
     items(
@@ -184,11 +185,189 @@ ON_THE_EXCHANGE = [
     items([{"type": "function_call_output", "output": "Rain"}], (INVALID, "input[0].call_id")),
 ]
 
+
+def said(role, content):
+    return {"role": role, "content": content}
+
+
+def texts(kind, *pieces):
+    return [{"type": kind, "text": piece} for piece in pieces]
+
+
+def embedding(given, refusal):
+    return Case(given, refusal, units_out=0)
+
+
+_LOGPROBS = "message.output_text.logprobs"
+_GUIDED = {"type": "json_schema", "json_schema": {"name": "response", "schema": FIELDS}}
+_OUTPUT = {"type": "function_call_output", "call_id": "a", "output": "Rain"}
+_SIGNED = {"extra_content": {"google": {"thought_signature": "c2ln"}}}
+_GRAMMAR = {"syntax": "regex", "definition": "a+"}
+_CUSTOM = {"id": "a", "type": "custom", "custom": {"name": "sh", "input": "ls"}}
+_PICTURE = {"type": "image_url", "image_url": {"url": URL}}
+
+# The conversation
+ON_THE_EXCHANGE += [
+    items([said("user", texts("input_text", "Hi"))], [HI]),
+    items([said("user", texts("input_text", "a", "", "b"))], [said("user", "a\nb")]),
+    items([said("assistant", texts("output_text", "H", "i"))], [said("assistant", "Hi")]),
+    items(
+        [said("user", [*texts("input_text", "Hi"), _PICTURE])],
+        [said("user", [*texts("text", "Hi"), _PICTURE])],
+    ),
+    items([said("developer", "Answer in French."), HI], [FRENCH, HI]),
+    Case(
+        {"instructions": "a", "input": [said("developer", texts("input_text", "b")), HI]},
+        {"messages": [said("system", "a\n\nb"), HI]},
+    ),
+    items(
+        [said("system", "a"), said("developer", "b"), said("developer", "c"), HI],
+        [said("system", "a\n\nb\n\nc"), HI],
+    ),
+    items([HI, said("developer", "Answer in French.")], [HI, FRENCH]),
+    items(
+        [HI, call_item("a"), said("assistant", "One moment."), _OUTPUT],
+        [HI, said("assistant", "One moment.") | {"tool_calls": [call("a")]}, result("a")],
+    ),
+    items(
+        [said("assistant", "a"), call_item("a"), said("assistant", "b"), call_item("b"), _OUTPUT],
+        [said("assistant", "a\n\nb") | {"tool_calls": [call("a"), call("b")]}, result("a")],
+    ),
+    items(
+        [
+            call_item("a") | _SIGNED | {"id": "fc_1", "status": "completed"},
+            _OUTPUT | {"output": []},
+        ],
+        [said("assistant", None) | {"tool_calls": [call("a") | _SIGNED]}, result("a", "")],
+    ),
+    items(
+        [
+            {"type": "custom_tool_call", "call_id": "a", "name": "sh", "input": "ls"},
+            _OUTPUT | {"type": "custom_tool_call_output"},
+        ],
+        [said("assistant", None) | {"tool_calls": [_CUSTOM]}, result("a")],
+    ),
+    items(
+        [{"role": "assistant", "function_call": call("")["function"]}, said("function", None)],
+        [{"role": "assistant", "tool_calls": [call("call00000")]}, result("call00000", "")],
+    ),
+    Case(
+        {
+            "input": [
+                {"type": "additional_tools", "tools": [{"type": "function", **FUNCTION}]},
+                HI,
+            ],
+            "tools": [TOOL],
+        },
+        {"messages": [HI], "tools": [TOOL, TOOL]},
+    ),
+    items(
+        [{"type": "additional_tools", "tools": [{"type": "web_search"}]}, HI],
+        (UNSUPPORTED, "input[0].tools[0].type"),
+    ),
+    items([{"type": "additional_tools", "tools": 5}], (INVALID, "input[0].tools")),
+    items([{"type": "additional_tools", "tools": [TOOL]}], (INVALID, "input")),
+    items([HI, {"type": "agent_note"}], (UNSUPPORTED, "input[1].type")),
+    items([HI, {"id": "msg_1"}], (UNSUPPORTED, "input[1]")),
+    items([{"content": "Hi"}], (INVALID, "input[0].role")),
+    items([HI, said("user", None)], (INVALID, "input[1].content")),
+    items([HI, {"role": "user"}], (INVALID, "input[1].content")),
+    items([said("user", [])], (INVALID, "input[0].content")),
+    items([said("user", {"text": "Hi"})], (INVALID, "input[0].content")),
+    items([_OUTPUT | {"output": {"rain": True}}], (INVALID, "input[0].output")),
+    # Each of these has as many plain members as plain messages would have.
+    items([{}, HI | {"also": HI}], (INVALID, "input[0].role")),
+    items([[HI, HI], HI], (INVALID, "input")),
+    Case({"messages": [{}], "store": HI}, (INVALID, "messages[0].role")),
+    *(items(given, (INVALID, "input")) for given in ("", [], [said("user", "")], 5, [HI, "a"])),
+    *(Case({"messages": given}, (INVALID, "messages")) for given in ([], "Hi", ["Hi"])),
+    Case({"instructions": "Answer in French.", "input": ""}, (INVALID, "input")),
+    embedding({"input": ["a", ""]}, (INVALID, "input[1]")),
+    embedding({"input": [791, 8415]}, (UNSUPPORTED, "input")),
+    embedding({"input": [[791], [8415]]}, (UNSUPPORTED, "input")),
+    embedding({"input": [HI]}, (UNSUPPORTED, "input")),
+    embedding({"messages": [HI]}, (UNSUPPORTED, "messages")),
+    Case({"input": "A fox", "width": 8}, {"prompt": "A fox", "width": 8}, "image"),
+    Case({"input": "A fox", "duration": 8}, {"prompt": "A fox", "duration": 8}),
+    Case({"prompt": "", "width": 8}, (INVALID, "prompt")),
+]
+
+# The options
+ON_THE_EXCHANGE += [
+    option(dict.fromkeys(["encoding_format", "temperature", "tools", "stop", "max_tokens"]), {}),
+    option({"seed": -7.0, "min_tokens": 5.0}, {"seed": -7, "min_tokens": 5}),
+    option({"top_logprobs": 2}, {"logprobs": True, "top_logprobs": 2}),
+    option({"top_logprobs": 0}, {}),
+    option({"top_logprobs": 2, "include": [_LOGPROBS]}, {"logprobs": True, "top_logprobs": 2}),
+    option({"include": [_LOGPROBS, "other"]}, {"logprobs": True, "include": ["other"]}),
+    option({"top_logprobs": 2, "logprobs": False}, (INVALID, "logprobs")),
+    option({"guided_json": FIELDS}, {"response_format": _GUIDED}),
+    option({"structured_outputs": {"json": FIELDS}}, {"response_format": _GUIDED}),
+    option({"guided_json": FIELDS, "response_format": _GUIDED}, {"response_format": _GUIDED}),
+    option({"structured_outputs": {"choice": ["a"]}}, (UNSUPPORTED, "structured_outputs.choice")),
+    option(
+        {"tools": [{"type": "custom", "name": "sh", "format": {"type": "grammar", **_GRAMMAR}}]},
+        {
+            "tools": [
+                {
+                    "type": "custom",
+                    "custom": {"name": "sh", "format": {"type": "grammar", "grammar": _GRAMMAR}},
+                }
+            ]
+        },
+    ),
+    option({"tools": [FUNCTION]}, (INVALID, "tools[0].type")),
+    option({"reasoning": {"effort": 5}}, (INVALID, "reasoning.effort")),
+    option({"reasoning": {"enabled": False}}, (UNSUPPORTED, "reasoning.enabled")),
+    *(
+        option({name: value}, (INVALID, name))
+        for name, value in {
+            "temperature": "n/a",
+            "top_p": True,
+            "seed": 1.5,
+            "min_tokens": -1,
+            "dimensions": 0,
+            "logprobs": 5,
+            "reasoning_effort": 1,
+            "stop": [1],
+            "stop_sequences": 1,
+            "response_format": "json",
+            "tools": TOOL,
+            "tool_choice": True,
+            "encoding_format": "int8",
+            "reasoning": "high",
+            "guided_json": "{}",
+            "include": _LOGPROBS,
+        }.items()
+    ),
+    *(option({name: 7}, (UNSUPPORTED, name)) for name in DROPPED),
+    option({"guided_choice": ["yes", "no"]}, (UNSUPPORTED, "guided_choice")),
+    option({"enable_thinking": False}, (UNSUPPORTED, "enable_thinking")),
+    option({"modalities": ["text", "audio"]}, (UNSUPPORTED, "modalities")),
+    *(
+        option({name: 1}, (UNSUPPORTED, name))
+        for name in (
+            *("temprature", "temperatrue", "temperaturee", "tenperature", "Temperature", "topP"),
+            *("maxTokens", "max_token", "message", "tool", "seeds", "instruction", "top-k"),
+        )
+    ),
+]
+
 _SQUARE = {"width": 1024, "height": 1024}
 ANYWHERE = [
     media("image", {"size": "1536x1024", "n": 4}, {"width": 1536, "height": 1024, "num_images": 4}),
     media(None, {"size": "8x4", "image": STILL}, {"width": 8, "height": 4, "image": STILL}),
     media(None, {"resolution": "720p", "n": "2"}, {"resolution": "720p", "num_images": 2}),
+    media(None, {"image": STILL | {"width": 4.0}}, {"image": STILL}),
+    media(
+        None,
+        {"reference_images": [STILL, STILL | {"height": "4"}]},
+        {"reference_images": [STILL] * 2},
+    ),
+    media(None, {"image": STILL | {"width": 4.5}}, (INVALID, "image.width")),
+    option(
+        {"guided_json": FIELDS, "response_format": {"type": "text"}}, (AMBIGUOUS, "guided_json")
+    ),
     media("image", {}, _SQUARE | {"num_images": 1}),
     media("image", {"size": "auto", "height": 8}, {"width": 1024, "height": 8, "num_images": 1}),
     media("video", {}, _SQUARE | {"duration": 5}),
@@ -244,10 +423,18 @@ ANYWHERE = [
 UNCHANGED = [
     Case(request, request, expect)
     for request, expect in [
-        ({"messages": [HI], "n": 1, "stream": True, "top_k": 5, "guided_json": {}}, None),
+        ({"messages": [HI], "n": 1, "stream": True, "top_k": 5, "house_style": {}}, None),
         ({"input": [HI], "max_output_tokens": 9, "instructions": None, "user": None}, None),
         ({"messages": [{"role": "assistant", "tool_calls": [call("a")]}, result("a")]}, None),
         ({"input": "Hi", "tools": [TOOL], "tool_choice": CHOICE, "reasoning": {}}, None),
+        ({"messages": [FRENCH, said("user", "")], "temperature": 0, "stop": ["a"]}, None),
+        ({"messages": [said("user", texts("text", "Hi")), said("assistant", None)]}, None),
+        ({"input": ["a", " "], "dimensions": 8, "encoding_format": "float"}, None),
+        ({"input": "Hi", "logprobs": True, "top_logprobs": 0, "include": []}, None),
+        ({"input": "Hi", "store": False, "top_n": 1, "speed": 1, "prompt_cache_key": "a"}, None),
+        ({"input": "Hi", "modalities": ["text"], "audio": None, "chat_template_kwargs": {}}, None),
+        ({"input": "Hi", "echo": False, "do_sample": True, "length_penalty": 1.0}, None),
+        ({"prompt": "", "image": STILL}, None),
         ({"input": "Hi", "size": "large"}, "text"),
         ({"prompt": "A fox", "resolution": "720p"}, "image"),
         ({"messages": [HI], "duration": 6}, "video"),

@@ -15,7 +15,7 @@ from .money import Fees, Quote, Rates, format_usd, parse_usd
 from .network import Ask, Network, Terms
 from .opening import OpenedOrder, open_order, open_orders
 from .order import Order, SealedOrder, SignedOrder
-from .quotes import measure, quote, respell
+from .quotes import dropped_keys, measure, quote, respell
 from .results import (
     EmbeddingResult,
     JobResult,
@@ -60,6 +60,7 @@ __all__ = [
     "canonical_json",
     "canonicalize",
     "count_units",
+    "dropped_keys",
     "format_usd",
     "measure",
     "open_order",

@@ -1,5 +1,6 @@
 """What needs no key: respelling a request, counting it and quoting it."""
 
+import json
 from contextlib import AbstractContextManager, nullcontext
 from typing import TypeAlias
 
@@ -10,6 +11,7 @@ from .network import Ask, Network
 from .parsing import load_request
 from .respelling import count_and_write
 from .respelling.edits import inside
+from .respelling.vocabulary import READ
 from .units import Hints, Shape, Units
 from .values import Json
 
@@ -19,7 +21,7 @@ Request: TypeAlias = Json | BatchLine
 def respell(
     request: Request, network: Network, units_out: int | None = None, expect: Shape | None = None
 ) -> bytes:
-    """The canonical JSON that an order for the request would seal."""
+    """The JSON that an order for the request would seal."""
     return _read(request, network, units_out, expect, True)[1]
 
 
@@ -33,6 +35,24 @@ def measure(
 ) -> Units:
     """The units that an order for the request would declare. Unlike `count_units`, it respells."""
     return _read(request, network, units_out, expect, respell)[0]
+
+
+def dropped_keys(
+    request: Request,
+    network: Network,
+    units_out: int | None = None,
+    expect: Shape | None = None,
+    *,
+    respell: bool = True,
+) -> list[str]:
+    """The keys that an order would seal and a provider would drop, unless set to read them."""
+    units, written = _read(request, network, units_out, expect, respell)
+    if units.shape != "text" or network.name is not None:
+        return []
+    read = READ if units.units_out else ("input", "dimensions", "encoding_format")
+    return [
+        key for key, held in json.loads(written).items() if held is not None and key not in read
+    ]
 
 
 def quote(
@@ -56,7 +76,7 @@ def quote(
 def price(
     request: Request, ask: Ask, network: Network, hints: Hints, respell: bool
 ) -> tuple[Units, int, bytes]:
-    """A request's units, its cap, and its canonical JSON."""
+    """A request's units, its cap, and its JSON."""
     if isinstance(request, BatchLine):
         request.check(ask)
     value, hints = _unpack(request, hints)

@@ -119,6 +119,11 @@ def media_key(request: dict[str, Any]) -> tuple[Shape, str | None]:
     return _decide({k: v for k, v in request.items() if v is not None and k not in CEILINGS})
 
 
+def has_media_key(request: dict[str, Any]) -> bool:
+    """Whether the request would be media without its ceilings. A null key counts."""
+    return _decide({k: v for k, v in request.items() if k not in CEILINGS})[1] is not None
+
+
 def _decide(request: dict[str, Any]) -> tuple[Shape, str | None]:
     """The first shape with a key that the request has, and that key."""
     for shape, keys in _SHAPE_KEYS.items():

@@ -14,7 +14,7 @@ use crate::py::network::{Ask, Network};
 use crate::py::value::{self, exports};
 use crate::request;
 
-exports!(respell, measure, quote;);
+exports!(respell, measure, dropped_keys, quote;);
 
 /// The JSON that an order for the request would seal.
 #[pyfunction]
@@ -45,6 +45,22 @@ fn measure<'py>(
         Request::read(request, None, Keywords::counting(units_out, expect, respell))?;
     let units = read_json!(json, |node| request::measure(node, &network.0, options.reading));
     value::bound(request.py(), Units(units.map_err(place)?))
+}
+
+/// The keys that an order for the request would seal, and that a provider would drop.
+#[pyfunction]
+#[pyo3(signature = (request, network, units_out=None, expect=None, *, respell=true))]
+fn dropped_keys(
+    request: &Any<'_>,
+    network: Ours<Network>,
+    units_out: Arg,
+    expect: Arg,
+    respell: bool,
+) -> PyResult<Vec<String>> {
+    let Request { json, options, place } =
+        Request::read(request, None, Keywords::counting(units_out, expect, respell))?;
+    let keys = read_json!(json, |node| request::dropped_keys(node, &network.0, options.reading));
+    Ok(keys.map_err(place)?)
 }
 
 /// `OrderBuilder.quote` for a caller that has no key.

@@ -7,12 +7,21 @@ from ..canonical import SCHEMA_KEYS, write
 from ..fields import read_root
 from ..network import Network
 from ..units import Hints, Units, count
-from ..values import as_count
-from . import media, messages, options
+from ..values import as_count, items
+from . import media, options, prompt, tools, vocabulary
 from .edits import Changes, changed, given, unsupported
 
 _MISPLACED = ("extra_body", "vorq", "max_rate_in", "max_rate_out", "units_out")
 _IDENTIFIERS = ("user", "metadata", "safety_identifier")
+_STEPS = (
+    options.respell_format,
+    options.respell_guided_json,
+    options.respell_reasoning,
+    tools.respell,
+    tools.respell_choice,
+    options.respell_stop,
+    options.respell_logprobs,
+)
 
 
 def count_and_write(
@@ -32,6 +41,8 @@ def count_and_write(
     shape = media.respell(words, hints.expect, changes)
     if on_exchange:
         changes.removed += given(words, _IDENTIFIERS)
+        if shape != "text":
+            media.respell_prompt(words, changes)
     if shape == "text":
         # A flaw in the JSON is named by the caller's own path.
         plain = counted(value)
@@ -48,13 +59,17 @@ def _respell_text(words: dict[str, Any], on_exchange: bool, hints: Hints, change
             raise unsupported("a job gives one answer: order each on its own", name)
     if on_exchange:
         options.require_no_state(words)
-        messages.respell(words, hints.units_out == 0, changes)
-        for step in options.STEPS:
+        vocabulary.refuse_unknown_keys(words)
+        more_tools = prompt.respell(words, hints.units_out == 0, changes)
+        options.check_types(words, changes)
+        for step in _STEPS:
             step(words, changes)
+        if more_tools:
+            changes.added["tools"] = items(changes.value(words, "tools")) + more_tools
         return
     # A private network's workers read words of their own, so only a contradiction is refused.
-    messages.require_agreement(words)
-    for step in options.STEPS:
+    prompt.require_agreement(words)
+    for step in _STEPS:
         try:
             step(words, Changes())
         except Error as error:

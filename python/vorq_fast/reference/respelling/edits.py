@@ -20,6 +20,10 @@ class Changes:
     def __bool__(self) -> bool:
         return bool(self.removed or self.added)
 
+    def value(self, words: dict[str, Any], name: str) -> object:
+        """A top-level member, as it stands after the changes so far."""
+        return self.added.get(name, words.get(name))
+
 
 def get(value: object, name: str) -> Any:
     return members(value).get(name)
@@ -44,6 +48,10 @@ def changed(value: object, /, *removed: str, **added: object) -> dict[Any, Any]:
 def tagged(kind: str, inner: object) -> dict[str, object]:
     """The chat form of a tagged value."""
     return {"type": kind, kind: inner}
+
+
+def joined(texts: list[object], separator: str) -> str:
+    return separator.join(filter(None, map(as_text, texts)))
 
 
 def each(values: object, respell: Callable[[object], object | None]) -> list[object] | None:
@@ -71,6 +79,14 @@ def inside(step: str) -> Iterator[None]:
 
 def unsupported(reason: str, path: str | None = None) -> Error:
     return Error(Code.UNSUPPORTED_REQUEST, reason, path)
+
+
+def empty(path: str | None = None) -> Error:
+    return Error(Code.INVALID_FIELD, "is empty, so the job would be paid for in vain", path)
+
+
+def is_dropped(path: str) -> Error:
+    return unsupported("would be paid for, and dropped by the provider", path)
 
 
 def needs_state(path: str | None = None) -> Error:

@@ -5,11 +5,12 @@ from typing import Any
 
 from ...errors import Code, Error
 from ..fields import invalid
-from ..media import DEFAULT_SECONDS, DEFAULT_SIDE, is_frame, seconds_of
+from ..media import ASSET_LISTS, DEFAULT_SECONDS, DEFAULT_SIDE, SINGLE_ASSETS, is_frame, seconds_of
 from ..units import CEILINGS, Shape, media_key
 from ..values import as_count, as_text, items
-from .edits import Changes, disagrees, get, given, unsupported
+from .edits import Changes, changed, disagrees, each, empty, get, given, unsupported
 
+_REFERENCES = (*SINGLE_ASSETS, *ASSET_LISTS)
 _DURATIONS = ("duration_secs", "duration")
 SECONDS = (
     "seconds",
@@ -39,7 +40,34 @@ def respell(words: dict[str, Any], expect: Shape | None, changes: Changes) -> Sh
         changes.removed.append("n")
         _set_count(words, "n", "num_images", _positive(words, "n"), changes)
     _state_defaults(words, shape, changes)
+    for key in given(words, _REFERENCES):
+        if key in SINGLE_ASSETS:
+            new: object = _with_integers(words[key])
+        else:
+            new = each(words[key], _with_integers)
+        changes.added |= {key: new} if new else {}
     return shape
+
+
+def respell_prompt(words: dict[str, Any], changes: Changes) -> None:
+    """A media model reads `prompt`, which may be empty only beside a reference."""
+    for name in given(words, ("prompt", "input"))[:1]:
+        if as_text(words[name]) == "" and not given(words, _REFERENCES):
+            raise empty(name)
+        if name == "input" and isinstance(words[name], str):
+            changes.removed.append(name)
+            changes.added["prompt"] = words[name]
+
+
+def _with_integers(asset: object) -> object | None:
+    sizes = {
+        name: number
+        for name in ("width", "height", "duration_secs")
+        if not isinstance(get(asset, name), int)
+        and (number := as_count(get(asset, name))) is not None
+        and number < 2**32
+    }
+    return changed(asset, **sizes) if sizes else None
 
 
 def _meant(words: dict[str, Any], expect: Shape | None) -> Shape:

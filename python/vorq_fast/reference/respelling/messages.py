@@ -1,134 +1,151 @@
-"""The prompt of a text request as chat messages: system prompt, parts, tool calls and results."""
+"""A conversation's items as chat messages: roles, tool calls and their results."""
 
 from typing import Any
 
 from ...errors import Code, Error
 from ..fields import invalid
-from ..values import as_text, contents, is_array, is_object, items
-from .edits import (
-    Changes,
-    changed,
-    disagrees,
-    each,
-    get,
-    given,
-    inside,
-    kind_of,
-    needs_state,
-    same,
-    tagged,
-    unsupported,
+from ..values import as_text, contents, items
+from . import tools
+from .edits import changed, empty, get, inside, joined, needs_state, tagged, unsupported
+from .parts import of_a_message
+
+_CALLS = {"function_call": ("function", "arguments"), "custom_tool_call": ("custom", "input")}
+_OF_A_CALL_ITEM = (
+    *("type", "id", "call_id", "name", "arguments", "input", "status", "parsed_arguments"),
+    *("namespace", "caller", "created_by"),
 )
-
-_PROMPT = ("messages", "input")
-_SYSTEM = ("instructions", "system")
-
-
-def require_agreement(words: dict[str, Any]) -> None:
-    for first, second in (_PROMPT, _SYSTEM):
-        if len(given(words, (first, second))) == 2 and not same(words[first], words[second]):
-            raise disagrees(second, first)
-
-
-def respell(words: dict[str, Any], embedding: bool, changes: Changes) -> None:
-    require_agreement(words)
-    if not given(words, _PROMPT):
-        path = "prompt" if given(words, ["prompt"]) else None
-        raise unsupported("a text job needs messages or input", path)
-    name = given(words, _PROMPT)[0]
-    prompt, chat = words[name], _Chat()
-    if name == "input" and "messages" in words:
-        changes.removed.append("messages")
-    if systems := given(words, _SYSTEM):
-        if embedding:
-            raise unsupported("an embedding has no system prompt", systems[0])
-        with inside(systems[0]):
-            chat.add_system(words[systems[0]])
-        changes.removed += systems
-    if not chat.messages and all(map(_is_chat, items(prompt))):
-        return
-    if name == "input" and as_text(prompt) is not None:
-        chat.messages.append({"role": "user", "content": prompt})
-    elif is_array(prompt) and all(map(is_object, items(prompt))):
-        for index, item in enumerate(items(prompt)):
-            with inside(f"{name}[{index}]"):
-                chat.add(item, index)
-    else:
-        raise invalid(name, "a list of messages")
-    changes.removed.append("input")
-    changes.added["messages"] = chat.messages
 
 
 def _classify(item: object) -> str:
-    kind = kind_of(item) or ""
-    if kind in ("message", "function_call", "function_call_output", "reasoning"):
-        return kind
-    hosted = kind.startswith("mcp_") or kind.endswith(("_call", "_call_output"))
-    if hosted or kind in ("item_reference", "compaction"):
-        return "stored"
+    """The item's type. One that has none gets a name with a space, which no known type has."""
+    if get(item, "type") is not None:
+        return (as_text(get(item, "type")) or "").replace(" ", "?")
     if get(item, "function_call") is not None:
         return "legacy call"
-    return "legacy output" if as_text(get(item, "role")) == "function" else "chat"
+    if _role(item) == "function":
+        return "legacy output"
+    if _role(item) is None and get(item, "content") is None and get(item, "id") is not None:
+        return "item_reference"
+    return "chat message"
 
 
-def _is_chat(item: object) -> bool:
+def _role(item: object) -> str | None:
+    return as_text(get(item, "role"))
+
+
+def _new_content(item: object) -> object | None:
+    if _role(item) is None:
+        raise invalid("role", "system, user, assistant or tool")
+    with inside("content"):
+        if (content := get(item, "content")) is not None and contents(content) != []:
+            return of_a_message(content)
+        if _role(item) == "assistant":
+            return None
+        if _classify(item) == "legacy output":
+            return ""
+        raise empty()
+
+
+def is_plain(item: object) -> bool:
+    """Whether an item is a chat message that needs no change."""
     try:
-        return _classify(item) == "chat" and each(get(item, "content"), _part) is None
+        is_chat = _classify(item) == "chat message" and _role(item) != "developer"
+        return is_chat and _new_content(item) is None
     except Error:
         return False
 
 
-class _Chat:
+def _respelled(item: object, *removed: str, **added: object) -> dict[Any, Any]:
+    content = _new_content(item)
+    return changed(item, *removed, **added) | ({} if content is None else {"content": content})
+
+
+class Chat:
+    """A conversation that is being put in the chat form."""
+
     def __init__(self) -> None:
         self.messages: list[dict[Any, Any]] = []
+        self.tools: list[object] = []
+        self._calls: list[object] = []
         self._legacy_id: str | None = None
 
-    def add_system(self, content: object) -> None:
-        parts = is_array(content) and all(get(one, "text") is not None for one in items(content))
-        if not parts and as_text(content) is None:
-            raise unsupported("must be text: put anything else among the messages")
-        if as_text(content) or items(content):
-            self.messages.append({"role": "system", "content": each(content, _part) or content})
-
     def add(self, item: object, index: int) -> None:
-        with inside("content"):
-            parts = each(get(item, "content"), _part)
-        message = changed(item, content=parts) if parts else changed(item)
-        match _classify(item):
-            case "chat":
-                self.messages.append(message)
+        match kind := _classify(item):
+            case "chat message":
+                self._add_message(_respelled(item))
             case "message":
-                self.messages.append(changed(message, "type", "id", "status", "phase"))
-            case "function_call":
-                call_id, name, arguments = _required(item, "call_id", "name", "arguments")
-                self._call(call_id, {"name": name, "arguments": arguments})
-            case "function_call_output":
+                self._add_message(_respelled(item, "type", "id", "status", "phase"))
+            case "function_call" | "custom_tool_call":
+                tag, key = _CALLS[kind]
+                call_id, name, written = _required(item, "call_id", "name", key)
+                ours = tagged(tag, {"name": name, key: written})
+                self._calls.append(changed(item, *_OF_A_CALL_ITEM, id=call_id, **ours))
+            case "function_call_output" | "custom_tool_call_output":
                 call_id, output = _required(item, "call_id", "output")
                 with inside("output"):
-                    output = each(output, _part) or output
-                self.messages.append({"role": "tool", "tool_call_id": call_id, "content": output})
+                    new = of_a_message(output)
+                content = output if new is None else new
+                self._push({"role": "tool", "tool_call_id": call_id, "content": content})
             case "legacy call":
-                self.messages.append(changed(message, "function_call"))
+                self._push(_respelled(item, "function_call", role="assistant"))
                 self._legacy_id = f"call{index:05}"
-                self._call(self._legacy_id, get(item, "function_call"))
+                call = tagged("function", get(item, "function_call"))
+                self._calls.append(call | {"id": self._legacy_id})
             case "legacy output":
-                call_id, self._legacy_id = self._legacy_id, None
-                if call_id is None:
+                result = _respelled(item, "name", role="tool", tool_call_id=self._legacy_id)
+                if self._legacy_id is None:
                     raise unsupported("a function's result must follow its function_call")
-                self.messages.append(changed(message, "name", role="tool", tool_call_id=call_id))
+                self._legacy_id = None
+                self._push(result)
+            case "additional_tools":
+                [listed] = _required(item, "tools")
+                with inside("tools"):
+                    self.tools += tools.chat_forms(listed)
             case "reasoning" if get(item, "encrypted_content") is None and (
                 items(get(item, "content")) or items(get(item, "summary"))
             ):
                 pass  # A chat model is not shown its earlier reasoning.
-            case _:
+            case "reasoning" | "item_reference" | "compaction":
                 raise needs_state()
+            case _ if kind.startswith("mcp_") or "_call" in kind:
+                raise needs_state()
+            case _:
+                raise unsupported("is no type of item that a chat has", "type")
 
-    def _call(self, call_id: object, function: object) -> None:
+    def end_turn(self) -> None:
         """In a chat, calls that are made together stand in one message of the assistant."""
-        if not self.messages or as_text(get(self.messages[-1], "role")) != "assistant":
+        if not self._calls:
+            return
+        if not self.messages or _role(self.messages[-1]) != "assistant":
             self.messages.append({"role": "assistant", "content": None})
-        turn, call = self.messages.pop(), tagged("function", function) | {"id": call_id}
-        self.messages.append(changed(turn, tool_calls=[*items(get(turn, "tool_calls")), call]))
+        turn = self.messages.pop()
+        calls, self._calls = [*items(get(turn, "tool_calls")), *self._calls], []
+        self.messages.append(changed(turn, tool_calls=calls))
+
+    def _add_message(self, new: dict[Any, Any]) -> None:
+        if _role(new) == "developer":
+            leads = len(self.messages) == 1 and not self._calls
+            if not (leads and self._continues("system", new)):
+                self._push(changed(new, role="system"))
+        elif _role(new) == "assistant" and self._calls and self._legacy_id is None:
+            if not self._continues("assistant", new):
+                self.messages.append(new)
+        else:
+            self._push(new)
+
+    def _continues(self, role: str, new: object) -> bool:
+        """Adds `new` to the last message, if that has `role` and both are nothing but text."""
+        last = self.messages[-1] if self.messages else None
+        texts = [get(last, "content"), get(new, "content")]
+        says_more = get(new, "name") is not None or get(new, "tool_calls") is not None
+        if _role(last) != role or says_more or not all(isinstance(it, str) for it in texts):
+            return False
+        self.messages[-1] = changed(last, content=joined(texts, "\n\n"))
+        return True
+
+    def _push(self, message: dict[Any, Any]) -> None:
+        self.end_turn()
+        self.messages.append(message)
 
 
 def _required(item: object, *names: str) -> list[object]:
@@ -136,31 +153,3 @@ def _required(item: object, *names: str) -> list[object]:
         if get(item, name) is None:
             raise Error(Code.INVALID_FIELD, "is missing", name)
     return [get(item, name) for name in names]
-
-
-def _part(part: object) -> object | None:
-    kind = kind_of(part)
-    if kind in ("input_text", "output_text"):
-        return changed(part, "annotations", "logprobs", type="text")
-    if kind == "input_image":
-        _require_inline(part)
-        url, detail = get(part, "image_url"), get(part, "detail")
-        if url is None:
-            raise invalid("image_url", "a URL")
-        image = changed(url) if is_object(url) and contents(url) else {"url": url}
-        return tagged("image_url", image if detail is None else changed(image, detail=detail))
-    if kind == "input_file":
-        _require_inline(part)
-        return tagged("file", changed(part, "type"))
-    if kind == "file":
-        with inside("file"):
-            _require_inline(get(part, "file"))
-    if kind in ("tool_use", "tool_result") or (kind == "image" and get(part, "source") is not None):
-        raise unsupported("is a part of Anthropic's API: use its chat form")
-    return None
-
-
-def _require_inline(part: object) -> None:
-    for name in ("file_id", "file_url"):
-        if get(part, name) is not None:
-            raise needs_state(name)

@@ -1,24 +1,28 @@
-"""The options of a text request in their chat spellings: format, effort, tools and stops."""
+"""The options of a text request in their chat spellings: format, effort, stops and logprobs."""
 
 from collections.abc import Callable
 from typing import Any
 
 from ..fields import invalid
-from ..values import is_array, is_object, items
+from ..units import CEILINGS, has_media_key
+from ..values import as_count, as_text, is_array, is_object, items
 from .edits import (
     Changes,
     changed,
     disagrees,
-    each,
     get,
     given,
     inside,
+    is_dropped,
     kind_of,
     needs_state,
     same,
     tagged,
-    unsupported,
 )
+from .vocabulary import OPTIONS, typed
+
+_LOGPROBS = "message.output_text.logprobs"
+_CONSTRAINTS = ("choice", "regex", "grammar", "structural_tag", "json_object")
 
 
 def require_no_state(words: dict[str, Any]) -> None:
@@ -28,8 +32,23 @@ def require_no_state(words: dict[str, Any]) -> None:
         raise needs_state(name)
 
 
-def _merge(source: str, value: object, name: str, own: object, changes: Changes) -> None:
+def check_types(words: dict[str, Any], changes: Changes) -> None:
+    """Leaves out null options, and checks the types of the others."""
+    for name, value in words.items():
+        if value is None and (name in OPTIONS or (name in CEILINGS and not has_media_key(words))):
+            changes.removed.append(name)
+        elif name in OPTIONS and (new := typed(name, value, name)) is not value:
+            changes.added[name] = new
+    for name in given(words, ("text", "reasoning", "guided_json", "structured_outputs")):
+        if not is_object(words[name]):
+            raise invalid(name, "an object")
+    if given(words, ["include"]) and not is_array(words["include"]):
+        raise invalid("include", "a list")
+
+
+def merge(source: str, value: object, name: str, own: object, changes: Changes) -> None:
     """Gives `name` the value that came from another spelling, unless its own differs."""
+    value = typed(name, value, source)
     if own is not None and not same(own, value):
         raise disagrees(source, name)
     changes.added[name] = value
@@ -42,13 +61,13 @@ def _take_from(words: dict[str, Any], name: str, taken: list[str], changes: Chan
         changes.removed.append(name)
 
 
-def _nested(flat: object, kind: str) -> object | None:
+def nested(flat: object, kind: str) -> object | None:
     if kind_of(flat) != kind or get(flat, kind) is not None:
         return None
     return tagged(kind, changed(flat, "type", kind))
 
 
-def _own(
+def own_value(
     words: dict[str, Any], name: str, respell: Callable[[object], object | None], changes: Changes
 ) -> object:
     """Respells the value of `name` in place. Returns it, changed or not."""
@@ -60,65 +79,63 @@ def _own(
     return new
 
 
-def _format(words: dict[str, Any], changes: Changes) -> None:
-    own = _own(words, "response_format", lambda flat: _nested(flat, "json_schema"), changes)
+def respell_format(words: dict[str, Any], changes: Changes) -> None:
+    own = own_value(words, "response_format", lambda flat: nested(flat, "json_schema"), changes)
     if (flat := get(words.get("text"), "format")) is not None:
         _take_from(words, "text", ["format"], changes)
-        _merge("text.format", _nested(flat, "json_schema") or flat, "response_format", own, changes)
+        merge("text.format", nested(flat, "json_schema") or flat, "response_format", own, changes)
 
 
-def _reasoning(words: dict[str, Any], changes: Changes) -> None:
+def respell_guided_json(words: dict[str, Any], changes: Changes) -> None:
+    for name in given(words, ("guided_json", "structured_outputs")):
+        schema = words[name]
+        if name == "structured_outputs":
+            for other in _CONSTRAINTS:
+                if get(schema, other) is not None:
+                    raise is_dropped(f"{name}.{other}")
+            if (schema := get(schema, "json")) is None:
+                continue
+        if not is_object(schema):
+            raise invalid(name, "an object")
+        changes.removed.append(name)
+        if (own := changes.value(words, "response_format")) is None:
+            named = {"name": "response", "schema": schema}
+            changes.added["response_format"] = tagged("json_schema", named)
+        elif not same(get(get(own, "json_schema"), "schema"), schema):
+            raise disagrees(name, "response_format")
+
+
+def respell_reasoning(words: dict[str, Any], changes: Changes) -> None:
     reasoning = words.get("reasoning")
+    if get(reasoning, "enabled") is False:
+        raise is_dropped("reasoning.enabled")
     taken = [key for key in ("effort", "max_tokens") if get(reasoning, key) is not None]
     for key in taken:
         name = f"reasoning_{key}"
-        _merge(f"reasoning.{key}", get(reasoning, key), name, words.get(name), changes)
+        merge(f"reasoning.{key}", get(reasoning, key), name, words.get(name), changes)
     if taken:
         _take_from(words, "reasoning", taken, changes)
 
 
-def _tools(words: dict[str, Any], changes: Changes) -> None:
-    own = _own(words, "tools", lambda tools: each(tools, _tool), changes)
-    if (functions := words.get("functions")) is None:
-        return
-    if not is_array(functions):
-        raise invalid("functions", "a list")
-    changes.removed.append("functions")
-    if tools := [tagged("function", one) for one in items(functions)]:
-        _merge("functions", tools, "tools", own if items(own) else None, changes)
-
-
-def _tool(tool: object) -> object | None:
-    """A tool, or the choice of one."""
-    kind = kind_of(tool)
-    if get(tool, "input_schema") is not None:
-        raise unsupported("is a word of Anthropic's API: use parameters", "input_schema")
-    if kind in ("function", None) or (kind == "custom" and get(tool, "custom") is not None):
-        return _nested(tool, "function")
-    raise needs_state("type")
-
-
-def _choice(choice: object) -> object | None:
-    if kind_of(choice) != "allowed_tools":
-        return _tool(choice)
-    if (tools := get(choice, "tools")) is None:
-        return None
-    with inside("tools"):
-        return tagged("allowed_tools", changed(choice, "type", tools=each(tools, _tool) or tools))
-
-
-def _tool_choice(words: dict[str, Any], changes: Changes) -> None:
-    own = _own(words, "tool_choice", _choice, changes)
-    if (legacy := words.get("function_call")) is not None:
-        changes.removed.append("function_call")
-        value = tagged("function", legacy) if is_object(legacy) else legacy
-        _merge("function_call", value, "tool_choice", own, changes)
-
-
-def _stop(words: dict[str, Any], changes: Changes) -> None:
+def respell_stop(words: dict[str, Any], changes: Changes) -> None:
     if (stops := words.get("stop_sequences")) is not None:
         changes.removed.append("stop_sequences")
-        _merge("stop_sequences", stops, "stop", words.get("stop"), changes)
+        merge("stop_sequences", stops, "stop", words.get("stop"), changes)
 
 
-STEPS = (_format, _reasoning, _tools, _tool_choice, _stop)
+def respell_logprobs(words: dict[str, Any], changes: Changes) -> None:
+    include = items(words.get("include"))
+    rest = [each for each in include if as_text(each) != _LOGPROBS]
+    if included := len(rest) < len(include):
+        changes.removed.append("include")
+        changes.added |= {"include": rest} if rest else {}
+    top, own = as_count(words.get("top_logprobs")), words.get("logprobs")
+    if own is True:
+        return
+    if not (included or top):
+        changes.removed += ["top_logprobs"] * (top is not None)
+        changes.added.pop("top_logprobs", None)
+    elif own is None:
+        changes.added["logprobs"] = True
+    else:
+        raise invalid("logprobs", "true, as the request asks for logprobs")
