@@ -31,7 +31,7 @@ REQUESTS: dict[str, Callable[[int], dict[str, Any]]] = {
     "100,000 keys": lambda scale: {
         "labels": {f"{n * 0x9E3779B1 % 2**32:08x}": n for n in range(10_000 * scale)}
     },
-    "500 integers of 4,300 digits": lambda scale: {"seeds": [10 ** (430 * scale) - 1] * 500},
+    "500 integers of 4,300 digits": lambda scale: {"numbers": [10 ** (430 * scale) - 1] * 500},
 }
 
 

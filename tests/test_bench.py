@@ -72,7 +72,7 @@ def test_a_peer_that_skips_work_stops_the_run(benches):
     trial = benches("trials").orders("chat", "wallet")
     [tuned] = [one for one in trial.contenders if one.name == "tuned Python"]
     honest = tuned.call
-    tuned.call = lambda request: honest({**request, "messages": []})
+    tuned.call = lambda request: honest({**request, "messages": request["messages"][:1]})
     with pytest.raises(RuntimeError, match="tuned Python disagrees"):
         trial.rates(0.001)
     tuned.call = lambda request: json.dumps(

@@ -40,7 +40,7 @@ def test_the_coordinators_limit_on_lines(here, monkeypatch):
         return _core.sign_lines(lines[:1], **rest) * len(lines)
 
     monkeypatch.setattr(requests, "sign_lines", sign_one_for_all)
-    summary = sign(b'{"body":{"model":"chat","input":""}}\n' * 50_001)
+    summary = sign(b'{"body":{"model":"chat","input":"a"}}\n' * 50_001)
     assert names(here) == [MANIFEST, *PARTS[:2]]
     assert [path.read_bytes().count(b"\n") for path in summary.files] == [50_000, 1]
 

@@ -94,7 +94,7 @@ def test_the_example_file_holds_every_shape():
         (b"[]\n", "not_an_object", None),
         (line("a"), "duplicate_custom_id", "custom_id"),
         (line("x" * 65), "invalid_field", "custom_id"),
-        (line(url="/v1/embeddings"), "mixed_urls", "url"),
+        (line(url="/v1/embeddings", request={"input": "a"}), "mixed_urls", "url"),
         (line(url="/v1/files"), "invalid_field", "url"),
         (line(model="other"), "unknown_model", "body.model"),
         (line(max_rate_out="0.39"), "ask_mismatch", "body.max_rate_out"),

@@ -160,7 +160,7 @@ def test_the_other_forms_of_a_body():
 
 
 def test_where_a_container_stops_fitting_inline():
-    spare = 15_679_488 - len(BUILDER.build("", ASK).container)
+    spare = 15_679_489 - len(BUILDER.build("x", ASK).container)
     orders = BUILDER.build_many(["x" * spare, "x" * (spare + 1)], ASK)
     assert [order.needs_upload for order in orders] == [False, True]
 

@@ -133,7 +133,7 @@ def test_depth_and_cycles_on_a_worker_thread_with_the_sdk_loaded():
 
 
 def test_the_deepest_request_opens_inside_its_envelope():
-    request = {"input": nested(255)}
+    request = {"input": "Hi", "extra": nested(255)}
     assert vf.open_order(BUILDER.build(request, ASK).body, CHAIN, PROVIDER).input == request
 
 

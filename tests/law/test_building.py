@@ -49,7 +49,7 @@ orders = st.tuples(
 
 
 _largest = [Market(rates=(0, rate)) for rate in (10**6 * (2**53 - 1), 10**6 * (2**53 - 1) + 1)]
-_plain = map(st.just, [{"input": "", "max_tokens": 1}, {}, {}])
+_plain = map(st.just, [{"input": "a", "max_tokens": 1}, {}, {}])
 dear = st.tuples(st.sampled_from(_largest), *_plain, _options, seeds)
 
 
@@ -79,7 +79,7 @@ def test_a_window_that_only_a_private_network_offers():
 
 
 @share(0.06)
-@given(venues, st.lists(st.integers(0, 1500), min_size=7, max_size=18), seeds)
+@given(venues, st.lists(st.integers(1, 1500), min_size=7, max_size=18), seeds)
 def test_a_batch_that_fills_the_vector_lanes(venue, sizes, seed):
     market, requests = Market(venue), ["x" * size for size in sizes]
     built = agree(lambda side: build(side, market.builder(side), requests, market.ask(side), seed))

@@ -194,7 +194,12 @@ def test_a_stranded_line_is_ordered_again_at_current_prices_and_uses_no_retry(sa
 
 def test_embeddings_are_packed_by_their_options_and_the_usage_adds_up(sandbox):
     many = embedding("many", input=["x" * 400, "y"], user="someone")
-    lines = [embedding("a"), embedding("b", dimensions=3), many, embedding("c", input=[1, 2])]
+    lines = [
+        embedding("a"),
+        embedding("b", dimensions=3),
+        many,
+        embedding("c", input=[{"text": "c"}]),
+    ]
     write([*lines, embedding("d", encoding_format="base64"), embedding("e")])
     assert run(sandbox).gas_fee == 4 * 3000
     rows = answers()
@@ -206,7 +211,10 @@ def test_embeddings_are_packed_by_their_options_and_the_usage_adds_up(sandbox):
 
 
 def test_one_bad_line_does_not_cost_a_pack_its_answers(sandbox):
-    lines = [embedding(f"{n}" if n != 11 else "") | {"custom_id": f"{n}"} for n in range(17)]
+    lines = [
+        embedding(f"{n}" if n != 11 else "[sandbox:fail]") | {"custom_id": f"{n}"}
+        for n in range(17)
+    ]
     report = run_and_check(sandbox, lines, retries=0, pack=16)
     assert errors() == {"11": "job_failed"}
     assert report.gas_fee == (2 + 2 * 4) * 3000

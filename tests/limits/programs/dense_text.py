@@ -28,12 +28,12 @@ def distinct(start=""):
 
 
 TEXTS = {
-    "equal-keys": lambda: b'{%b"input":""}' % (2 * repeated(b'"":0,')),
-    "distinct-keys": lambda: b'{%b"input":""}' % distinct(),
-    "escaped-keys": lambda: b'{%b"input":""}' % distinct("\\n"),
-    "respelled": lambda: b'{%b"input":"","instructions":"Be brief."}' % distinct(),
-    "zeros": lambda: b'{"input":"","extra":[%b0]}' % repeated(b"0,"),
-    "strings": lambda: b'{"input":"","extra":[%b0]}' % repeated(b'"",'),
+    "equal-keys": lambda: b'{%b"input":"a"}' % (2 * repeated(b'"":0,')),
+    "distinct-keys": lambda: b'{%b"input":"a"}' % distinct(),
+    "escaped-keys": lambda: b'{%b"input":"a"}' % distinct("\\n"),
+    "respelled": lambda: b'{%b"input":"a","instructions":"Be brief."}' % distinct(),
+    "zeros": lambda: b'{"input":"a","extra":[%b0]}' % repeated(b"0,"),
+    "strings": lambda: b'{"input":"a","extra":[%b0]}' % repeated(b'"",'),
 }
 
 
@@ -49,7 +49,7 @@ for name, make in TEXTS.items():
     for call in (vf.canonicalize, lambda text: BUILDER.build(text, ASK)):
         # A fork starts its peak anew. The small call maps the library's code.
         if not (child := os.fork()):
-            call(b'{"input":""}')
+            call(b'{"input":"a"}')
             before = resident("VmRSS")
             call(text)
             print(f"{name}:{(resident('VmHWM') - before) / len(text):.1f}", flush=True)

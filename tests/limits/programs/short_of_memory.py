@@ -24,7 +24,7 @@ SEALER = _core.Sealer(SIGNER.public_key, KEY, NETWORK)
 # has still to be made.
 PROMPT = 'A "quoted" wörd\n' * (1 << 18)
 REQUEST, REPLY = {"input": PROMPT}, {"choices": [{"message": {"content": PROMPT}}]}
-KEYS = {"input": "", "metadata": dict.fromkeys(map(str, range(100_000)), 0)}
+KEYS = {"input": "a", "metadata": dict.fromkeys(map(str, range(100_000)), 0)}
 TEXT, LINE, CROWDED, RESULT = (
     json.dumps(value).encode()
     for value in (REQUEST, {"body": {"model": "m", **REQUEST}}, KEYS, REPLY)
