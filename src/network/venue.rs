@@ -9,12 +9,17 @@ use crate::json::{Members, Node};
 use crate::money::{Amount, usd};
 use crate::rules::{Rules, WINDOWS};
 
-/// VORQ's job registries, by chain. The one without rules was superseded, and neither set fits it.
-const REGISTRIES: [(u64, &str, Option<Rules>); 4] = [
+/// The sandbox's made-up chain: "vorq" in ASCII. Nothing that is signed for it is valid elsewhere.
+const SANDBOX_CHAIN: u64 = 1_987_015_281;
+
+/// The known job registries, by chain. The one without rules was superseded, and no set fits it.
+const REGISTRIES: [(u64, &str, Option<Rules>); 6] = [
     (84532, "0x5AAe62B7f27ad375610f8B559359De7c2136b760", Some(Rules::V020)),
     (8453, "0x166d56cBB58ba59d1a948729CfC2AB31d4d340Ab", Some(Rules::V020)),
     (8453, "0xF7a0b0444d069aEB58091Ff846b64a11C9e7BcdA", None),
     (8453, "0xe09855d7f6d63322Ed625B6Df7138aa03c219888", Some(Rules::V031)),
+    (SANDBOX_CHAIN, "0x0000000000000000000000000000000000000020", Some(Rules::V020)),
+    (SANDBOX_CHAIN, "0x0000000000000000000000000000000000000031", Some(Rules::V031)),
 ];
 
 const USDC_DECIMALS: u8 = 6;
