@@ -2,9 +2,12 @@
 
 import csv
 import io
+import tracemalloc
+from collections import deque
 from datetime import UTC, date, datetime, timedelta, timezone
 
 from common import refused
+from vorq_fast.metering import _statement
 
 DAY = 86_400
 
@@ -65,3 +68,34 @@ def test_names_stay_text_in_a_spreadsheet(ledger):
     assert credit[1:] == ["credit", "top-up", "", "1000", "1000"]
     names = [f"'{name}" for name in risky] + plain
     assert sorted(row[2:5] for row in charges) == sorted([name, name, "-1"] for name in names)
+
+
+def test_pages_of_any_size_give_the_same_statement(ledger, monkeypatch):
+    ledger.credit("other", "bob", 50)
+    holds = [(f"job {n}", "alice" if n % 3 else "bob", n) for n in range(9)]
+    ledger.reserve_many(holds)
+    ledger.settle_many([(id, n, "bob" if n % 2 else "alice") for id, _, n in holds])
+    whole = ledger.statement("alice")
+    assert (len(whole.entries), whole.closing) == (12, ledger.available("alice"))
+    for rows in (1, 2, 9):
+        monkeypatch.setattr(_statement, "PAGE_ROWS", rows)
+        assert ledger.statement("alice") == whole
+
+
+def test_a_long_statement_is_streamed_in_little_memory(ledger, outsider, monkeypatch):
+    monkeypatch.setattr(_statement, "PAGE_ROWS", 500)
+    outsider.execute(
+        """INSERT INTO vorq_holds (id, account, reserved, created_at, amount, state, charged, payee)
+        WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 10000)
+        SELECT 'job ' || n, 'alice', 1, 4e9 + n, 1, 'settled', 1, 'gateway' FROM numbers"""
+    )
+    tracemalloc.start()
+    try:
+        with ledger.stream_statement("alice") as statement:
+            [(number, last)] = deque(enumerate(statement.csv_lines()), maxlen=1)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert (number, statement.closing) == (10_001, -9000)
+    assert last.endswith('"job 10000","gateway",-1,-9000\r\n')
+    assert peak < 1_000_000  # The entries alone would take three times that.

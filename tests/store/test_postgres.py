@@ -164,3 +164,19 @@ def test_no_call_waits_for_a_stalled_server(ledger, relay):
         stalled.clear()
         assert far.reserve("after", "alice", 4) is True
     assert ledger.held("alice") == 5
+
+
+def test_a_role_that_lacks_a_grant_is_told_which(place, ledger, outsider):
+    [(schema,)] = outsider.execute("SELECT current_schema()")
+    grant = f"GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA {schema} TO {schema}"
+    outsider.execute(f"CREATE ROLE {schema}; GRANT USAGE ON SCHEMA {schema} TO {schema}; {grant}")
+    try:
+        outsider.execute(f"REVOKE ALL ON vorq_holds FROM {schema}")
+        with Ledger(f"{place}%20-crole%3D{schema}") as limited:
+            with refused("ledger_unavailable") as caught:
+                limited.reserve("job", "alice", 1)
+            assert grant.replace(schema, "<schema>", 1).split(" TO ")[0] in caught.value.reason
+            outsider.execute(grant)
+            assert limited.reserve("job", "alice", 1)
+    finally:
+        outsider.execute(f"DROP OWNED BY {schema}; DROP ROLE {schema}")

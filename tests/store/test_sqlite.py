@@ -41,3 +41,17 @@ def test_checkpoints_happen_only_under_the_write_lock(tmp_path, monkeypatch, was
         assert store.read(lambda c: c.rows("SELECT COUNT(*) FROM notes")) == [(20,)]
         store.close()
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_new_file_and_its_log_are_private_and_an_old_one_keeps_its_mode(tmp_path):
+    path, umask = tmp_path / "store.db", os.umask(0o022)
+    try:
+        with closing(Store(StoreLocation(path))) as store:
+            store.write(lambda c: c.change("DELETE FROM vorq_tenants"))
+            modes = {each.name: each.stat().st_mode & 0o777 for each in tmp_path.iterdir()}
+    finally:
+        os.umask(umask)
+    assert modes == dict.fromkeys(("store.db", "store.db-wal", "store.db-shm"), 0o600)
+    path.chmod(0o640)
+    Store(StoreLocation(path)).close()
+    assert path.stat().st_mode & 0o777 == 0o640

@@ -27,6 +27,12 @@ _BEGIN = """BEGIN ISOLATION LEVEL READ COMMITTED;
     SELECT set_config('synchronous_commit', 'on', true)
         WHERE current_setting('synchronous_commit') = 'off'"""
 
+_GRANTS = (
+    ". Only the tables' owner can create or upgrade a store, and an upgrade adds tables. Open it "
+    "once as the owner, and then run: GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA "
+    "<schema> TO <this role>"
+)
+
 
 @contextmanager
 def _conflicts() -> Iterator[None]:
@@ -144,6 +150,8 @@ class Database:
         cause = str(failure).partition("\n")[0]
         if password := self._settings.get("password"):
             cause = cause.replace(password, "***")
+        if isinstance(failure, psycopg.errors.InsufficientPrivilege):
+            cause += _GRANTS
         return Error(Code.LEDGER_UNAVAILABLE, f"the ledger {self.name!r} failed: {cause}")
 
 

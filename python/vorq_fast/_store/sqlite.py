@@ -3,6 +3,7 @@
 import os
 import random
 import sqlite3
+import tempfile
 import time
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import closing, suppress
@@ -170,6 +171,7 @@ class Database:
         """Only the first connection may create the file."""
         if self.path and not self._opened:
             self._look_without_recovery(self.path, deadline)
+            _create_private(self.path)
         link = Link(self, "mode=rw" if self._opened else "mode=rwc", deadline)
         try:
             sizes = f"page_size = {self._page_bytes}", f"journal_size_limit = {self.log_bytes}"
@@ -202,6 +204,20 @@ class Database:
             if os.path.exists(f"{path}-{log}"):
                 with suppress(sqlite3.Error), closing(Link(self, options, deadline)) as link:
                     link.stored_format()
+
+
+def _create_private(path: Path) -> None:
+    """SQLite gives its log the same mode. If this fails, SQLite fails too, and says why."""
+    # Closing a descriptor drops the process's locks on its file, so no other thread may connect
+    # to the new file until then. Linking it into place afterwards needs no lock for that.
+    with suppress(OSError):
+        if not path.exists():
+            descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".vorq-")
+            os.close(descriptor)
+            try:
+                os.link(draft, path)
+            finally:
+                os.unlink(draft)
 
 
 def _primary_code(failure: BaseException) -> int:

@@ -3,16 +3,16 @@
 import argparse
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 
 from .._core import format_usd, parse_usd
 from .._store import Store, StoreLocation
 from ..errors import Code, Error
 from ..gateway import Tenants
-from ..metering import Ledger
+from ..metering import Ledger, StatementStream
 from ..metering._ledger import ledger_in
-from .terminal import print_table, printable, work_stands
+from .terminal import print_long_table, print_table, printable, work_stands
 
 _Action = Callable[[argparse.Namespace, Ledger], None]
 
@@ -111,22 +111,33 @@ def _list(args: argparse.Namespace, ledger: Ledger) -> None:
 
 
 def _statement(args: argparse.Namespace, ledger: Ledger) -> None:
-    statement = ledger.statement(args.name, args.start, args.end)
-    known = statement.entries or args.name in {tenant.name for tenant in Tenants(ledger).list()}
-    if not (known or ledger.statement(args.name).entries):
+    if not Tenants(ledger).has_account(args.name):
         raise Error(Code.UNKNOWN_TENANT, "there is no such tenant or account", "name")
-    if args.json:
-        entries = [each._asdict() | {"time": each.time.isoformat()} for each in statement.entries]
-        print(json.dumps(statement._asdict() | {"entries": entries}))
-    elif args.csv:
-        text = statement.to_csv()
-        if sys.stdout.isatty():
-            print(*map(printable, text.split("\r\n")), sep="\n", end="")
+    with ledger.stream_statement(args.name, args.start, args.end) as statement:
+        if args.json:
+            _print_json(statement)
+        elif not args.csv:
+            _print_tables(statement)
+        elif sys.stdout.isatty():
+            for line in statement.csv_lines():
+                print(printable(line.removesuffix("\r\n")))
         else:
-            sys.stdout.buffer.write(text.encode())
-    else:
-        rows = [("", "opening", "", "", format_usd(statement.opening))]
+            sys.stdout.buffer.writelines(map(str.encode, statement.csv_lines()))
+
+
+def _print_json(statement: StatementStream) -> None:
+    print(json.dumps(statement._asdict() | {"entries": []}).removesuffix("]}"), end="")
+    for number, entry in enumerate(statement.entries):
+        row = json.dumps(entry._asdict() | {"time": entry.time.isoformat()})
+        print(", " * bool(number) + row, end="")
+    print("]}")
+
+
+def _print_tables(statement: StatementStream) -> None:
+    def rows() -> Iterator[tuple[str, ...]]:
+        yield "", "opening", "", "", format_usd(statement.opening)
         for time, kind, id, _, amount, balance in statement.entries:
             signed = "-" * (amount < 0) + format_usd(abs(amount))
-            rows.append((f"{time:%Y-%m-%d %H:%M:%S}", kind, id, signed, format_usd(balance)))
-        print_table(("Time (UTC)", "Kind", "Id", "Amount $", "Balance $"), rows)
+            yield f"{time:%Y-%m-%d %H:%M:%S}", kind, id, signed, format_usd(balance)
+
+    print_long_table(("Time (UTC)", "Kind", "Id", "Amount $", "Balance $"), rows())

@@ -5,9 +5,11 @@ import sys
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import islice
 from typing import TextIO
 
 _WIDEST_CELL = 80
+_ROWS_A_TABLE = 10_000
 
 
 def printable(text: str) -> str:
@@ -45,6 +47,13 @@ def print_table(
             for cell, width in zip(cells, widths[1:], strict=True)
         )
         print("  ".join([left, *right]).rstrip(), file=file or sys.stdout)
+
+
+def print_long_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """As several tables if need be, since aligning one needs all of its rows in memory."""
+    remaining = iter(rows)
+    while some := list(islice(remaining, _ROWS_A_TABLE)):
+        print_table(header, some)
 
 
 def _cell(value: object) -> str:

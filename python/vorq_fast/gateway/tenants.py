@@ -106,6 +106,12 @@ class Tenants:
         self._store.write(work)
         time.sleep(_REMEMBERED_SECONDS)
 
+    def has_account(self, name: str) -> bool:
+        """Whether the name is a tenant's, or another account's in the ledger."""
+        name = read_name("name", name)
+        sql = "SELECT 1 FROM vorq_tenants WHERE name = ?"
+        return bool(self._store.read(lambda c: c.rows(sql, [name]) or _tables.balances(c, [name])))
+
     def list(self) -> list[Tenant]:
         """All tenants by name, the revoked ones too."""
 

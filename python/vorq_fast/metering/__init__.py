@@ -4,7 +4,7 @@ from .._core import Auditor, Charge, Tally, allowance, charge, kudos
 from ._book import Hold
 from ._entries import Totals
 from ._ledger import Ledger
-from ._statement import Entry, Statement
+from ._statement import Entry, Statement, StatementStream
 
 __all__ = [
     "Auditor",
@@ -13,6 +13,7 @@ __all__ = [
     "Hold",
     "Ledger",
     "Statement",
+    "StatementStream",
     "Tally",
     "Totals",
     "allowance",

@@ -4,6 +4,7 @@ import time
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from datetime import timedelta
 from typing import NamedTuple, TypeVar
 
@@ -12,7 +13,7 @@ from ..errors import Code, Error
 from . import _statement, _tables
 from ._book import Book, Hold, read_name
 from ._changes import MEMBER, Change, Outcomes, Rule, read_batch, read_member
-from ._statement import Moment, Statement
+from ._statement import Moment, Statement, StatementStream
 
 _T = TypeVar("_T")
 
@@ -125,8 +126,15 @@ class Entries(ABC):
 
         Each is a `datetime` with a time zone, a `date` for its midnight in UTC, or Unix seconds.
         """
+        with self.stream_statement(account, start, end) as stream:
+            return Statement(stream.account, stream.opening, stream.closing, list(stream.entries))
+
+    def stream_statement(
+        self, account: str, start: Moment = None, end: Moment = None
+    ) -> AbstractContextManager[StatementStream]:
+        """As `statement`, for a `with` block, in memory that does not grow with the entries."""
         name, period = read_name("account", account), _statement.read_period(start, end)
-        return self._read(lambda connection: _statement.read(connection, name, *period))
+        return _statement.stream(self._read, name, *period)
 
     def _balance(self, account: str) -> tuple[int, int]:
         name = read_name("account", account)

@@ -4,26 +4,30 @@ import csv
 import io
 import math
 import re
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
 from datetime import UTC, date, datetime
-from typing import Literal, NamedTuple
+from functools import partial
+from typing import Any, Literal, NamedTuple
 
-from .._store import Connection
+from .._store import Connection, Row
 from ..errors import Code, Error
 
 Moment = datetime | date | float | None
+Read = Callable[[Callable[[Connection], Any]], Any]
 
-# Format 1 did not record when a hold was settled, so those count from when they were made.
-_ENTRIES = """WITH entries AS (
-    SELECT created_at AS at, 0 AS rank, id, NULL AS other, amount FROM vorq_credits
-        WHERE account = ?
-    UNION ALL SELECT COALESCE(closed_at, created_at), 1, id, payee, -charged FROM vorq_holds
-        WHERE account = ? AND state = 'settled'
-    UNION ALL SELECT COALESCE(closed_at, created_at), 2, id, account, charged FROM vorq_holds
-        WHERE payee = ? AND state = 'settled')
-    SELECT at, rank, id, other, amount, 0 FROM entries WHERE at >= ? AND at < ?
-    UNION ALL SELECT NULL, NULL, NULL, NULL, SUM(amount & 4294967295), SUM(amount >> 32)
-        FROM entries WHERE at < ?"""
+# How many of a table's rows one query looks at, so that none comes near the ledger's timeout.
+PAGE_ROWS = 20_000
+
+# Both give a time, an id, who paid, who was paid, and how much. Format 1 did not record when a
+# hold was settled, so those count from when they were made.
+_SETTLED = """SELECT COALESCE(closed_at, created_at), id, account, payee, charged FROM vorq_holds
+    WHERE state = 'settled' AND ? IN (account, payee)"""
+_CREDITED = "SELECT created_at, id, NULL, account, amount FROM vorq_credits WHERE account = ?"
+_CREDIT, _CHARGE, _INCOME = range(3)
 _KINDS: tuple[Literal["credit", "charge", "income"], ...] = ("credit", "charge", "income")
+_DISK_FAILURES = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN)
 
 # What a spreadsheet would take for a formula, a number or a truth value.
 _NOT_TEXT = re.compile(r"\W|(?!0x)\d|(?i:true|false)$")
@@ -56,13 +60,35 @@ class Statement(NamedTuple):
 
         A name that a spreadsheet would not leave as text gets a `'` in front.
         """
-        out = io.StringIO()
-        writer = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC)
-        writer.writerow(Entry._fields)
-        for time, kind, id, other, amount, balance in self.entries:
-            when = time.isoformat(timespec="microseconds")
-            writer.writerow((when, kind, _as_text(id), _as_text(other or ""), amount, balance))
+        return "".join(csv_lines(self.entries))
+
+
+class StatementStream(NamedTuple):
+    """A `Statement` whose entries can be read once, inside the `with` block that gave it."""
+
+    account: str
+    opening: int
+    closing: int
+    entries: Iterator[Entry]
+
+    def csv_lines(self) -> Iterator[str]:
+        """The lines of `Statement.to_csv`."""
+        return csv_lines(self.entries)
+
+
+def csv_lines(entries: Iterable[Entry]) -> Iterator[str]:
+    out = io.StringIO()
+    writer = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC)
+
+    def line(cells: Iterable[object]) -> str:
+        out.truncate(out.seek(0))
+        writer.writerow(cells)
         return out.getvalue()
+
+    yield line(Entry._fields)
+    for time, kind, id, other, amount, balance in entries:
+        when = time.isoformat(timespec="microseconds")
+        yield line((when, kind, _as_text(id), _as_text(other or ""), amount, balance))
 
 
 def _as_text(name: str) -> str:
@@ -90,13 +116,55 @@ def _seconds(field: str, moment: Moment, default: float) -> float:
     raise Error(Code.INVALID_FIELD, "must be a datetime, a date or Unix seconds", field)
 
 
-def read(connection: Connection, account: str, start: float, end: float) -> Statement:
-    rows = connection.rows(_ENTRIES, (account, account, account, start, end, start))
-    low, high = next(row[4:] for row in rows if row[0] is None)
-    balance = opening = (int(high or 0) << 32) + int(low or 0)
-    entries = []
-    for at, rank, id, other, amount, _ in sorted(row for row in rows if row[0] is not None):
-        balance += int(amount)
-        when = datetime.fromtimestamp(at, UTC)
-        entries.append(Entry(when, _KINDS[rank], id, other, int(amount), balance))
-    return Statement(account, opening, balance, entries)
+@contextmanager
+def stream(read: Read, account: str, start: float, end: float) -> Iterator[StatementStream]:
+    """Reads the ledger a page at a time, and sorts the period's entries in a temporary file.
+
+    An index by account and time would spare that, but every settlement would pay for it.
+    """
+    opening = change = 0
+    try:
+        with closing(sqlite3.connect("", check_same_thread=False)) as sorter:
+            sorter.execute("CREATE TABLE entries (at, kind, id, other, amount)")
+            for page in _movements(read, account):
+                inside = [row for row in page if start <= row[0] < end]
+                opening += sum(row[4] for row in page if row[0] < start)
+                change += sum(row[4] for row in inside)
+                sorter.executemany("INSERT INTO entries VALUES (?, ?, ?, ?, ?)", inside)
+            rows = sorter.execute("SELECT * FROM entries ORDER BY at, kind, id")
+            yield StatementStream(account, opening, opening + change, _entries(rows, opening))
+    except sqlite3.OperationalError as failure:
+        if failure.sqlite_errorcode & 0xFF not in _DISK_FAILURES:
+            raise
+        reason = f"the statement could not be sorted in the temporary folder: {failure}"
+        raise Error(Code.SYSTEM_ERROR, reason) from None
+
+
+def _movements(read: Read, account: str) -> Iterator[list[Row]]:
+    """Credits come last, so a charge that is made meanwhile never shows without its credit."""
+    for table, query in (("vorq_holds", _SETTLED), ("vorq_credits", _CREDITED)):
+        after: str | None = ""
+        while after is not None:
+            rows, after = read(partial(_page, table, query, account, after))
+            charges = [(at, _CHARGE, id, to, -n) for at, id, by, to, n in rows if by == account]
+            yield charges + [
+                (at, _CREDIT if by is None else _INCOME, id, by, n)
+                for at, id, by, to, n in rows
+                if to == account
+            ]
+
+
+def _page(
+    table: str, query: str, account: str, after: str, connection: Connection
+) -> tuple[list[Row], str | None]:
+    """The account's rows among the next ids, and the last of those ids if more may follow."""
+    sql = f"SELECT id FROM {table} WHERE id > ? ORDER BY id LIMIT 1 OFFSET {PAGE_ROWS - 1}"
+    for (last,) in connection.rows(sql, [after]):
+        return connection.rows(f"{query} AND id > ? AND id <= ?", [account, after, last]), last
+    return connection.rows(f"{query} AND id > ?", [account, after]), None
+
+
+def _entries(rows: Iterable[Row], balance: int) -> Iterator[Entry]:
+    for at, kind, id, other, amount in rows:
+        balance += amount
+        yield Entry(datetime.fromtimestamp(at, UTC), _KINDS[kind], id, other, amount, balance)
