@@ -47,6 +47,7 @@ class Funds:
     def __init__(self, session: Session, catalog: Catalog) -> None:
         self._session, self._catalog = session, catalog
         self.slot, self.extra_top_up = DepositSlot(), 0
+        self.deposited = 0  # What this client has moved from the wallet, with the deposit fees.
         self._turn = asyncio.Lock()
         self._wanted = self._last_withdrawal = 0
         self._top_ups: deque[float] = deque(maxlen=_TOP_UPS_A_DAY)
@@ -195,6 +196,7 @@ class Funds:
             await self.slot.clear(body)
             raise refusal from None
         await self.slot.clear(body)
+        self.deposited += parse_usd(json.loads(body)["value"])
         self._refused = None
         return balance
 

@@ -24,15 +24,6 @@ _OPTIONS: dict[str | None, str] = {
 _MONEY = {"charge": "charge", "fee": "fee", "gas_fee": "gas", "amount": "worst case (USD)"}
 
 
-def add_respell_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--no-respell",
-        dest="respell",
-        action="store_false",
-        help="take each request's words as they are, though a provider may drop some",
-    )
-
-
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--market", required=True, metavar="FILE", help="the network, fees and asks, as JSON"

@@ -24,6 +24,15 @@ def add_shape_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_respell_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--no-respell",
+        dest="respell",
+        action="store_false",
+        help="take each request's words as they are, though a provider may drop some",
+    )
+
+
 def add_placement_options(parser: argparse.ArgumentParser) -> None:
     """Which providers `run` and `serve` may use. `--no-respell` gives `args.respell`."""
     add = parser.add_argument
@@ -45,7 +54,7 @@ def add_placement_options(parser: argparse.ArgumentParser) -> None:
         metavar="ID",
         help="use only this provider; may be repeated",
     )
-    add("--no-respell", action="store_false", dest="respell", help="send requests as written")
+    add_respell_option(parser)
 
 
 def placement_of(args: argparse.Namespace) -> dict[str, Any]:

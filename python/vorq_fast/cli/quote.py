@@ -3,7 +3,8 @@
 import argparse
 
 from ..batch import quote_file
-from .batches import add_options, add_respell_option, load_market, reporting, show, source
+from .batches import add_options, load_market, reporting, show, source
+from .options import add_respell_option
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

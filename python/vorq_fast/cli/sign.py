@@ -11,9 +11,10 @@ from typing import Any, BinaryIO, cast
 from .._core import Ed25519Signer, Signer, WalletSigner
 from ..batch import MAX_BYTES, MAX_LINES, Summary, sign_file
 from ..errors import Code, Error
-from .batches import add_options, add_respell_option, counted, load_market, reporting, show, source
+from .batches import add_options, counted, load_market, reporting, show, source
 from .keyfile import add_key_option, load_signer
 from .messages import without_keys
+from .options import add_respell_option
 from .terminal import work_stands
 
 
