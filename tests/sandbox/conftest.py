@@ -21,7 +21,7 @@ class Bare:
         self.builder = vf.OrderBuilder(WALLET, self.network, FEES)
         self.ask = self.ask_for(3, 7, RATES)
         nonce = self.get("/auth/nonce", address=WALLET.address).json()["nonce"]
-        login = {"nonce": nonce, "signature": WALLET.sign_login(nonce, 8453)}
+        login = {"nonce": nonce, "signature": WALLET.sign_login(nonce, self.network.chain_id)}
         self.login = login | {"address": WALLET.address}
         token = self.post("/auth/session", self.login).json()["token"]
         self.http.headers["authorization"] = f"Bearer {token}"

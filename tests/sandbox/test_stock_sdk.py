@@ -8,7 +8,7 @@ import vorq
 
 from common import ROOT, WALLET, WALLET_KEY
 from vorq_fast.sandbox import Sandbox
-from vorq_fast.sandbox.catalogue import MODELS
+from vorq_fast.sandbox.catalogue import MODELS, PROVIDERS
 
 
 def client(sandbox, **options):
@@ -61,4 +61,4 @@ def test_the_catalogue_is_the_example_markets():
         model = MODELS[ask["model_id"]]
         assert (model.name, model.shape) == (name, ask["shape"])
         assert model.rates == type(model.rates)(ask["rate_in"], ask["rate_out"])
-        assert model.markups[ask["provider_id"]] == 1
+        assert PROVIDERS[ask["provider_id"]] == ({} if model.shape == "text" else {"media": True})

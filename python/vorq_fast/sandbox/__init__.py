@@ -3,10 +3,11 @@
 from .made_up import made_up_vector
 from .report import JobRecord, Report, WalletRecord, read_report
 from .server import Sandbox
-from .switches import Switches
+from .switches import ProviderSwitches, Switches
 
 __all__ = [
     "JobRecord",
+    "ProviderSwitches",
     "Report",
     "Sandbox",
     "Switches",

@@ -1,8 +1,6 @@
 """The routes for logging in, and for the prepaid balance."""
 
-import secrets
-import time
-
+from .. import _runtime as runtime
 from .._core import format_usd, parse_usd, wallet_signed
 from .book import Book
 from .catalogue import CHAIN_ID, DAY
@@ -26,13 +24,13 @@ class _Tickets:
 
     def issue(self, address: str) -> tuple[str, int]:
         """The secret, and when it expires."""
-        secret = self._prefix + secrets.token_hex(16)
+        secret = self._prefix + runtime.random_bytes(16).hex()
         kept = [each for each in self._issued.get(address, []) if each in self.live]
         if len(kept) == self._most:
             del self.live[kept.pop(0)]
         self._issued[address] = [*kept, secret]
         self.live[secret] = address, self._book.now() + self._seconds
-        return secret, int(time.time()) + self._seconds
+        return secret, int(runtime.now()) + self._seconds
 
     def holder(self, secret: str) -> str | None:
         address, until = self.live.get(secret, (None, 0))
@@ -72,7 +70,7 @@ class Accounts:
         book, body = self._book, call.body
         owner, value, nonce = body.hex("owner", 20), body.usd("value"), body.hex("nonce", 32)
         before, signature = body.whole("valid_before", most=MAX_TIME), body.hex("auth_sig", 65)
-        async with book.turn_of(owner) as wallet:
+        async with book.turn_of(owner, on_chain=True) as wallet:
             if nonce in wallet.spent_nonces:
                 return self._balance(owner)
             uses = book.daily_uses(book.switches.deposit_limit, owner)
@@ -82,7 +80,7 @@ class Accounts:
             signed = wallet_signed(
                 owner, signature, book.network, ("deposit", value, before, nonce)
             )
-            if not signed or time.time() >= before or value > wallet.usdc:
+            if not signed or runtime.now() >= before or value > wallet.usdc:
                 raise Refusal(409, "the token refused the transfer", code="unknown")
             uses.append(book.now())
             wallet.spent_nonces.add(nonce)
@@ -98,8 +96,8 @@ class Accounts:
         issued_at, signature = body.whole("issued_at", most=MAX_TIME), body.hex("signature", 65)
         if not 0 < amount < 2**128:
             raise Refusal(400, "amount must be more than 0, and fit 128 bits", "amount")
-        require_fresh(issued_at, time.time())
-        async with book.turn_of(owner) as wallet:
+        require_fresh(issued_at, runtime.now())
+        async with book.turn_of(owner, on_chain=True) as wallet:
             if amount > wallet.available:
                 raise Refusal(409, "is more than is available", "amount", "insufficient_balance")
             uses = book.daily_uses(book.switches.deposit_limit, owner)

@@ -1,19 +1,19 @@
 """What happens to a batch behind its routes: lines are held or skipped, then the files freeze."""
 
 import json
-import time
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from .. import _runtime as runtime
 from .._core import OpenedOrder
 from .book import Book, Ending, Job, State
 from .catalogue import MODELS, WINDOWS
 from .files import File, Files, split_lines
 from .jobs import show_bill
 from .orders import Submission, open_lines
-from .providers import new_job
 from .wire import Fields, Json, Refusal, compact
+from .work import new_job
 
 _LINES_IN_A_ROUND = 500
 _NOT_JSON = object()
@@ -27,6 +27,7 @@ class Batch:
     shown: Json
     file: File
     since: float
+    pinned_at: float
     validating: bool = True
     frozen: bool = False
     lines: list[Job | str] = field(default_factory=list)
@@ -36,10 +37,14 @@ class Batch:
     first_live: int = 0
 
     def stamp(self, event: str) -> None:
-        self.shown[f"{event}_at"] = self.shown[f"{event}_at"] or int(time.time())
+        self.shown[f"{event}_at"] = self.shown[f"{event}_at"] or int(runtime.now())
+
+    @property
+    def closes_at(self) -> float:
+        return self.since + WINDOWS[self.shown["completion_window"]]
 
     def is_late(self, now: float) -> bool:
-        return now > self.since + WINDOWS[self.shown["completion_window"]]
+        return now >= self.closes_at
 
     def counts(self) -> dict[str, int]:
         states = [State.Cancelled if isinstance(line, str) else line.state for line in self.lines]
@@ -108,7 +113,9 @@ def _hold(book: Book, files: Files, batch: Batch, body: object, opened: OpenedOr
     if isinstance(order, Submission):
         job = order.job()
     else:
-        job = new_job(book, owner, order.terms, order.cap, order)
+        job = new_job(
+            book, owner, order.terms, order.cap, order, book.keys_of(order.terms.designated)[0]
+        )
     book.hold(job)
     return job
 
@@ -122,6 +129,7 @@ def freeze(book: Book, files: Files, batch: Batch) -> bool:
     while not late and batch.first_live < len(lines):
         line = lines[batch.first_live]
         if isinstance(line, Job) and not line.ending and now < line.deadline:
+            book.wake_at(min(line.deadline, batch.closes_at))
             return False
         batch.first_live += 1
     rows: dict[str, list[str]] = {"output": [], "error": []}

@@ -1,14 +1,14 @@
 """The routes that plan, create, show and cancel batches."""
 
-import secrets
-import time
 from collections import Counter
 
+from .. import _runtime as runtime
 from .batch_work import Batch, freeze, hold_lines
 from .book import Book
 from .catalogue import WINDOWS
 from .files import MAX_LINES, Files
-from .providers import free_slots, offers, show_candidate, within
+from .pace import Turns, next_tick
+from .providers import available, free_slots, offers, show_candidate, within
 from .wire import MAX_TIME, Answer, Call, Fields, Json, Refusal
 
 _STAMPS = ("in_progress", "finalizing", "completed", "failed", "expired", "cancelling", "cancelled")
@@ -19,16 +19,21 @@ class Batches:
         self._book, self._files = book, files
         self._batches: dict[str, Batch] = {}
         self.live: list[Batch] = []
+        self._worker, self._next_tick = Turns(), 0.0
 
     def work(self) -> None:
         """One round: a part of the oldest new batch is read, and finished ones are frozen."""
-        book = self._book
-        ripe = book.now() - book.switches.batch_after
-        new = (batch for batch in self.live if batch.validating and batch.since <= ripe)
-        if batch := next(new, None):
-            hold_lines(book, self._files, batch)
-            book.changed.set()
-        self.live = [batch for batch in self.live if not freeze(book, self._files, batch)]
+        book, now = self._book, self._book.now()
+        if batch := next((batch for batch in self.live if batch.validating), None):
+            ripe_at = max(batch.since + book.switches.batch_after, batch.pinned_at)
+            if ripe_at <= now:
+                hold_lines(book, self._files, batch)
+            book.wake_at(ripe_at)
+        if now >= self._next_tick:
+            self.live = [batch for batch in self.live if not freeze(book, self._files, batch)]
+            self._next_tick = next_tick(now + book.pace.tick / 2, book.pace.tick)
+        if self.live and book.pace.tick:
+            book.wake_at(self._next_tick)
 
     async def post(self, call: Call) -> Answer:
         body = call.body
@@ -41,9 +46,9 @@ class Batches:
         if file is None or file.shown["purpose"] != "batch":
             raise Refusal(400, "no such batch file", "input_file_id", "invalid_input_file")
         self._files.keep(file)
-        now = int(time.time())
+        now = int(runtime.now())
         shown: Json = {
-            "id": "batch_" + secrets.token_hex(12),
+            "id": "batch_" + runtime.random_bytes(12).hex(),
             "object": "batch",
             "endpoint": endpoint,
             "input_file_id": file.shown["id"],
@@ -55,7 +60,10 @@ class Batches:
             **dict.fromkeys(("errors", "output_file_id", "error_file_id")),
             **{f"{stamp}_at": None for stamp in _STAMPS},
         }
-        batch = self._batches[shown["id"]] = Batch(call.session, shown, file, self._book.now())
+        since, pace = self._book.now(), self._book.pace
+        pinning = pace.pin_line * file.shown["vorq"]["lines"]
+        pinned_at = self._worker.take(next_tick(since, pace.tick), pinning)
+        batch = self._batches[shown["id"]] = Batch(call.session, shown, file, since, pinned_at)
         self.live.append(batch)
         self._book.changed.set()
         return Answer(self._show(batch))
@@ -71,11 +79,13 @@ class Batches:
             entry.whole("units_in", most=MAX_TIME)
             entry.whole("units_out", most=MAX_TIME)
             allocation, left = [], wanted
-            for offer in within(offers(book, model_id, sla_secs), entry.ceilings(), _named(entry)):
+            fitting = within(offers(book, model_id, sla_secs), entry.ceilings(), _named(entry))
+            for offer in available(book, fitting):
                 if lines := min(left, free_slots(book, offer.provider) - given[offer.provider]):
                     allocation.append(show_candidate(book, offer) | {"lines": lines})
                     given[offer.provider] += lines
                     left -= lines
+                    book.providers[offer.provider].named_at = book.now()
             plan.append({"model_id": model_id, "lines": wanted, "allocation": allocation})
         return Answer({"plan": plan}, 402, {"x-vorq-retryable": "false"})
 

@@ -2,19 +2,22 @@
 
 import asyncio
 import random
-import time
 from bisect import insort
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from enum import IntEnum
+from math import inf
 from operator import attrgetter
 from typing import Any
 
-from .._core import Fees, Network, OpenedOrder, Terms, format_usd, parse_usd, settle
-from .catalogue import DAY, chain_body
+from .. import _runtime as runtime
+from .._core import BoxKey, Fees, Network, OpenedOrder, Terms, format_usd, parse_usd, settle
+from .catalogue import DAY, ESCROW, box_key, chain_body
 from .made_up import Reply
+from .pace import Turns
+from .provider import Provider
 from .storage import Storage
 from .switches import Switches
 from .wire import Refusal
@@ -55,6 +58,7 @@ class Wallet:
     deposit_fees: int = 0
     last_withdrawal: int = 0
     in_flight: int = 0
+    queue: Turns = field(default_factory=Turns)
     spent_nonces: set[str] = field(default_factory=set)
     ended: "dict[State, list[Job]]" = field(default_factory=lambda: defaultdict(list))
 
@@ -65,13 +69,14 @@ class Wallet:
 
 @dataclass(slots=True)
 class Job:
-    """`since` and `deadline` are on the book's clock. `opened` is dropped when the job ends."""
+    """Times that are floats are on the book's clock. `opened` is dropped when the job ends."""
 
     job_id: str
     owner: str
     terms: Terms
     cap: int
     opened: OpenedOrder | None
+    sealed_to: BoxKey
     fate: str
     marks: tuple[str, ...]
     gas_fee: int = 0
@@ -79,6 +84,10 @@ class Job:
     block: int = 0
     since: float = 0
     deadline: float = 0
+    leased_by: int = 0
+    leased_until: float = 0
+    relayed_at: float = 0
+    indexed_at: float = 0
     state: State = State.Open
     ending: Ending = Ending.NONE
     provider: int = 0
@@ -108,12 +117,15 @@ class Book:
         self.jobs: dict[str, Job] = {}
         self.open: dict[str, Job] = {}
         self.claimed: dict[str, Job] = {}
+        self.providers: dict[int, Provider] = {}
+        self.relayer = Turns()
         self.load: Counter[int] = Counter()  # By provider: claimed jobs, and open ones for it.
         self.wallets: dict[str, Wallet] = defaultdict(lambda: Wallet(parse_usd(self.switches.usdc)))
         self.faults: Counter[str] = Counter()
         self.most_in_flight = 0
         self.changed = asyncio.Event()
         self.rounds = 0
+        self.next_round_at = self.first_deadline = inf
         self._skew = 0.0
         self._uses: dict[tuple[Any, ...], list[float]] = defaultdict(list)
         self.set(switches)
@@ -123,7 +135,7 @@ class Book:
     def set(self, switches: Switches) -> None:
         self.chain = chain_body(self.rules, switches.unknown_registry)
         self.network = Network.from_wire(self.chain, self.rules)
-        self.switches = switches
+        self.switches, self.pace = switches, switches.timing()
         self.changed.set()
 
     def set_fees(self, fee_bps: int, gas_fee: int) -> None:
@@ -132,6 +144,16 @@ class Book:
             amount = job.cap + self.fee_of(job.cap) + job.gas_fee
             self.wallets[job.owner].reserved += amount - job.amount
             job.amount = amount
+        self.changed.set()
+
+    def capacity(self, provider: int) -> int:
+        own = self.providers[provider].switches.capacity
+        return self.switches.capacity if own is None else own
+
+    def keys_of(self, holder: int) -> list[BoxKey]:
+        """The keys that an order for a provider or the escrow may be sealed to, newest first."""
+        provider = self.providers.get(holder)
+        return [provider.box_key, *provider.old_keys] if provider else [box_key(ESCROW)]
 
     def happens(self, fault: str) -> bool:
         """Draws by the share that the switch of that name gives."""
@@ -143,11 +165,15 @@ class Book:
 
     def now(self) -> float:
         """The clock that ages things. Signed times are held against the real one."""
-        return time.time() + self._skew
+        return runtime.now() + self._skew
 
     def advance(self, seconds: float) -> None:
         self._skew += seconds
         self.changed.set()
+
+    def wake_at(self, time: float) -> None:
+        """Asks for another round of work by then."""
+        self.next_round_at = min(self.next_round_at, time)
 
     @property
     def block(self) -> int:
@@ -169,24 +195,34 @@ class Book:
         return uses
 
     @asynccontextmanager
-    async def turn_of(self, owner: str) -> AsyncIterator[Wallet]:
-        """A wallet's writes queue, and the queue is short."""
+    async def turn_of(self, owner: str, on_chain: bool) -> AsyncIterator[Wallet]:
+        """A wallet's writes queue, and the queue is short. A transaction waits for its receipt."""
         wallet = self.wallets[owner]
         self.most_in_flight = max(self.most_in_flight, wallet.in_flight + 1)
         if self.prepaid and wallet.in_flight >= _MOST_IN_FLIGHT:
             raise Refusal(429, "too many operations of this wallet are waiting", kind="busy")
         wallet.in_flight += 1
         try:
-            await asyncio.sleep(self.switches.write_time)
+            pace = self.pace
+            await asyncio.sleep(self.switches.write_time + pace.checks)
+            if pace.turn:
+                await self._sleep_until(wallet.queue.take(self.now(), pace.turn))
+            if pace.relay and on_chain:
+                relayed_at = self.relayer.take(self.now(), pace.relay)
+                await self._sleep_until(relayed_at + pace.claim - pace.relay)
             yield wallet
         finally:
             wallet.in_flight -= 1
+            self.changed.set()
+
+    async def _sleep_until(self, time: float) -> None:
+        await asyncio.sleep(time - self.now())
 
     def hold(self, job: Job) -> None:
         wallet = self.wallets[job.owner]
         job.gas_fee, job.amount = self.gas_fee, self.amount_of(job.cap)
         job.since, job.deadline = self.now(), job.terms.expires_at + 1 + self._skew
-        job.block = self.block
+        job.block, self.first_deadline = self.block, min(self.first_deadline, job.deadline)
         self.jobs[job.job_id] = self.open[job.job_id] = job
         wallet.reserved += job.amount if self.prepaid else 0
         self.load[job.terms.designated] += 1
@@ -198,16 +234,19 @@ class Book:
             return job.gas_fee == self.gas_fee and wallet.balance >= job.amount
         return wallet.usdc >= job.amount
 
-    def claim(self, job: Job, provider: int) -> None:
+    def claim(self, job: Job, provider: Provider) -> None:
+        if job.terms.designated != ESCROW and job.sealed_to is not provider.box_key:
+            job.fate = "fail"
         self._leave_open(job)
         self._credit(job, -job.amount)
         self.wallets[job.owner].locked += job.amount
-        job.state, job.provider = State.Claimed, provider
-        job.since, job.claimed_at = self.now(), int(time.time())
+        job.state, job.provider = State.Claimed, provider.id
+        job.since, job.claimed_at = self.now(), int(runtime.now())
         if self.prepaid:  # Only now does the order reach the chain.
             job.block = self.block
         self.claimed[job.job_id] = job
-        self.load[provider] += 1
+        self.load[provider.id] += 1
+        provider.running += 1
 
     def settle(self, job: Job, reply: Reply, result: bytes) -> None:
         terms = job.terms
@@ -220,6 +259,7 @@ class Book:
         )
         job.charge, job.fee = paid.charge, paid.fee
         job.result_cid = self.storage.put(result)
+        job.indexed_at = self.now() + self.pace.indexing if self.pace.indexing else 0
         self.end(job, Ending.SETTLED)
 
     def end(self, job: Job, ending: Ending) -> None:
@@ -229,6 +269,7 @@ class Book:
         else:
             del self.claimed[job.job_id]
             self.load[job.provider] -= 1
+            self.providers[job.provider].running -= 1
             wallet, paid = self.wallets[job.owner], job.charge + job.fee + job.gas_fee
             wallet.locked -= job.amount
             wallet.paid += paid

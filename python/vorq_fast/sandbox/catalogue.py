@@ -1,5 +1,6 @@
 """The sandbox's chain, models and providers. The prices are those of the example market."""
 
+from functools import cache
 from hashlib import sha256
 from typing import Any, NamedTuple
 
@@ -7,41 +8,43 @@ from .._core import BoxKey, Rates
 from ..errors import Code, Error
 from ..market import Shape
 
-CHAIN_ID = 8453
+# No real chain has this id, so nothing that is signed for the sandbox is money anywhere.
+CHAIN_ID = int.from_bytes(b"vorq")
 WINDOWS = {"1h": 3600, "24h": 86400}
 DAY = 86400
 ESCROW = 0  # What an open order names in place of a provider.
 
-# Clients take the rules from the job registry, so the sandbox names the recorded ones.
-_REGISTRIES = {
-    "0.2.0": "0x166d56cBB58ba59d1a948729CfC2AB31d4d340Ab",
-    "0.3.1": "0xe09855d7f6d63322Ed625B6Df7138aa03c219888",
-}
+# Clients take the rules from the job registry, and the core knows these two.
+_REGISTRIES = {"0.2.0": "0x" + "20".zfill(40), "0.3.1": "0x" + "31".zfill(40)}
 
 
 class Model(NamedTuple):
     name: str
     shape: Shape
     rates: Rates
-    markups: dict[int, float]  # Each provider that serves it, and its rates as a multiple.
     embeds: bool = False
 
 
-_TEXT, _MEDIA = {7: 1.0, 8: 1.25}, {9: 1.0, 10: 1.25}
 MODELS = {
-    3: Model("chat-small", "text", Rates("0.05", "0.40"), _TEXT),
-    4: Model("chat-large", "text", Rates("0.60", "2.20"), _TEXT),
-    5: Model("embed", "text", Rates("0.02", "0"), _TEXT, embeds=True),
-    11: Model("image", "image", Rates("0.01", "0.02"), _MEDIA),
-    12: Model("video", "video", Rates("0.01", "0.05"), _MEDIA),
+    3: Model("chat-small", "text", Rates("0.05", "0.40")),
+    4: Model("chat-large", "text", Rates("0.60", "2.20")),
+    5: Model("embed", "text", Rates("0.02", "0"), embeds=True),
+    11: Model("image", "image", Rates("0.01", "0.02")),
+    12: Model("video", "video", Rates("0.01", "0.05")),
 }
-PROVIDERS = (*_TEXT, *_MEDIA)
+PROVIDERS: dict[int, dict[str, Any]] = {
+    7: {},
+    8: {"price": 1.25},
+    9: {"media": True},
+    10: {"media": True, "price": 1.25},
+}
 
-# Anyone can derive these keys, so what is sealed to them is no secret.
-KEYS = {
-    holder: BoxKey(sha256(b"vorq-fast sandbox key %d" % holder).digest())
-    for holder in (ESCROW, *PROVIDERS)
-}
+
+@cache
+def box_key(holder: int, version: int = 0) -> BoxKey:
+    """Anyone can derive these keys, so what is sealed to them is no secret."""
+    name = f"{holder} {version}" if version else holder
+    return BoxKey(sha256(f"vorq-fast sandbox key {name}".encode()).digest())
 
 
 def chain_body(rules: str, unknown_registry: bool) -> dict[str, Any]:
@@ -53,7 +56,7 @@ def chain_body(rules: str, unknown_registry: bool) -> dict[str, Any]:
             "job_registry": "0x" + "33" * 20 if unknown_registry else _REGISTRIES[rules],
             "provider_registry": "0x" + "11" * 20,
             "ask_registry": "0x" + "22" * 20,
-            "usdc": "0x833589fCD6eDb6E08f4c7C32D4f71b54bdA02913",
+            "usdc": "0x" + "44" * 20,
         },
         "decimals": 6,
         "token_domain": {"name": "USD Coin", "version": "2"},

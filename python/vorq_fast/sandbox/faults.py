@@ -8,7 +8,15 @@ from ..errors import Code, Error
 from .book import Book
 
 _DRAWN = ("drop_before", "drop_after", "bad_gateway", "timeout", "cut_body", "unavailable")
-_SCRIPTED = (*_DRAWN, "bad_gateway_before", "expire_session", "fee_change", "stall")
+_SCRIPTED = (
+    *_DRAWN,
+    "bad_gateway_before",
+    "expire_session",
+    "fee_change",
+    "stall",
+    "not_found",
+    "error_page",
+)
 _PRICED = ("POST /v1/jobs", "POST /v1/batches")
 
 

@@ -1,9 +1,8 @@
 """The routes for uploads and for a batch's result files."""
 
-import secrets
-import time
 from dataclasses import dataclass
 
+from .. import _runtime as runtime
 from .book import Book
 from .catalogue import DAY
 from .wire import Answer, Call, Json, Refusal
@@ -56,9 +55,9 @@ class Files:
         return Answer(self.read(self._owned(call)))
 
     def add(self, owner: str, purpose: str, name: str, data: bytes, lines: int) -> File:
-        now = int(time.time())
+        now = int(runtime.now())
         shown: Json = {
-            "id": "file-" + secrets.token_hex(12),
+            "id": "file-" + runtime.random_bytes(12).hex(),
             "object": "file",
             "bytes": len(data),
             "created_at": now,

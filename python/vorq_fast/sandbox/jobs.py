@@ -1,18 +1,20 @@
 """The routes that quote, take, show and cancel single jobs."""
 
 import heapq
-import time
+from dataclasses import replace
 
+from .. import _runtime as runtime
 from .._core import format_usd, parse_usd, wallet_signed
 from .accounts import require_fresh
 from .book import Book, Ending, Job, State, in_list_order
 from .catalogue import CHAIN_ID, DAY, MODELS, WINDOWS
 from .files import Files
 from .orders import Submission
-from .providers import Offer, free_slots, offers, show_candidate, within
+from .providers import Offer, available, offers, show_candidate, within
 from .wire import MAX_TIME, Answer, Call, Fields, Json, Refusal, page
 
 _FINAL = {"x-vorq-retryable": "false"}
+_MOST_CANDIDATES = 3
 _TX_HASH = "0x" + "00" * 32
 
 
@@ -43,7 +45,7 @@ class Jobs:
             raise Refusal(400, "no such model is enabled", "model_id")
         if order.terms.sla_secs not in WINDOWS.values():
             raise Refusal(400, "no such window is allowed", "sla_secs")
-        async with book.turn_of(order.owner) as wallet:
+        async with book.turn_of(order.owner, on_chain=not book.prepaid) as wallet:
             if order.job_id in book.jobs:
                 raise Refusal(409, "this job id has been used", "job_id", "DuplicateJob")
             short = book.prepaid and order.amount > wallet.available
@@ -64,8 +66,11 @@ class Jobs:
         return Answer({"candidates": self._candidates(fitting)}, 402, _FINAL)
 
     def _candidates(self, fitting: list[Offer]) -> list[Json]:
-        free = (offer for offer in fitting if free_slots(self._book, offer.provider))
-        return [show_candidate(self._book, offer) for offer in free]
+        book = self._book
+        best = available(book, fitting)[:_MOST_CANDIDATES]
+        if best:
+            book.providers[best[0].provider].named_at = book.now()
+        return [show_candidate(book, offer) for offer in best]
 
     def _quote(self, order: Submission, status: int) -> Answer:
         book, terms = self._book, order.terms
@@ -101,7 +106,7 @@ class Jobs:
         book, job_id = self._book, call.path.hex("id", 32)
         issued_at = call.body.whole("issued_at", most=MAX_TIME)
         signature = call.body.hex("signature", 65)
-        require_fresh(issued_at, time.time())
+        require_fresh(issued_at, runtime.now())
         job = self._find(call) if book.prepaid else book.jobs.get(job_id)
         message = "cancel", job_id, issued_at
         if not job or not wallet_signed(job.owner, signature, book.network, message):
@@ -110,14 +115,14 @@ class Jobs:
             raise Refusal(409, "the job is claimed", code="NotCancellable")
         if book.prepaid and job.state is not State.Open:
             raise Refusal(409, "the job is no longer open", code="NotOpen")
-        if book.prepaid and book.happens("leased"):
+        if book.prepaid and (book.now() < job.leased_until or book.happens("leased")):
             raise Refusal(409, "a provider may be claiming the job", code="order_leased")
         if job.state is State.Open:
             book.end(job, Ending.CANCELLED)
         return Answer({"job_id": job_id} | ({} if book.prepaid else {"tx_hash": _TX_HASH}))
 
     async def get(self, call: Call) -> Answer:
-        job = self._find(call)
+        job = self._as_indexed(self._find(call))
         body = {
             "id": job.job_id,
             "object": "job",
@@ -174,7 +179,14 @@ class Jobs:
             raise Refusal(404, "no such job", "id")
         return job
 
+    def _as_indexed(self, job: Job) -> Job:
+        """A settlement shows at once, and the indexer fills in its figures later."""
+        if self._book.now() >= job.indexed_at:
+            return job
+        return replace(job, counts=(0, 0, 0), rate_in_cached=0, fee=0, result_cid=None)
+
     def _flat(self, job: Job) -> Json:
+        job = self._as_indexed(job)
         return self._members(job) | {
             "c": "0x" + job.terms.c.hex(),
             "claimed_at": job.claimed_at,

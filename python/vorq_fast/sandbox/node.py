@@ -1,26 +1,31 @@
 """The sandbox's parts joined up: its routes, its rounds of work, and its controls."""
 
 import asyncio
+import re
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from math import inf
 from typing import Any, NamedTuple
 
 from .._core import parse_usd
 from ..errors import Code, Error
-from . import providers
 from .accounts import Accounts
 from .batches import Batches
 from .book import Book
+from .catalogue import PROVIDERS
 from .discovery import Discovery
 from .faults import Faults
 from .files import Files
 from .jobs import Jobs
+from .provider import Provider
 from .report import report_body
-from .switches import Switches
+from .switches import ProviderSwitches, Switches
 from .wire import Answer, Call, Fields, Json, Refusal
+from .work import work
 
-_SECONDS_BETWEEN_ROUNDS = 0.05
+Providers = Mapping[int, Mapping[str, Any]]
+_SECONDS_BETWEEN_ROUNDS = 0.001
 
 
 class Route(NamedTuple):
@@ -33,14 +38,32 @@ class Route(NamedTuple):
 
 
 class Node:
-    def __init__(self, rules: str, seed: int, switches: Switches) -> None:
-        self.book = Book(rules, seed, switches)
+    """It needs no socket or thread: `routing.serve` answers requests while `work` runs."""
+
+    def __init__(
+        self, rules: str, seed: int, providers: Providers | None = None, **switches: Any
+    ) -> None:
+        self.book = Book(rules, seed, Switches().changed(switches))
         self.accounts, self.faults = Accounts(self.book), Faults(self.book)
         self.requests: Counter[str] = Counter()
         self._files = Files(self.book)
         self._batches = Batches(self.book, self._files)
+        self._routes = [
+            (re.compile(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", route.name)), route)
+            for route in self._all_routes()
+        ]
+        for provider, its_switches in (PROVIDERS if providers is None else providers).items():
+            self.provider(provider, **its_switches)
 
-    def routes(self) -> list[Route]:
+    def find_route(self, method: str, path: str) -> tuple[Route | None, dict[str, str]]:
+        """The route, and the values of its path's parameters."""
+        request = f"{method} {path}"
+        for pattern, route in self._routes:
+            if match := pattern.fullmatch(request):
+                return route, match.groupdict()
+        return None, {}
+
+    def _all_routes(self) -> list[Route]:
         accounts, files, batches = self.accounts, self._files, self._batches
         jobs, public = Jobs(self.book, files), Discovery(self.book)
         prepaid = [
@@ -77,20 +100,21 @@ class Node:
         ]
 
     async def work(self) -> None:
-        """Does a round whenever something has changed, and by the clock while jobs are live."""
+        """Does a round whenever something has changed or is due."""
         book = self.book
         while True:
             book.changed.clear()
             self._round()
-            live = book.open or book.claimed or self._batches.live
-            await asyncio.sleep(0.001)
+            await asyncio.sleep(_SECONDS_BETWEEN_ROUNDS)
+            seconds = None if book.next_round_at == inf else book.next_round_at - book.now()
             with suppress(TimeoutError):
-                async with asyncio.timeout(_SECONDS_BETWEEN_ROUNDS if live else None):
+                async with asyncio.timeout(seconds):
                     await book.changed.wait()
 
     def _round(self) -> None:
         self.book.rounds += 1
-        providers.work(self.book)
+        self.book.next_round_at = inf
+        work(self.book)
         self._batches.work()
 
     def set(self, **changes: Any) -> None:
@@ -98,6 +122,15 @@ class Node:
         book.set(book.switches.changed(changes))
         gas_fee = parse_usd(changes["gas_fee"]) if "gas_fee" in changes else book.gas_fee
         book.set_fees(changes.get("fee_bps", book.fee_bps), gas_fee)
+
+    def provider(self, id: int, **changes: Any) -> None:
+        if type(id) is not int or not 0 < id < 2**32:
+            raise Error(Code.INVALID_FIELD, "must be a provider's number, from 1", "id")
+        book = self.book
+        provider = book.providers.get(id) or Provider(id, ProviderSwitches())
+        provider.change(provider.switches.changed(changes), book.now())
+        book.providers[id] = provider
+        book.changed.set()
 
     def script(self, pattern: str, fault: str, times: int = 1, skip: int = 0) -> None:
         self.faults.script(pattern, fault, times, skip)
@@ -117,6 +150,7 @@ class Node:
         except Refusal:
             raise Error(Code.INVALID_FIELD, "must be an address", "address") from None
         self.book.wallets[owner].balance += parse_usd(usd)
+        self.book.changed.set()
 
     def report(self, jobs: bool) -> Json:
         return report_body(self.book, self.requests, jobs)

@@ -1,8 +1,8 @@
 """The checks on an order, which a single job and a batch line make in different orders."""
 
-import time
 from collections.abc import Sequence
 
+from .. import _runtime as runtime
 from .._core import (
     OpenedOrder,
     Rates,
@@ -15,10 +15,10 @@ from .._core import (
 )
 from ..errors import Code, Error
 from .book import Book, Job
-from .catalogue import DAY, ESCROW, KEYS, MODELS
+from .catalogue import DAY, MODELS
 from .files import Files
-from .providers import new_job
 from .wire import MAX_TIME, Fields, Refusal
+from .work import new_job
 
 _CONTAINER_FAULTS = (Code.TOO_SHORT, Code.BAD_VERSION, Code.COMMITMENT_MISMATCH)
 _COUNTS = ("model_id", "sla_secs", "units_in", "units_out", "designated")
@@ -54,7 +54,7 @@ class Submission:
 
     def time_fault(self) -> str | None:
         """As a batch names it."""
-        left = self.terms.expires_at - int(time.time())
+        left = self.terms.expires_at - int(runtime.now())
         if not 0 < left <= DAY:
             return "expiry_too_far" if left > 0 else "order_expired"
         return "sla_too_long" if self.terms.sla_secs > DAY else None
@@ -97,14 +97,19 @@ class Submission:
     def job(self) -> Job:
         """For an order that has passed every check."""
         book, terms = self._book, self.terms
-        key, shape = KEYS.get(terms.designated, KEYS[ESCROW]), MODELS[terms.model_id].shape
+        body, shape = dict(self._body.members), MODELS[terms.model_id].shape
         opened: OpenedOrder | Error
-        try:
-            body = dict(self._body.members)
-            opened = open_order(body, book.network, key, shape, container=self._upload)
-        except Error as error:
-            opened = error
-        return new_job(book, self.owner, terms, self.cap, opened)
+        for key in book.keys_of(terms.designated):
+            try:
+                opened = open_order(
+                    body, book.network, key, shape, now=runtime.now(), container=self._upload
+                )
+                break
+            except Error as error:
+                opened = error
+                if error.code is Code.UNITS_IN_SHORT:
+                    break
+        return new_job(book, self.owner, terms, self.cap, opened, key)
 
 
 def open_lines(
@@ -115,15 +120,16 @@ def open_lines(
     for index, body in enumerate(bodies):
         match body:
             case {"designated": int(holder), "model_id": int(model)}:
-                if holder in KEYS and model in MODELS:
+                if model in MODELS:
                     groups.setdefault((holder, model), []).append(index)
     good = {}
     for (holder, model), indexes in groups.items():
         opened = open_orders(
             [lines[index] for index in indexes],
             book.network,
-            KEYS[holder],
+            book.keys_of(holder)[0],
             MODELS[model].shape,
+            now=runtime.now(),
             threads=1,
             return_exceptions=True,
         )

@@ -1,21 +1,12 @@
-"""The providers: what they ask, which jobs they claim, and how those end."""
+"""The providers: who they are, what they ask, and which of them a client is offered."""
 
-import re
-from collections import Counter
 from collections.abc import Container, Sequence
-from itertools import islice
 from typing import NamedTuple
 
-from .._core import OpenedOrder, Terms, format_usd, seal_result
-from ..errors import Code, Error
-from .book import Book, Ending, Job
-from .catalogue import ESCROW, KEYS, MODELS, WINDOWS
-from .made_up import mark, prompts_of, reply_to
+from .._core import format_usd
+from .book import Book
+from .catalogue import MODELS, WINDOWS
 from .wire import Json
-
-_FATES = ("fail", "unclaimed", "abandon", "forge")
-_WISH = re.compile(rf"\[sandbox:({'|'.join(_FATES)})\]")
-_JOBS_IN_A_ROUND = 500
 
 
 class Offer(NamedTuple):
@@ -25,15 +16,17 @@ class Offer(NamedTuple):
 
 
 def offers(book: Book, model_id: int, sla_secs: int) -> list[Offer]:
-    """Every ask for a model and window, cheapest first."""
+    """Every ask for a model and window, cheapest first. Its provider may be offline."""
     if model_id not in MODELS or sla_secs not in WINDOWS.values():
         return []
     model, factor = MODELS[model_id], book.switches.price_factor
     rates = model.rates.rate_in, model.rates.rate_out
-    return [
-        Offer(provider, *(round(rate * markup * factor) for rate in rates))
-        for provider, markup in model.markups.items()
-    ]
+    asked = (
+        Offer(provider.id, *(round(rate * provider.switches.price * factor) for rate in rates))
+        for provider in book.providers.values()
+        if provider.serves(model)
+    )
+    return sorted(asked, key=lambda offer: offer[1:])
 
 
 def within(
@@ -49,8 +42,19 @@ def within(
     ]
 
 
+def available(book: Book, asked: list[Offer]) -> list[Offer]:
+    """The offers of live providers with a free slot. Of equals, the last one named comes last."""
+    now, providers = book.now(), book.providers
+    live = (
+        offer
+        for offer in asked
+        if providers[offer.provider].is_live(now, book.pace) and free_slots(book, offer.provider)
+    )
+    return sorted(live, key=lambda offer: (offer[1:], providers[offer.provider].named_at))
+
+
 def free_slots(book: Book, provider: int) -> int:
-    return max(0, book.switches.capacity - book.load[provider])
+    return max(0, book.capacity(provider) - book.load[provider])
 
 
 def show_rates(book: Book, offer: Offer) -> Json:
@@ -60,67 +64,5 @@ def show_rates(book: Book, offer: Offer) -> Json:
 
 
 def show_candidate(book: Book, offer: Offer) -> Json:
-    return show_rates(book, offer) | {"box_key": "0x" + KEYS[offer.provider].public_key}
-
-
-def new_job(book: Book, owner: str, terms: Terms, cap: int, opened: OpenedOrder | Error) -> Job:
-    """Decides what will become of an admitted order."""
-    if isinstance(opened, Error):
-        # The official provider sees a short count before it claims, and other faults after.
-        fate = "unclaimed" if opened.code is Code.UNITS_IN_SHORT else "fail"
-        return Job(terms.job_id(owner), owner, terms, cap, None, fate, ())
-    prompts = prompts_of(opened.input, MODELS[terms.model_id])
-    wish = _WISH.search(" ".join(prompts))
-    fate = wish[1] if wish else next(filter(book.happens, _FATES), "answer")
-    return Job(opened.job_id, owner, terms, cap, opened, fate, tuple(map(mark, prompts)))
-
-
-def work(book: Book) -> None:
-    """One round: jobs expire, are claimed, and end."""
-    now = book.now()
-    for job in [job for job in book.open.values() if now >= job.deadline]:
-        book.end(job, Ending.EXPIRED)
-    if not book.switches.paused:
-        _claim(book, now - book.switches.claim_after)
-    for job in [job for job in book.claimed.values() if now > job.since + job.terms.sla_secs]:
-        book.end(job, Ending.RECLAIM)
-    started = book.now() - book.switches.work_time
-    done = (job for job in book.claimed.values() if job.since <= started and job.fate != "abandon")
-    for job in list(islice(done, _JOBS_IN_A_ROUND)):
-        _finish(book, job)
-
-
-def _claim(book: Book, posted_by: float) -> None:
-    busy = Counter(job.provider for job in book.claimed.values())
-    takers: dict[tuple[int, ...], list[Offer]] = {}
-    claims = 0
-    for job in list(book.open.values()):
-        if job.fate == "unclaimed" or job.since > posted_by or not book.can_claim(job):
-            continue
-        terms = job.terms
-        bid = terms.model_id, terms.sla_secs, terms.rate_in, terms.rate_out, terms.designated
-        if bid not in takers:
-            named = None if terms.designated == ESCROW else [terms.designated]
-            takers[bid] = within(offers(book, *bid[:2]), bid[2:4], named)
-        for provider, _, _ in takers[bid]:
-            if busy[provider] < book.switches.capacity:
-                book.claim(job, provider)
-                busy[provider] += 1
-                claims += 1
-                break
-        if claims == _JOBS_IN_A_ROUND:
-            book.changed.set()
-            return
-
-
-def _finish(book: Book, job: Job) -> None:
-    order = job.opened if job.fate != "fail" else None
-    reply = order and reply_to(order, MODELS[job.terms.model_id])
-    if not order or not reply:
-        book.end(job, Ending.PROVIDER_FAIL)
-    elif job.fate != "forge":
-        book.settle(job, reply, order.seal_result(reply.output))
-    elif book.random.random() < 0.5:
-        book.settle(job, reply, b'{"text": "forged"}')
-    else:
-        book.settle(job, reply, seal_result({"text": "forged"}, order.result_key, bytes(32)))
+    key = book.providers[offer.provider].box_key
+    return show_rates(book, offer) | {"box_key": "0x" + key.public_key}

@@ -10,9 +10,8 @@ from aiohttp import web
 
 from ..errors import Code, Error
 from .http import application
-from .node import Node
+from .node import Node, Providers
 from .report import Report
-from .switches import Switches
 
 T = TypeVar("T")
 
@@ -20,17 +19,26 @@ T = TypeVar("T")
 class Sandbox:
     """A stand-in exchange and result storage on 127.0.0.1, for `with` or `async with`.
 
-    `port=0` takes a free port. `seed` makes the faults repeat. Other keywords are `Switches`.
+    `port=0` takes a free port. `seed` makes the faults repeat. `providers` replaces the usual
+    ones: it maps each id to its `ProviderSwitches`. Other keywords are `Switches`.
 
         with Sandbox(drop_after=0.1) as sandbox:
             ...  # Point a client at sandbox.url and sandbox.storage.
             assert sandbox.report().paid(address) == what_you_billed
     """
 
-    def __init__(self, rules: str = "0.3.1", port: int = 0, seed: int = 0, **switches: Any) -> None:
+    def __init__(
+        self,
+        rules: str = "0.3.1",
+        port: int = 0,
+        seed: int = 0,
+        *,
+        providers: Providers | None = None,
+        **switches: Any,
+    ) -> None:
         if type(port) is not int or not 0 <= port < 65536:
             raise Error(Code.INVALID_FIELD, "must be from 0 to 65535", "port")
-        self._node = Node(rules, seed, Switches().changed(switches))
+        self._node = Node(rules, seed, providers, **switches)
         self._port = port
         self._loop: asyncio.AbstractEventLoop | None = None
         self._stop = asyncio.Event()
@@ -50,6 +58,10 @@ class Sandbox:
     def set(self, **switches: Any) -> None:
         """Changes switches while the sandbox runs."""
         self._call(lambda: self._node.set(**switches))
+
+    def provider(self, id: int, **switches: Any) -> None:
+        """Adds a provider, or changes one, while the sandbox runs. See `ProviderSwitches`."""
+        self._call(lambda: self._node.provider(id, **switches))
 
     def script(self, pattern: str, fault: str, times: int = 1, skip: int = 0) -> None:
         """Gives `fault` to the next requests that match a glob, such as `"GET /v1/jobs/*"`.

@@ -1,11 +1,15 @@
 """The sandbox's switches: how often things go wrong, and what things cost."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 from .._core import Fees, parse_usd
 from ..errors import Code, Error
+from .pace import LIVE, LIVE_FETCHES_A_MINUTE, Pace
+
+PACES = ("instant", "live")
 
 
 def _switch(default: Any, kind: str, purpose: str) -> Any:
@@ -17,7 +21,34 @@ def _share(purpose: str) -> Any:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Switches:
+class _Checked:
+    def __post_init__(self) -> None:
+        for switch in fields(self):
+            value = getattr(self, switch.name)
+            if not (value is None and switch.default is None):
+                _check(switch.name, switch.metadata["kind"], value)
+
+    def changed(self, changes: Mapping[str, Any]) -> Self:
+        for name in changes.keys() - vars(self).keys():
+            raise Error(Code.UNKNOWN_FIELD, "is no switch of the sandbox", name)
+        return replace(self, **changes)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProviderSwitches(_Checked):
+    """Each field is a keyword of `Sandbox.provider`."""
+
+    price: float = _switch(1.0, "number", "its rates, as a multiple of the model's")
+    capacity: int | None = _switch(None, "count", "the jobs that it can hold at once")
+    speed: float = _switch(1.0, "factor", "how fast it claims, at the live pace")
+    fail: float = _share("its jobs that fail after the claim")
+    gone: bool = _switch(False, "flag", "it polls no more, though its asks stay")
+    key: int = _switch(0, "count", "each number gives it another box key")
+    media: bool = _switch(False, "flag", "it serves the image and video models, not text")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Switches(_Checked):
     """Each field is a keyword of `Sandbox` and of `Sandbox.set`. A share is from 0 to 1."""
 
     drop_before: float = _share("requests whose connection drops before the work")
@@ -37,6 +68,16 @@ class Switches:
     cut_file: float = _share("batch result files that lack their later rows")
     repeat_row: float = _share("batch result files that repeat a row")
 
+    pace: str = _switch("instant", "pace", "live takes as long as the real exchange")
+    speed: float = _switch(1.0, "factor", "how many times faster the live pace runs")
+    storage_limit: int | None = _switch(
+        None, "count", "results served in a minute; 0 for any (default 200 at the live pace)"
+    )
+    retry_after: bool = _switch(False, "flag", "the storage's 429 says how long to wait")
+    index_lag: float | None = _switch(
+        None, "number", "seconds until a settled row has its counts (default 2 at the live pace)"
+    )
+    max_pack: int = _switch(0, "count", "the most texts in a job of embeddings; 0 for any")
     gas_fee: str = _switch("0.003", "usd", "the gas fee of a job")
     deposit_fee: str = _switch("0.002", "usd", "the fee of a deposit")
     fee_bps: int = _switch(100, "count", "the exchange's fee, in basis points")
@@ -54,14 +95,16 @@ class Switches:
     unknown_registry: bool = _switch(False, "flag", "name a job registry that no client knows")
 
     def __post_init__(self) -> None:
-        for switch in fields(self):
-            _check(switch.name, switch.metadata["kind"], getattr(self, switch.name))
+        super().__post_init__()
         Fees(self.fee_bps, self.gas_fee)
 
-    def changed(self, changes: dict[str, Any]) -> Self:
-        for name in changes.keys() - vars(self).keys():
-            raise Error(Code.UNKNOWN_FIELD, "is no switch of the sandbox", name)
-        return replace(self, **changes)
+    def timing(self) -> Pace:
+        pace = Pace(*(each / self.speed for each in LIVE)) if self.pace == "live" else Pace()
+        return pace if self.index_lag is None else pace._replace(indexing=self.index_lag)
+
+    def fetches_a_minute(self) -> int:
+        usual = LIVE_FETCHES_A_MINUTE if self.pace == "live" else 0
+        return usual if self.storage_limit is None else self.storage_limit
 
 
 def _check(name: str, kind: str, value: Any) -> None:
@@ -75,6 +118,8 @@ def _check(name: str, kind: str, value: Any) -> None:
     holds, demand = {
         "share": (number and value <= 1, "a number from 0 to 1"),
         "number": (number, "a number of at least 0"),
+        "factor": (number and value > 0, "a number above 0"),
+        "pace": (value in PACES, '"instant" or "live"'),
         "count": (number and type(value) is int, "a whole number of at least 0"),
         "flag": (type(value) is bool, "true or false"),
     }[kind]

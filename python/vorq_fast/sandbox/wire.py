@@ -34,6 +34,9 @@ class Answer:
     status: int = 200
     headers: dict[str, str] = field(default_factory=dict)
 
+    def encoded(self) -> bytes:
+        return self.body if isinstance(self.body, bytes) else compact(self.body).encode()
+
 
 class Refusal(Exception):
     """An error in the coordinator's form."""
