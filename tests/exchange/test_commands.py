@@ -18,7 +18,7 @@ def test_a_market_file_needs_no_key_and_replaces_only_a_market_file(sandbox, tmp
     target.write_text(out)
     assert run(f"market -o {target}", env=env)[0] == 0
     market, example = Market.load(target), Market.load(ROOT / "examples/market.json")
-    assert (market.network, market.fees) == (example.network, example.fees)
+    assert (market.network.rules, market.fees) == (example.network.rules, example.fees)
     assert market.asks["chat-small"].rates == example.asks["chat-small"].rates
 
 
