@@ -62,6 +62,10 @@ class Process(Runtime):
         """Makes it crash just before, or just after, its `number`th commit from now."""
         self._fatal_commit = self.commits + number, after
 
+    def spare(self):
+        """Takes back `crash_at_commit`."""
+        self._fatal_commit = None
+
     def _cancel_tasks(self):
         for task in self._tasks:
             task.cancel()
