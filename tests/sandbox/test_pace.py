@@ -1,73 +1,14 @@
 """The live pace, in virtual time: providers, leases, the relayer, batches and the storage."""
 
 import asyncio
-import json
 from collections import Counter
 
 import pytest
 
 import vorq_fast as vf
-from common import FEES, WALLET
-from simulation import OWNER, URL, simulated
-from vorq_fast._protocol import Request
+from simulation import simulated
+from simulation.bare import BareClient
 from vorq_fast.sandbox import Sandbox
-from vorq_fast.sandbox.catalogue import CHAIN_ID, MODELS, box_key
-
-PROBE = {"model_id": 3, "sla_secs": 86400, "units_in": 10, "units_out": 10}
-
-
-class Caller:
-    """Calls the sandbox's routes, and retries nothing."""
-
-    def __init__(self, world):
-        self.world, self.headers = world, {}
-        self.network = world.sandbox.book.network
-        self.builder = vf.OrderBuilder(WALLET, self.network, FEES)
-        world.sandbox.fund(OWNER, "100")
-
-    async def call(self, path, body=None, **headers):
-        data = body if body is None or type(body) is bytes else json.dumps(body).encode()
-        method = "GET" if data is None else "POST"
-        request = Request(method, URL + path, self.headers | headers, data, 1 << 30)
-        return await self.world.network.send(self.world.main, request)
-
-    async def json(self, path, body=None, **headers):
-        return json.loads((await self.call(path, body, **headers)).body)
-
-    async def log_in(self):
-        nonce = (await self.json(f"/auth/nonce?address={OWNER}"))["nonce"]
-        login = {"address": OWNER, "nonce": nonce, "signature": WALLET.sign_login(nonce, CHAIN_ID)}
-        token = (await self.json("/auth/session", login))["token"]
-        self.headers = {"authorization": f"Bearer {token}"}
-
-    def order(self, provider=7, request="Hi", model=3, **options):
-        ask = vf.Ask(model, provider, box_key(provider), MODELS[model].rates)
-        return self.builder.build(request, ask, expires_at=int(self.world.now) + 9000, **options)
-
-    async def submit(self, *about, **options):
-        order = self.order(*about, **options)
-        assert (await self.call("/v1/jobs", order.body)).status == 202
-        return order
-
-    async def submit_many(self, providers):
-        for start in range(0, len(providers), 8):
-            await asyncio.gather(*map(self.submit, providers[start : start + 8]))
-
-    async def cancel(self, order):
-        now = int(self.world.now)
-        body = {"issued_at": now, "signature": WALLET.sign_cancel(order.job_id, now, self.network)}
-        return await self.json(f"/v1/jobs/{order.job_id}/cancel", body)
-
-    async def candidates(self):
-        return [row["provider_id"] for row in (await self.json("/v1/jobs", PROBE))["candidates"]]
-
-    async def plan(self, **entry):
-        body = {"completion_window": "24h", "models": [PROBE | entry]}
-        (plan,) = (await self.json("/v1/batches", body))["plan"]
-        return {row["provider_id"]: row["lines"] for row in plan["allocation"]}
-
-    def status(self, order):
-        return self.world.sandbox.book.jobs[order.job_id].status
 
 
 async def completed_in(world, caller, providers, seconds):
@@ -82,25 +23,25 @@ async def completed_in(world, caller, providers, seconds):
 @pytest.mark.parametrize("speed", [1, 20])
 @simulated(pace="live", providers={7: {}, 8: {"speed": 0.5}, 11: {"capacity": 1}})
 async def test_a_provider_claims_one_job_at_a_time_and_rests_between_sweeps(world, speed):
-    done = await completed_in(world, Caller(world), [7, 8, 11] * 60, 215 / speed)
+    done = await completed_in(world, BareClient(world), [7, 8, 11] * 60, 215 / speed)
     assert done == pytest.approx({7: 215 / 4.3, 8: 215 / 8.6, 11: 215 / 9.3}, abs=2)
 
 
 @simulated(pace="live", providers={id: {} for id in range(1, 31)})
 async def test_the_relayer_bounds_the_whole_exchange(world):
-    done = await completed_in(world, Caller(world), list(range(1, 31)) * 20, 100)
+    done = await completed_in(world, BareClient(world), list(range(1, 31)) * 20, 100)
     assert 2 * 100 < done.total() < 4 * 100
 
 
 @simulated(pace="live")
 async def test_eight_submissions_in_flight_make_about_ten_a_second(world):
-    await Caller(world).submit_many([7] * 80)
+    await BareClient(world).submit_many([7] * 80)
     assert 6 < 80 / world.elapsed <= 10
 
 
 @simulated(pace="live")
 async def test_a_busy_provider_looks_absent_and_still_takes_orders(world):
-    caller = Caller(world)
+    caller = BareClient(world)
     await caller.log_in()
     await caller.submit_many([7] * 8)
     assert await caller.candidates() == [7, 8]
@@ -115,7 +56,7 @@ async def test_a_busy_provider_looks_absent_and_still_takes_orders(world):
 
 @simulated(providers={id: {"capacity": 3} for id in range(1, 6)}, paused=True)
 async def test_equal_providers_take_turns_and_a_plan_counts_open_orders(world):
-    caller = Caller(world)
+    caller = BareClient(world)
     await caller.log_in()
     assert [await caller.candidates() for _ in range(3)] == [[1, 2, 3], [2, 3, 4], [3, 4, 5]]
     await caller.submit(2)
@@ -124,7 +65,7 @@ async def test_equal_providers_take_turns_and_a_plan_counts_open_orders(world):
 
 @simulated(pace="live")
 async def test_a_leased_order_cannot_be_cancelled_until_its_lease_lapses(world):
-    caller = Caller(world)
+    caller = BareClient(world)
     await caller.submit_many([7] * 8)
     last = await caller.submit()
     await asyncio.sleep(6)
@@ -147,7 +88,7 @@ async def test_a_leased_order_cannot_be_cancelled_until_its_lease_lapses(world):
 )
 @simulated(paused=True)
 async def test_a_provider_changes_under_a_waiting_order(world, pace, change, status, listed):
-    caller = Caller(world)
+    caller = BareClient(world)
     order = await caller.submit()
     world.sandbox.provider(7, **change)
     world.sandbox.set(paused=False)
@@ -161,14 +102,14 @@ async def test_a_provider_changes_under_a_waiting_order(world, pace, change, sta
 
 @simulated(max_pack=2)
 async def test_a_pack_over_the_backends_limit_fails(world):
-    caller = Caller(world)
+    caller = BareClient(world)
     packs = [await caller.submit(7, {"input": ["a"] * size}, 5, units_out=0) for size in (2, 3)]
     assert list(map(caller.status, packs)) == ["completed", "failed"]
 
 
 @simulated(pace="live")
 async def test_a_row_is_settled_before_it_has_its_figures(world):
-    caller = Caller(world)
+    caller = BareClient(world)
     order = await caller.submit()
     await world.until(world.paid)
     for indexed in False, True:
@@ -182,17 +123,10 @@ async def test_a_row_is_settled_before_it_has_its_figures(world):
 
 @simulated(pace="live", paused=True)
 async def test_a_batch_waits_for_the_workers_tick_and_is_held_whole(world):
-    caller = Caller(world)
+    caller = BareClient(world)
     await caller.log_in()
     await asyncio.sleep(16 - world.now % 15)
-    form = b'--x\r\nContent-Disposition: form-data; name="purpose"\r\n\r\nbatch\r\n--x\r\n'
-    form += b'Content-Disposition: form-data; name="file"; filename="f"\r\n\r\n'
-    form += b"\n".join(caller.order().body for _ in range(100)) + b"\r\n--x--\r\n"
-    file = await caller.json(
-        "/v1/files", form, **{"content-type": "multipart/form-data; boundary=x"}
-    )
-    batch = {"input_file_id": file["id"], "endpoint": "/v1/responses", "completion_window": "24h"}
-    await caller.json("/v1/batches", batch)
+    await caller.batch([caller.order() for _ in range(100)])
     assert await world.until(lambda: world.sandbox.book.jobs) == pytest.approx(14 + 3, abs=0.5)
     assert len(world.sandbox.book.jobs) == 100
 
@@ -201,7 +135,7 @@ async def test_a_batch_waits_for_the_workers_tick_and_is_held_whole(world):
 @simulated(pace="live")
 async def test_the_storage_serves_200_results_a_minute(world, retry_after):
     world.sandbox.set(retry_after=retry_after)
-    caller, path = Caller(world), "/ipfs/" + world.sandbox.book.storage.put(b"result")
+    caller, path = BareClient(world), "/ipfs/" + world.sandbox.book.storage.put(b"result")
     answers = await asyncio.gather(*(caller.call(path) for _ in range(201)))
     (refused,) = [answer for answer in answers if answer.status != 200]
     assert (refused.status, refused.headers) == (429, {"retry-after": "60"} if retry_after else {})
@@ -212,7 +146,7 @@ async def test_the_storage_serves_200_results_a_minute(world, retry_after):
 @pytest.mark.parametrize("rules", ["0.2.0", "0.3.1"])
 @simulated()
 async def test_what_is_signed_for_the_sandbox_is_not_valid_on_the_real_chain(world, rules):
-    caller = Caller(world)
+    caller = BareClient(world)
     chain = await caller.json("/evm/chain")
     assert vf.Network.from_wire(chain).rules == rules
     real = vf.Network.from_wire(chain | {"chain_id": 8453}, rules)

@@ -22,7 +22,7 @@ class Host:
 
     @property
     def is_running(self):
-        return self.is_up and self.process not in self.world.loop.held
+        return self.is_up and not self.process.paused
 
     async def keep_up(self):
         world, draw = self.world, self.world.random

@@ -20,7 +20,7 @@ class Process(Runtime):
         self.world, self.skew = world, skew
         self.alive, self.commits = True, 0
         self._random = random.Random(world.random.getrandbits(64))
-        self._tasks, self._fatal_commit = {}, None
+        self._tasks, self._at_commit = {}, {}
         self._context = contextvars.Context()
         self._context.run(CURRENT.set, self)
 
@@ -60,11 +60,18 @@ class Process(Runtime):
 
     def crash_at_commit(self, number=1, after=False):
         """Makes it crash just before, or just after, its `number`th commit from now."""
-        self._fatal_commit = self.commits + number, after
+        self._at_commit[self.commits + number, after] = self.crash
+
+    def pause_after_commit(self, number=1):
+        self._at_commit[self.commits + number, True] = self.pause
 
     def spare(self):
-        """Takes back `crash_at_commit`."""
-        self._fatal_commit = None
+        """Takes back every crash and pause that waits for a commit."""
+        self._at_commit.clear()
+
+    @property
+    def paused(self):
+        return self in self.world.loop.held
 
     def _cancel_tasks(self):
         for task in self._tasks:
@@ -82,8 +89,8 @@ class Process(Runtime):
 
     def on_commit(self, after):
         self.commits += not after
-        if self._fatal_commit == (self.commits, after):
-            self.crash()
+        if action := self._at_commit.pop((self.commits, after), None):
+            action()
         self.require_alive()
 
     def store_delay(self):

@@ -117,15 +117,19 @@ class Storm:
             process.crash_at_commit(self.draw.randint(1, 6), after=self._chance(0.5))
 
     async def _pause(self):
-        process = self._victim()
-        if self._chance(0.5):  # Just after a commit, it is likeliest to be about to send.
-            commits = process.commits
-            with suppress(AssertionError):
-                await self.world.until(lambda: process.commits > commits, within=2, step=0.004)
-        if process is not self._spared:
+        if (process := self._victim()) is self._spared:
+            return
+        if self._chance(0.25):
             process.pause()
-            await asyncio.sleep(self.draw.choice([1, 15, 15, 60, 700]))
-            process.resume()
+        else:
+            process.pause_after_commit(self.draw.randint(1, 4))
+        for _ in range(20):
+            await asyncio.sleep(0.5)
+            if process.paused:
+                await asyncio.sleep(self.draw.choice([1, 15, 60, 700]))
+                break
+        process.spare()
+        process.resume()
 
     async def _set_clock(self):
         self._victim().skew = self.draw.uniform(-MOST_SKEW, MOST_SKEW)
