@@ -1,6 +1,6 @@
 """Types of the Rust core. `vorq_fast` re-exports what is public; the rest may change."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from typing import Any, Literal, Never, Self, SupportsIndex, TypeAlias, TypeVar, final, overload
 
@@ -1014,7 +1014,9 @@ def seal_result(
 # Metering
 
 _Reply: TypeAlias = str | dict[str, Any]
-_Basis: TypeAlias = Literal["estimate", "reported"]
+_Basis: TypeAlias = Literal["estimate", "reported", "recount"]
+_Count: TypeAlias = Callable[[str], SupportsIndex]
+_Yardstick: TypeAlias = Literal["allowance", "recount"]
 
 def charge(
     reply: _Reply,
@@ -1022,10 +1024,13 @@ def charge(
     reported: object = None,
     basis: _Basis = "estimate",
     floor: int = 20,
+    *,
+    count: _Count | None = None,
 ) -> Charge:
     """The tokens that a reply is charged: at least `floor`, and never more than `requested`.
 
-    The estimate counts all that the model generated, reasoning and tool calls included.
+    The estimate counts all that the model generated, reasoning and tool calls included. The basis
+    `"recount"` gives the same text to `count`, which says how many tokens it has.
     """
 
 def kudos(tokens: int, size: float = 13, context_tokens: int = 1024) -> float:
@@ -1058,7 +1063,7 @@ class Charge(Value):
 
 @final
 class Tally(Value):
-    """One worker's sums. As a flag, it is the evidence."""
+    """One worker's sums against one yardstick. As a flag, it is the evidence."""
 
     __match_args__ = (
         "worker",
@@ -1069,6 +1074,7 @@ class Tally(Value):
         "hidden",
         "excused",
         "worst",
+        "yardstick",
     )
     def __new__(
         cls,
@@ -1080,6 +1086,7 @@ class Tally(Value):
         hidden: int,
         excused: int,
         worst: tuple[int, int] | None,
+        yardstick: _Yardstick = "allowance",
     ) -> Self: ...
     @property
     def worker(self) -> str | int: ...
@@ -1098,6 +1105,8 @@ class Tally(Value):
     @property
     def worst(self) -> tuple[int, int] | None: ...
     @property
+    def yardstick(self) -> _Yardstick: ...
+    @property
     def ratio(self) -> float:
         """The reported tokens over what the text can explain."""
     @property
@@ -1106,9 +1115,18 @@ class Tally(Value):
 
 @final
 class Auditor:
-    """Flags workers whose reports, taken together, are over `threshold` times their allowance."""
+    """Flags workers whose reports, taken together, are too far over what their text explains.
+
+    `counts` gives some models a function from text to a number of tokens. Their replies are held to
+    `recount_threshold` times a recount, and all others to `threshold` times their allowance.
+    """
     def __new__(
-        cls, threshold: float = 1.5, min_replies: int = 10, hides_reasoning: Iterable[str] = ()
+        cls,
+        threshold: float = 1.5,
+        min_replies: int = 10,
+        hides_reasoning: Iterable[str] = (),
+        counts: Mapping[str, _Count] | None = None,
+        recount_threshold: float = 1.02,
     ) -> Self: ...
     @property
     def threshold(self) -> float: ...
@@ -1116,6 +1134,11 @@ class Auditor:
     def min_replies(self) -> int: ...
     @property
     def hides_reasoning(self) -> list[str]: ...
+    @property
+    def recount_threshold(self) -> float: ...
+    @property
+    def recounted(self) -> list[str]:
+        """The models in `counts`."""
     def record(
         self,
         worker: str | int,
@@ -1130,6 +1153,6 @@ class Auditor:
     def flagged(self) -> list[Tally]:
         """The tallies of the workers to review."""
     def tallies(self) -> list[Tally]:
-        """Every worker's tally."""
+        """Every worker's tally, or two if only some of its replies were recounted."""
     def __reduce__(self) -> tuple[Any, ...]: ...
     def __setstate__(self, tallies: list[Tally], /) -> None: ...

@@ -15,22 +15,42 @@ const PER_TOOL_CALL: u64 = 16;
 /// Letters past this many are unlikely to be part of a common word.
 const LONG_WORD: usize = 8;
 
+/// What a report is held against.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Yardstick {
+    Allowance,
+    Recount,
+}
+
+impl Yardstick {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Allowance => "allowance",
+            Self::Recount => "recount",
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Allowance {
+    pub yardstick: Yardstick,
     pub tokens: u64,
     /// The part of `tokens` that is for reasoning which the worker returned.
     pub reasoning: u64,
+    /// Further tokens that this reply's report may claim. What it leaves is not saved for others.
+    pub margin: u64,
 }
 
 impl Allowance {
     pub fn of(reply: &impl Node) -> Result<Self> {
         let (mut answer, mut reasoning) = (0, 0);
         let size = reply::read(reply, |purpose, text| match purpose {
-            Purpose::Answer => answer += tokens(text),
+            Purpose::Answer | Purpose::Call => answer += tokens(text),
             Purpose::Reasoning => reasoning += tokens(text),
         })?;
         let markup = PER_REPLY + PER_TOOL_CALL * size.calls;
-        Ok(Self { tokens: markup + answer + reasoning, reasoning })
+        let tokens = markup + answer + reasoning;
+        Ok(Self { yardstick: Yardstick::Allowance, tokens, reasoning, margin: 0 })
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Allowance;
 use super::charge::positive;
+use super::{Allowance, Yardstick};
 use crate::error::{Error, Result};
 use crate::json::field::Field;
 use crate::json::{Node, View};
@@ -27,21 +27,41 @@ impl Worker {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
     pub threshold: f64,
+    pub recount_threshold: f64,
     pub min_replies: u32,
     /// The models whose reports may count reasoning that is not returned.
     pub hides_reasoning: BTreeSet<String>,
+    /// The models whose reports are held against a recount.
+    pub recounted: BTreeSet<String>,
 }
 
 impl Settings {
-    /// With no model that hides its reasoning.
-    pub fn read<N: Node>(threshold: &Field<'_, N>, min_replies: &Field<'_, N>) -> Result<Self> {
+    /// With no model that hides its reasoning, and none that is recounted.
+    pub fn read<N: Node>(
+        threshold: &Field<'_, N>,
+        min_replies: &Field<'_, N>,
+        recount_threshold: &Field<'_, N>,
+    ) -> Result<Self> {
         Ok(Self {
             threshold: positive(threshold, 1.5)?,
             min_replies: min_replies.given().map_or(Ok(10), |field| field.int(2..=u32::MAX))?,
+            recount_threshold: positive(recount_threshold, 1.02)?,
             hides_reasoning: BTreeSet::new(),
+            recounted: BTreeSet::new(),
         })
     }
+
+    fn threshold_of(&self, yardstick: Yardstick) -> f64 {
+        match yardstick {
+            Yardstick::Allowance => self.threshold,
+            Yardstick::Recount => self.recount_threshold,
+        }
+    }
 }
+
+/// Whose replies a tally adds up. The two yardsticks are kept apart, since the slack in an
+/// allowance would hide what a recount shows.
+pub type Subject = (Worker, Yardstick);
 
 /// A worker's sums, over the `replies` that came with a usable report.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -69,14 +89,15 @@ impl Tally {
     }
 
     /// The tally as a sentence.
-    pub fn evidence(&self) -> String {
+    pub fn evidence(&self, yardstick: Yardstick) -> String {
         let Self { replies, reported, allowance, hidden, excused, .. } = self;
         let reasoning = match hidden {
             0 => String::new(),
             _ => format!(" ({hidden} of them reasoning that was not returned, {excused} excused)"),
         };
+        let source = if yardstick == Yardstick::Recount { "recount" } else { "text" };
         format!(
-            "reported {reported} tokens{reasoning} in {replies} replies whose text explains \
+            "reported {reported} tokens{reasoning} in {replies} replies whose {source} explains \
              {allowance}: a ratio of {:.2} without its worst reply",
             self.ratio()
         )
@@ -86,7 +107,7 @@ impl Tally {
 #[derive(Clone, Debug)]
 pub struct Auditor {
     pub settings: Settings,
-    tallies: BTreeMap<Worker, Tally>,
+    tallies: BTreeMap<Subject, Tally>,
 }
 
 impl Auditor {
@@ -103,26 +124,28 @@ impl Auditor {
         reasoning: Option<u32>,
         model: Option<&str>,
     ) {
+        let subject = (worker, allowance.yardstick);
         let Some(reported) = report.map(u64::from) else {
-            return self.add(worker, Tally { unreported: 1, ..Tally::default() });
+            return self.add(subject, Tally { unreported: 1, ..Tally::default() });
         };
         let hides = model.is_some_and(|model| self.settings.hides_reasoning.contains(model));
         let hidden = match reasoning {
             Some(count) => reported.min(count.into()).saturating_sub(allowance.reasoning),
-            None if hides => reported.saturating_sub(allowance.tokens),
+            None if hides => reported.saturating_sub(allowance.tokens + allowance.margin),
             None => 0,
         };
         let excused = if hides { hidden } else { 0 };
-        let allowance = allowance.tokens;
-        let worst = Some((reported - excused, allowance));
+        let claimed = reported - excused;
+        let allowance = claimed.clamp(allowance.tokens, allowance.tokens + allowance.margin);
+        let worst = Some((claimed, allowance));
         let one = Tally { replies: 1, unreported: 0, reported, allowance, hidden, excused, worst };
-        self.add(worker, one);
+        self.add(subject, one);
     }
 
     /// The result is the same in whatever order tallies are added.
-    pub fn add(&mut self, worker: Worker, more: Tally) {
-        let threshold = self.settings.threshold;
-        let tally = self.tallies.entry(worker).or_default();
+    pub fn add(&mut self, subject: Subject, more: Tally) {
+        let threshold = self.settings.threshold_of(subject.1);
+        let tally = self.tallies.entry(subject).or_default();
         for (sum, part) in [
             (&mut tally.replies, more.replies),
             (&mut tally.unreported, more.unreported),
@@ -142,26 +165,24 @@ impl Auditor {
     pub fn merge(&mut self, other: Option<Self>) -> Result<()> {
         let refusal = || Error::field("other", "must be another auditor with the same settings");
         let other = other.filter(|other| other.settings == self.settings).ok_or_else(refusal)?;
-        other.tallies.into_iter().for_each(|(worker, tally)| self.add(worker, tally));
+        other.tallies.into_iter().for_each(|(subject, tally)| self.add(subject, tally));
         Ok(())
     }
 
     /// In the order of the workers.
-    pub fn tallies(&self) -> Vec<(Worker, Tally)> {
-        self.select(|_| true)
+    pub fn tallies(&self) -> Vec<(Subject, Tally)> {
+        self.tallies.iter().map(|(subject, tally)| (subject.clone(), *tally)).collect()
     }
 
-    /// The highest ratio first.
-    pub fn flagged(&self) -> Vec<(Worker, Tally)> {
-        let Settings { threshold, min_replies, .. } = self.settings;
-        let mut flags =
-            self.select(|t| t.replies >= u64::from(min_replies) && t.ratio() > threshold);
+    /// The highest ratio first, and each worker once.
+    pub fn flagged(&self) -> Vec<(Subject, Tally)> {
+        let (settings, mut flags, mut seen) = (&self.settings, self.tallies(), BTreeSet::new());
+        flags.retain(|((_, yardstick), tally)| {
+            tally.replies >= u64::from(settings.min_replies)
+                && tally.ratio() > settings.threshold_of(*yardstick)
+        });
         flags.sort_by(|(_, a), (_, b)| b.ratio().total_cmp(&a.ratio()));
+        flags.retain(|((worker, _), _)| seen.insert(worker.clone()));
         flags
-    }
-
-    fn select(&self, keep: impl Fn(&Tally) -> bool) -> Vec<(Worker, Tally)> {
-        let kept = self.tallies.iter().filter(|(_, tally)| keep(tally));
-        kept.map(|(worker, tally)| (worker.clone(), *tally)).collect()
     }
 }

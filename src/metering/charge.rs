@@ -15,6 +15,7 @@ const DEFAULT_FLOOR: u32 = 20;
 pub enum Basis {
     Estimate,
     Reported,
+    Recount,
 }
 
 impl Basis {
@@ -22,6 +23,7 @@ impl Basis {
         match self {
             Self::Estimate => "estimate",
             Self::Reported => "reported",
+            Self::Recount => "recount",
         }
     }
 
@@ -29,8 +31,10 @@ impl Basis {
         if basis.given().is_none() {
             return Ok(Self::Estimate);
         }
-        basis.read(r#""estimate" or "reported""#, |name| {
-            [Self::Estimate, Self::Reported].into_iter().find(|basis| name.is_text(basis.name()))
+        basis.read(r#""estimate", "reported" or "recount""#, |name| {
+            [Self::Estimate, Self::Reported, Self::Recount]
+                .into_iter()
+                .find(|basis| name.is_text(basis.name()))
         })
     }
 }
@@ -75,15 +79,16 @@ pub struct Charge {
 }
 
 impl Charge {
+    /// `count` is the report or the recount, whichever `basis` rests on.
     pub fn new(
         reply: &impl Node,
         bounds: Bounds,
         basis: Basis,
-        report: Option<u32>,
+        count: Option<u32>,
     ) -> Result<Self> {
         let guess = reply::read(reply, |_, _| ())?.characters.div_ceil(CHARACTERS_A_TOKEN);
         let estimate = bounds.hold(guess.try_into().unwrap_or(u32::MAX))?;
-        Ok(match report.filter(|_| basis == Basis::Reported) {
+        Ok(match count.filter(|_| basis != Basis::Estimate) {
             Some(count) => Self { tokens: bounds.hold(count)?, basis, estimate },
             None => Self { tokens: estimate, basis: Basis::Estimate, estimate },
         })

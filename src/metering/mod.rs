@@ -4,8 +4,11 @@ mod allowance;
 mod audit;
 mod charge;
 mod forms;
+mod padding;
+mod recount;
 mod reply;
 
-pub use allowance::Allowance;
-pub use audit::{Auditor, Settings, Tally, Worker};
+pub use allowance::{Allowance, Yardstick};
+pub use audit::{Auditor, Settings, Subject, Tally, Worker};
 pub use charge::{Basis, Bounds, Charge, is_number, kudos, usable};
+pub use recount::Generated;

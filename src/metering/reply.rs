@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::forms::{self, Member, Part};
+use super::padding::Trimmer;
 use crate::error::{Code, Error, Result};
 use crate::json::{self, MAX_BYTES, Node, View, room};
 
@@ -15,19 +16,23 @@ const DEEPEST: usize = 16;
 pub enum Purpose {
     Answer,
     Reasoning,
+    /// A call's name, or its arguments.
+    Call,
 }
 
 #[derive(Default)]
 pub struct Size {
-    /// Code points, as Python's `len` counts them.
+    /// Code points, as Python's `len` counts them, less the padding.
     pub characters: usize,
     pub calls: u64,
 }
 
 /// Shows `visit` each generated string of a string, an assistant message or a Responses object.
+///
+/// Long runs of blank characters are cut first, so no count of a reply sees them.
 pub fn read<N: Node>(reply: &N, visit: impl FnMut(Purpose, &str)) -> Result<Size> {
-    let (thoughts, summaries, told) = Default::default();
-    let mut reader = Reader { visit, size: Size::default(), thoughts, summaries, told };
+    let (thoughts, summaries, told, trimmers) = Default::default();
+    let mut reader = Reader { visit, size: Size::default(), thoughts, summaries, told, trimmers };
     // A small Python value can repeat its parts without end.
     let read = json::require_at_most(reply, MAX_BYTES).and_then(|()| reader.reply(reply));
     read.map(|()| reader.size).map_err(|error| error.at("reply"))
@@ -49,6 +54,8 @@ struct Reader<N, F> {
     summaries: Vec<N>,
     /// Each telling of the reasoning that has been counted.
     told: Vec<Vec<N>>,
+    /// One for each `Purpose`.
+    trimmers: [Trimmer; 3],
 }
 
 fn must_be(what: &str) -> Error {
@@ -78,7 +85,7 @@ fn same_text<N: Node>(one: &[N], other: &[N]) -> bool {
 impl<N: Node, F: FnMut(Purpose, &str)> Reader<N, F> {
     fn reply(&mut self, reply: &N) -> Result<()> {
         if let Some(text) = string(reply) {
-            self.answer(&text);
+            self.show(Purpose::Answer, &text);
             return Ok(());
         }
         let [output, role, content] = reply.fields(["output", "role", "content"]);
@@ -126,8 +133,7 @@ impl<N: Node, F: FnMut(Purpose, &str)> Reader<N, F> {
                 continue;
             }
             for text in telling.iter().filter_map(string) {
-                self.size.characters += text.chars().count();
-                (self.visit)(Purpose::Reasoning, &text);
+                self.show(Purpose::Reasoning, &text);
             }
             self.told.push(telling);
         }
@@ -143,7 +149,7 @@ impl<N: Node, F: FnMut(Purpose, &str)> Reader<N, F> {
             };
         };
         match into {
-            Pile::Answer => self.answer(&text),
+            Pile::Answer => self.show(Purpose::Answer, &text),
             Pile::Thoughts => room::push(&mut self.thoughts, value.clone()),
             Pile::Summaries => room::push(&mut self.summaries, value.clone()),
         }
@@ -205,19 +211,26 @@ impl<N: Node, F: FnMut(Purpose, &str)> Reader<N, F> {
         for name in ["name", arguments] {
             let Some(value) = call.get(name) else { continue };
             if let Some(text) = string(&value) {
-                self.answer(&text);
+                self.show(Purpose::Call, &text);
             } else {
                 let mut written = Vec::new();
                 json::write(&mut written, &value).map_err(|error| error.at(name))?;
-                self.answer(&String::from_utf8_lossy(&written));
+                let trimmer = &mut self.trimmers[Purpose::Call as usize];
+                let trimmed = trimmer.trim_json(&String::from_utf8_lossy(&written));
+                self.show_trimmed(Purpose::Call, &trimmed);
             }
         }
         if call.get(arguments).is_none() { refuse_strays(call) } else { Ok(()) }
     }
 
-    fn answer(&mut self, text: &str) {
+    fn show(&mut self, purpose: Purpose, text: &str) {
+        let trimmed = self.trimmers[purpose as usize].trim(text);
+        self.show_trimmed(purpose, &trimmed);
+    }
+
+    fn show_trimmed(&mut self, purpose: Purpose, text: &str) {
         self.size.characters += text.chars().count();
-        (self.visit)(Purpose::Answer, text);
+        (self.visit)(purpose, text);
     }
 }
 

@@ -1,6 +1,7 @@
 //! Charges and kudos, under `vorq_fast.metering`.
 
 mod auditor;
+mod counts;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyFloat, PyInt};
@@ -40,20 +41,31 @@ fn raw(report: Field<'_, Object<'_>>) -> Option<Py<PyAny>> {
 
 /// The tokens that a reply is charged: at least `floor`, and never more than `requested`.
 #[pyfunction]
-#[pyo3(signature = (reply, requested=None, reported=None, basis=None, floor=None))]
-#[pyo3(text_signature = "(reply, requested=None, reported=None, basis='estimate', floor=20)")]
+#[pyo3(signature = (reply, requested=None, reported=None, basis=None, floor=None, *, count=None))]
+#[pyo3(
+    text_signature = "(reply, requested=None, reported=None, basis='estimate', floor=20, *, count=None)"
+)]
 fn charge<'py>(
     reply: &Any<'py>,
     requested: Arg<'_, 'py>,
     reported: Arg,
     basis: Arg,
     floor: Arg<'_, 'py>,
+    count: Arg,
 ) -> PyResult<Bound<'py, Charge>> {
     let bounds = Bounds::read(&number("requested", requested), &number("floor", floor))?;
     let basis = Basis::read(&Field::new("basis", basis.cloned().map(Object)))?;
     let reported = number("reported", reported);
-    let report = usable(&reported);
-    let counts = node::read(reply, |reply| metering::Charge::new(reply, bounds, basis, report))?;
+    if basis == Basis::Recount || count.is_some() {
+        counts::require_callable("count", count)?;
+    }
+    let tokens = match count.filter(|_| basis == Basis::Recount) {
+        Some(count) => {
+            Some(counts::recount(reply, "count", count)?.tokens.try_into().unwrap_or(u32::MAX))
+        }
+        None => usable(&reported),
+    };
+    let counts = node::read(reply, |reply| metering::Charge::new(reply, bounds, basis, tokens))?;
     value::bound(reply.py(), Charge { counts, reported: raw(reported) })
 }
 

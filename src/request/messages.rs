@@ -294,6 +294,8 @@ fn required<N: Node, const K: usize>(item: &N, names: [&str; K]) -> Result<[N; K
 
 /// Whether a reasoning item holds its own text, and does not stand for what a service has kept.
 fn is_in_the_clear(item: &impl Node) -> bool {
-    let has_text = |name| item.get(name).is_some_and(|parts| parts.items().next().is_some());
-    item.get("encrypted_content").is_none() && (has_text("content") || has_text("summary"))
+    // LangChain sends back a streamed item as it began, with an empty list for its content.
+    let has_content = item.get("content").is_some_and(|parts| parts.is_array());
+    let has_summary = item.get("summary").is_some_and(|parts| parts.items().next().is_some());
+    item.get("encrypted_content").is_none() && (has_content || has_summary)
 }

@@ -267,6 +267,8 @@ ON_THE_EXCHANGE += [
     ),
     items([{"type": "additional_tools", "tools": 5}], (INVALID, "input[0].tools")),
     items([{"type": "additional_tools", "tools": [TOOL]}], (INVALID, "input")),
+    items([HI, {"type": "reasoning", "id": "rs_1", "summary": [], "content": []}], [HI]),
+    items([HI, {"type": "reasoning", "id": "rs_1", "summary": []}], (UNSUPPORTED, "input[1]")),
     items([HI, {"type": "agent_note"}], (UNSUPPORTED, "input[1].type")),
     items([HI, {"id": "msg_1"}], (UNSUPPORTED, "input[1]")),
     items([{"content": "Hi"}], (INVALID, "input[0].role")),

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -189,3 +190,45 @@ def test_a_file_that_is_no_log(audit, log, cause):
 def test_a_name_cannot_steer_the_terminal(audit):
     out = audit(lines(*[{"worker": "\x1b[2J\n", "reported": 900}] * 10))[1]
     assert "\x1b" not in out and out.count(r"\x1b[2J\n") == 2
+
+
+@pytest.fixture
+def tokenizer(tmp_path):
+    """A token for each word, in a file that asks to cut every text at three tokens."""
+    file = tmp_path / "words=1.json"
+    cut = {"max_length": 3, "stride": 0, "strategy": "LongestFirst", "direction": "Right"}
+    model = {"type": "WordLevel", "vocab": {"?": 0}, "unk_token": "?"}
+    parts = {"truncation": cut, "pre_tokenizer": {"type": "WhitespaceSplit"}, "model": model}
+    file.write_text(json.dumps({"version": "1.0", **parts}), encoding="utf-8-sig")
+    return file
+
+
+def test_a_tokenizer_recounts_its_models_replies(audit, report, tokenizer):
+    known = {"reply": "a " * 200, "model": "m"}
+    honest, adding = known | {"reported": 201}, known | {"worker": "adds", "reported": 221}
+    log = lines(*[honest, adding] * 10, {"model": "other"})
+    assert report(log)["flagged"] == []
+    found = report(log, "--tokenizer", f"m={tokenizer}")
+    assert [(flag["worker"], flag["yardstick"]) for flag in found["flagged"]] == [
+        ("adds", "recount")
+    ]
+    sums = [(row["worker"], row["replies"], row["tokens"]["recount"]) for row in found["workers"]]
+    assert sums == [("adds", 10, 2000), ("w", 11, 2100)]
+    assert found["gaps"] == {"tokenizer": {"lines": 1, "first_line": 21}}
+    code, out, err = audit(log, "--tokenizer", f"M={tokenizer}")
+    assert code == 0 and "recount" in out.splitlines()[0]
+    assert "--tokenizer recounts nothing for it (the log has 'm')" in err
+
+
+@pytest.mark.parametrize(
+    ("option", "cause"),
+    [("m", "MODEL=FILE"), ("m=log.jsonl", "not a tokenizer.json"), ("m=absent", "absent")],
+)
+def test_a_tokenizer_that_cannot_be_used_is_named(audit, option, cause):
+    code, out, err = audit(lines({}), "--tokenizer", option)
+    assert (code, out) == (1, "") and cause in err
+
+
+def test_a_missing_extra_is_named(audit, tokenizer, monkeypatch):
+    monkeypatch.setitem(sys.modules, "tokenizers", None)
+    assert "vorq_fast[tokenizers]" in audit(lines({}), "--tokenizer", f"m={tokenizer}")[2]

@@ -1,6 +1,8 @@
 """The core's charges and audits equal the reference's, and every charge keeps its bounds."""
 
 import pickle
+import zlib
+from functools import partial
 from itertools import product
 
 import pytest
@@ -15,7 +17,27 @@ from vorq_fast.reference import metering as reference
 
 PIECES = ["a", "word", "lengthier", "A", "Z", " ", "  ", "\n", "7", "é", "я", "Я", "ぁ", "ヿ", "語"]
 PIECES += ["😀", "\ud83c", "\udf89", "\0", "\x7f"]
+PIECES += [" " * 31, "\n" * 40, "\u200b" * 33, "\U000e0020" * 65, "\\", "\\n", '":', ",", ", "]
 texts = st.text() | st.lists(st.sampled_from(PIECES), max_size=60).map("".join)
+BORDERS = [
+    *range(0x200),
+    *range(0x340, 0x360),
+    0x61C,
+    *range(0x1150, 0x1170),
+    0x1680,
+    *range(0x17B0, 0x1820),
+    *range(0x1FF0, 0x2080),
+    0x2800,
+    0x3000,
+    0x3164,
+    *range(0xFDF0, 0x10000),
+    *range(0x13420, 0x13450),
+    *range(0x1BC90, 0x1BCB0),
+    *range(0x1D170, 0x1D180),
+    0xE0000,
+    0xE0FFF,
+    0xE1000,
+]
 junk = st.sampled_from([None, True, False, 0, 1.5, b"x", [], (), {}, {1: 2}, ["x"], {"text": "x"}])
 
 
@@ -59,19 +81,31 @@ parts = typed(said | holding(PLACES, said) | sequences(typed(said)))
 messages = holding(MEMBERS, said | holding(PLACES, said) | sequences(parts | said))
 chats = some_of(content=said, reasoning=said, thinking=said, tool_calls=sequences(parts))
 replies = mostly(texts | chats | messages)
+
+
+def checksum(text):
+    """A count that differs if the two sides are shown different texts."""
+    return zlib.crc32(text.encode()) % 50
+
+
 counts = st.integers(0, 120) | st.sampled_from([4096, 2**32 - 1])
 odd_numbers = st.floats() | st.sampled_from([-1, 5.0, -0.0, 2**32, 2**64, -(2**70), "5", 10**400])
 reports = counts | odd_numbers | junk
 arguments = mostly(counts, odd_numbers | junk)
-bases = st.sampled_from(["estimate", "reported"])
+bases = st.sampled_from(["estimate", "reported", "recount"])
 records = st.tuples(
     mostly(st.sampled_from(["a", "b", 1]), st.sampled_from(["", "\ud83c", 2**63, "1"]) | junk),
     replies,
     mostly(counts, reports),
     st.none() | reports,
-    mostly(st.sampled_from([None, "shy", "open"])),
+    mostly(st.sampled_from([None, "shy", "open", "known"])),
 )
-settings = st.tuples(st.sampled_from([0.1, 1, 1.5]), st.integers(2, 4), st.just(["shy"]))
+settings = st.tuples(
+    st.sampled_from([0.1, 1, 1.5]),
+    st.integers(2, 4),
+    st.just(["shy"]),
+    st.sampled_from([None, {"known": checksum, "shy": len}]),
+)
 
 
 def outcome(call, *values):
@@ -99,10 +133,36 @@ def findings(auditor):
     return plain(tallies), [tally.ratio for tally in tallies], plain(auditor.flagged())
 
 
-@given(replies, st.none() | arguments, reports, mostly(bases), arguments)
-def test_charge(reply, requested, reported, basis, floor):
+@given(
+    replies,
+    st.none() | arguments,
+    reports,
+    mostly(bases),
+    arguments,
+    mostly(st.just(checksum), junk | st.just(str)),
+)
+def test_charge(reply, requested, reported, basis, floor, count):
     values = reply, requested, reported, basis, floor
-    assert outcome(metering.charge, *values) == outcome(reference.charge, *values)
+    ours, twin = (partial(side.charge, count=count) for side in (metering, reference))
+    assert outcome(ours, *values) == outcome(twin, *values)
+
+
+@given(st.lists(texts, max_size=4), texts)
+def test_padding_across_parts_and_inside_arguments(pieces, argument):
+    call = {"name": "f", "arguments": {"a": argument}}
+    reply = {"content": pieces, "reasoning": pieces[::-1], "function_call": call}
+
+    def seen_by(side):
+        seen = []
+        side.charge(reply, 9999, basis="recount", count=lambda text: seen.append(text) or 1)
+        return seen
+
+    assert outcome(seen_by, metering) == outcome(seen_by, reference)
+
+
+def test_both_sides_take_the_same_characters_for_blank():
+    text = "".join(chr(code) * 65 + "a" for code in BORDERS)
+    assert metering.allowance(text) == reference.allowance(text)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -144,11 +204,11 @@ def test_auditors_agree_however_the_replies_were_shared_out(settings, records, c
 
 @given(texts, counts, reports, bases, counts)
 def test_a_charge_keeps_its_bounds(reply, requested, reported, basis, floor):
-    charge = metering.charge(reply, requested, reported, basis, floor)
+    charge = metering.charge(reply, requested, reported, basis, floor, count=len)
     for tokens in (charge.tokens, charge.estimate):
         assert min(floor, requested) <= tokens <= requested
     assert charge.basis in (basis, "estimate")
-    assert charge.basis == "reported" or charge.tokens == charge.estimate
+    assert charge.basis != "estimate" or charge.tokens == charge.estimate
     assert charge.kudos() <= metering.kudos(requested)
     assert pickle.loads(pickle.dumps(charge)) == charge
 

@@ -40,6 +40,7 @@ _COMMANDS = {
 _EXTRAS = {
     **dict.fromkeys(("aiohttp", "uvloop"), "exchange"),
     **dict.fromkeys(("starlette", "uvicorn", "prometheus_client"), "gateway"),
+    "tokenizers": "tokenizers",
 }
 
 _FAILED, _MISUSED, _BROKEN_PIPE = 1, 2, 141

@@ -7,20 +7,23 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from decimal import Decimal
+from itertools import groupby
 from typing import Any
 
 from .._core import Auditor, Rates, Tally, charge, kudos
 from .._files.jsonl import open_lines, read_lines
 from ..errors import Code, Error
-from ..metering._log import BASES, Log, Price, find
+from ..metering._log import Log, Price, find
 from .batches import counted
 from .messages import complain
 from .progress import Progress
 from .terminal import print_table, printable
+from .tokenizer_files import read_counts
 
 _GAPS = {
     "requested": 'no "requested", so 4,096 was assumed',
     "reported": 'no whole number of at least 0 in "reported", so the estimate was charged',
+    "tokenizer": "no --tokenizer for its model, so the estimate stands under recount",
 }
 
 
@@ -37,6 +40,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=default.threshold,
         metavar="RATIO",
         help="flag reports above this many times what the text explains (default: %(default)s)",
+    )
+    add(
+        "--tokenizer",
+        action="append",
+        default=[],
+        metavar="MODEL=FILE",
+        help="recount a model's replies with its tokenizer.json; repeat it for several",
+    )
+    add(
+        "--recount-threshold",
+        type=float,
+        default=default.recount_threshold,
+        metavar="RATIO",
+        help="flag reports above this many times a recount (default: %(default)s)",
     )
     add(
         "--min-replies",
@@ -57,11 +74,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    counts = read_counts(args.tokenizer)
     with _naming_options():
         charge("", floor=args.floor)
-        auditor = Auditor(args.threshold, args.min_replies, args.hides_reasoning)
+        auditor = Auditor(
+            args.threshold, args.min_replies, args.hides_reasoning, counts, args.recount_threshold
+        )
         prices = _prices(args)
-    log = Log(auditor, args.floor, prices)
+    log = Log(auditor, args.floor, prices, counts)
     bad = _read(log, args.file, args.json)
     if bad and not args.skip_bad:
         raise Error(Code.BAD_LINES, f"{counted(bad, 'bad line')}: --skip-bad audits the rest")
@@ -71,7 +91,7 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print(json.dumps(report))
     else:
-        _print(report, prices)
+        _print(report, prices, log.bases, args.hides_reasoning)
     return 0
 
 
@@ -126,24 +146,34 @@ def _report(log: Log, units: Iterable[str]) -> dict[str, Any]:
 
     def charged(tallies: list[Tally]) -> dict[str, Any]:
         sums: Counter[tuple[str, str]] = Counter()
-        for tally in tallies:
-            sums.update(log.sums[tally.worker])
+        for worker in {tally.worker for tally in tallies}:
+            sums.update(log.sums[worker])
         return {
             "replies": sum(tally.replies + tally.unreported for tally in tallies),
             "unreported": sum(tally.unreported for tally in tallies),
-            **{unit: {basis: amount(unit, sums[unit, basis]) for basis in BASES} for unit in units},
+            **{
+                unit: {basis: amount(unit, sums[unit, basis]) for basis in log.bases}
+                for unit in units
+            },
         }
 
-    def ratio(tally: Tally) -> float | None:
-        return tally.ratio if tally.replies >= auditor.min_replies else None
+    def ratio(own: list[Tally]) -> float | None:
+        """Against the recount, if the worker has enough such replies, as that is the tighter."""
+        judged = [tally.ratio for tally in own if tally.replies >= auditor.min_replies]
+        return judged[-1] if judged else None
 
     auditor, tallies = log.auditor, log.auditor.tallies()
+    workers = {worker: list(own) for worker, own in groupby(tallies, lambda tally: tally.worker)}
     evidence = (*Tally.__match_args__, "ratio", "evidence")
     return {
         "total": charged(tallies),
-        "workers": [{"worker": t.worker, **charged([t]), "ratio": ratio(t)} for t in tallies],
+        "workers": [
+            {"worker": worker, **charged(own), "ratio": ratio(own)}
+            for worker, own in workers.items()
+        ],
         "flagged": [{name: getattr(flag, name) for name in evidence} for flag in auditor.flagged()],
         "threshold": auditor.threshold,
+        "recount_threshold": auditor.recount_threshold,
         "min_replies": auditor.min_replies,
         "lookalikes": log.lookalikes(),
         "unseen_models": log.unseen,
@@ -151,10 +181,12 @@ def _report(log: Log, units: Iterable[str]) -> dict[str, Any]:
     }
 
 
-def _print(report: dict[str, Any], units: Iterable[str]) -> None:
+def _print(
+    report: dict[str, Any], units: Iterable[str], bases: list[str], hiding: list[str]
+) -> None:
     named = [*((str(row["worker"]), row) for row in report["workers"]), ("total", report["total"])]
     for unit in units:
-        header = ["USD" if unit == "usd" else unit, *BASES]
+        header = ["USD" if unit == "usd" else unit, *bases]
         rows = [[name, *row[unit].values()] for name, row in named]
         if unit == "tokens":
             header += ["replies", "unreported", "ratio"]
@@ -170,7 +202,8 @@ def _print(report: dict[str, Any], units: Iterable[str]) -> None:
         print(f"warning: the workers {names} look alike, and are kept apart", file=sys.stderr)
     for model, hints in report["unseen_models"].items():
         hint = f" (the log has {', '.join(map(ascii, hints))})" if hints else ""
-        warning = f"no line has the model {model!a}, so --hides-reasoning excuses nothing for it"
+        idle = "--hides-reasoning excuses" if model in hiding else "--tokenizer recounts"
+        warning = f"no line has the model {model!a}, so {idle} nothing for it"
         print(f"warning: {warning}{hint}", file=sys.stderr)
     if report["skipped_lines"]:
         print(f"Left out: {counted(report['skipped_lines'], 'bad line')}.")
@@ -178,6 +211,9 @@ def _print(report: dict[str, Any], units: Iterable[str]) -> None:
         fewest = report["min_replies"]
         print(f"Not judged: {counted(unjudged, 'worker')} with fewer than {fewest} reports.")
     flags = report["flagged"]
-    print(f"Flagged: {counted(len(flags), 'worker')} above a ratio of {report['threshold']:g}.")
+    limits = f"{report['threshold']:g}"
+    if "recount" in bases:
+        limits += f", or of {report['recount_threshold']:g} to a recount"
+    print(f"Flagged: {counted(len(flags), 'worker')} above a ratio of {limits}.")
     for flag in flags:
         print(f"  {printable(str(flag['worker']))} {flag['evidence']}")

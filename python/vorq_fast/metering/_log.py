@@ -3,16 +3,15 @@
 import json
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, Literal
 
 from .._core import Auditor, Charge, charge, require_loadable
 from ..errors import Code, Error
 
-BASES = ("requested", "estimate", "reported")
-
 # What a line's charge comes to in some unit. It is given the line too.
 Price = Callable[[Charge, dict[str, Any]], int]
+Count = Callable[[str], int]
 
 # Our name for a count, then those of the chat, Responses, Anthropic and Ollama APIs. A reply that
 # is a Responses object or one of Anthropic's messages states its own.
@@ -38,16 +37,21 @@ _MOST_HINTS = 5
 class Log:
     """Memory grows with the workers, not with the lines."""
 
-    def __init__(self, auditor: Auditor, floor: int, prices: dict[str, Price]) -> None:
+    def __init__(
+        self, auditor: Auditor, floor: int, prices: dict[str, Price], counts: Mapping[str, Count]
+    ) -> None:
         self.auditor = auditor
+        self.bases = ["requested", "estimate", "reported", *["recount"] * bool(counts)]
+        self._counts = counts
         self._floor = floor
         self._prices = prices
         # By worker, then by unit and basis.
         self.sums: defaultdict[str | int, Counter[tuple[str, str]]] = defaultdict(Counter)
         # By the field that was missing or unusable: how many lines, and the first of them.
         self.gaps: dict[str, tuple[int, int]] = {}
-        # The models said to hide their reasoning that no line has yet, each with names like it.
-        self.unseen: dict[str, list[str]] = {model: [] for model in auditor.hides_reasoning}
+        # The models named in options that no line has yet, each with names like it.
+        named = [*auditor.hides_reasoning, *counts]
+        self.unseen: dict[str, list[str]] = {model: [] for model in named}
 
     def add(self, number: int, text: bytes) -> None:
         """A line that is refused leaves no trace in the sums."""
@@ -59,22 +63,26 @@ class Log:
         worker, reply = line["worker"], "" if line["reply"] is None else line["reply"]
         place, requested = find(line, "requested")
         reported = find(line, "reported")[1]
+        model = line.get("model")
+        if model is None and isinstance(reply, dict):
+            model = reply.get("model")
+        counter = self._counts.get(model) if isinstance(model, str) else None
         try:
             billed = charge(reply, requested, reported, "reported", self._floor)
+            basis: Literal["recount", "estimate"] = "recount" if counter else "estimate"
+            recount = charge(reply, requested, None, basis, self._floor, count=counter).tokens
         except Error as error:
             path = place if error.path == "requested" else error.path
             raise error.replace(path=path) from None
         # With no text and the highest floor, the charge is the ceiling itself.
-        counts = (charge("", requested, floor=2**32 - 1).tokens, billed.estimate, billed.tokens)
+        ceiling = charge("", requested, floor=2**32 - 1).tokens
+        counts = (ceiling, billed.estimate, billed.tokens, recount)
         sums = {
             (unit, basis): price(Charge(count, billed.basis, billed.estimate), line)
             for unit, price in self._prices.items()
-            for basis, count in zip(BASES, counts, strict=True)
+            for basis, count in zip(self.bases, counts, strict=False)
         }
         reasoning = find(line, "reasoning_tokens")[1]
-        model = line.get("model")
-        if model is None and isinstance(reply, dict):
-            model = reply.get("model")
         self.auditor.record(worker, reply, reported, reasoning, model)
         if model is not None:
             self._see(model)
@@ -83,6 +91,8 @@ class Log:
             self._note("requested", number)
         if billed.basis != "reported":
             self._note("reported", number)
+        if self._counts and not counter:
+            self._note("tokenizer", number)
 
     def lookalikes(self) -> list[list[str | int]]:
         """Workers whose names may be spellings of one. They are not merged: an id is exact."""

@@ -1,7 +1,7 @@
 """Charging and auditing chat replies, in plain Python."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -15,6 +15,8 @@ from .values import as_count, as_integer, as_text
 
 _MAX_COUNT = 2**32 - 1
 _DEFAULT_CEILING = 4096
+
+Count = Callable[[str], Any]
 
 
 def _number(value: Any) -> Any:
@@ -96,23 +98,46 @@ def charge(
     reported: Any = None,
     basis: str = "estimate",
     floor: int = 20,
+    *,
+    count: Count | None = None,
 ) -> Charge:
     ceiling = _DEFAULT_CEILING if requested is None else as_count(_number(requested))
     if ceiling is None or ceiling > _MAX_COUNT:
         raise invalid("requested", f"a whole number from 0 to {_MAX_COUNT}")
     floor = _count("floor", floor, 20)
-    if basis not in ("estimate", "reported", None):
-        raise invalid("basis", '"estimate" or "reported"')
+    if basis not in ("estimate", "reported", "recount", None):
+        raise invalid("basis", '"estimate", "reported" or "recount"')
+    if (basis == "recount" or count is not None) and not callable(count):
+        raise invalid("count", "a function from text to a number of tokens")
 
     def bound(tokens: int) -> int:
         if requested is None and tokens > ceiling:
             raise invalid("requested", f"given for a reply of more than {ceiling} tokens")
         return min(ceiling, max(floor, tokens))
 
-    estimate, count = bound((Reply(reply).characters + 3) // 4), _usable(reported)
-    if basis == "reported" and count is not None:
-        return Charge(bound(count), "reported", estimate, _raw(reported))
+    read, tokens = Reply(reply), _usable(reported)
+    if basis == "recount" and count is not None:
+        tokens = _recount(read, count, "count")[0]
+    estimate = bound((read.characters + 3) // 4)
+    if basis in ("reported", "recount") and tokens is not None:
+        return Charge(bound(tokens), basis, estimate, _raw(reported))
     return Charge(estimate, "estimate", estimate, _raw(reported))
+
+
+def _recount(read: Reply, count: Count, name: str) -> tuple[int, int]:
+    """The tokens of all that was generated, and those of the reasoning."""
+    counts = []
+    for text in ("".join(read.reasoning), "".join(read.answer), *read.called):
+        if (tokens := _usable(count(text)) if text else 0) is None:
+            raise invalid(name, "a function that returns a whole number of at least 0")
+        counts.append(tokens)
+    return sum(counts), counts[0]
+
+
+def _margin(read: Reply) -> int:
+    """What a server may count beyond the text: marks, tags, and arguments as first written."""
+    arguments = sum(4 * it.count('":') + it.count(",") - it.count(", ") for it in read.called)
+    return 7 + 12 * any(read.reasoning) + 24 * read.calls + arguments
 
 
 def _eighths(char: str, before: str, letters: int) -> int:
@@ -144,7 +169,9 @@ def _text_allowance(text: str) -> int:
 
 def allowance(reply: Any) -> int:
     read = Reply(reply)
-    return 8 + 16 * read.calls + sum(map(_text_allowance, read.answer + read.reasoning))
+    return (
+        8 + 16 * read.calls + sum(map(_text_allowance, read.answer + read.reasoning + read.called))
+    )
 
 
 @dataclass(frozen=True)
@@ -157,6 +184,7 @@ class Tally:
     hidden: int = 0
     excused: int = 0
     worst: tuple[int, int] | None = None
+    yardstick: str = "allowance"
 
     @property
     def ratio(self) -> float:
@@ -167,15 +195,27 @@ class Tally:
 
 class Auditor:
     def __init__(
-        self, threshold: float = 1.5, min_replies: int = 10, hides_reasoning: Iterable[str] = ()
+        self,
+        threshold: float = 1.5,
+        min_replies: int = 10,
+        hides_reasoning: Iterable[str] = (),
+        counts: Mapping[str, Count] | None = None,
+        recount_threshold: float = 1.02,
     ) -> None:
         self.threshold = _positive("threshold", threshold, 1.5)
         self.min_replies = _count("min_replies", min_replies, 10, least=2)
+        self.recount_threshold = _positive("recount_threshold", recount_threshold, 1.02)
         models = () if hides_reasoning is None else hides_reasoning
         if isinstance(models, str) or not isinstance(models, Iterable):
             raise invalid("hides_reasoning", "a list of models' names")
         self.hides_reasoning = sorted({_name("hides_reasoning", model) for model in models})
-        self._tallies: dict[str | int, Tally] = {}
+        if not isinstance(counts, Mapping | None):
+            raise invalid("counts", "a function for each model's name")
+        self._counts = {_name("counts", model): count for model, count in (counts or {}).items()}
+        if not all(count is None or callable(count) for count in self._counts.values()):
+            raise invalid("counts", "a function for each model's name")
+        self.recounted = sorted(self._counts)
+        self._tallies: dict[tuple[str | int, str], Tally] = {}
 
     def record(
         self,
@@ -189,33 +229,45 @@ class Auditor:
         if not (_is_int(worker) and -(2**63) <= int(worker) < 2**63):
             _name("worker", worker)
         hides = model is not None and _name("model", model) in self.hides_reasoning
-        allowed, count = allowance(reply), _usable(reported)
+        read, count, reasoning = Reply(reply), _usable(reported), _usable(reasoning_tokens)
+        if model is not None and model in self._counts:
+            if self._counts[model] is None:
+                raise invalid("counts", "a function for each model's name")
+            yardstick, margin = "recount", _margin(read)
+            allowed, returned = _recount(read, self._counts[model], "counts")
+        else:
+            yardstick, margin = "allowance", 0
+            allowed, returned = allowance(reply), sum(map(_text_allowance, read.reasoning))
         if count is None:
-            self._add(Tally(worker, unreported=1))
+            self._add(Tally(worker, unreported=1, yardstick=yardstick))
             return
-        reasoning = _usable(reasoning_tokens)
         if reasoning is not None:
-            returned = sum(map(_text_allowance, Reply(reply).reasoning))
             hidden = max(0, min(reasoning, count) - returned)
         else:
-            hidden = max(0, count - allowed) if hides else 0
+            hidden = max(0, count - allowed - margin) if hides else 0
         excused = hidden if hides else 0
-        self._add(Tally(worker, 1, 0, count, allowed, hidden, excused, (count - excused, allowed)))
+        allowed += min(margin, max(0, count - excused - allowed))
+        worst = count - excused, allowed
+        self._add(Tally(worker, 1, 0, count, allowed, hidden, excused, worst, yardstick))
+
+    def _threshold_of(self, tally: Tally) -> float:
+        return self.recount_threshold if tally.yardstick == "recount" else self.threshold
 
     def _add(self, new: Tally) -> None:
-        old = self._tallies.get(new.worker, Tally(new.worker))
+        subject = new.worker, new.yardstick
+        old = self._tallies.get(subject, Tally(new.worker, yardstick=new.yardstick))
         counts = ("replies", "unreported", "reported", "allowance", "hidden", "excused")
         sums = {name: getattr(old, name) + getattr(new, name) for name in counts}
         worst = max(
             filter(None, (old.worst, new.worst)),
-            key=lambda reply: (reply[0] - self.threshold * reply[1], reply),
+            key=lambda reply: (reply[0] - self._threshold_of(new) * reply[1], reply),
             default=None,
         )
-        self._tallies[new.worker] = replace(old, worst=worst, **sums)
+        self._tallies[subject] = replace(old, worst=worst, **sums)
 
     def merge(self, other: "Auditor") -> Self:
         read_instance(other, "other", Auditor)
-        settings = ("threshold", "min_replies", "hides_reasoning")
+        settings = ("threshold", "min_replies", "hides_reasoning", "recounted", "recount_threshold")
         if other is self or any(getattr(self, name) != getattr(other, name) for name in settings):
             raise invalid("other", "another auditor with the same settings")
         for tally in other.tallies():
@@ -223,8 +275,12 @@ class Auditor:
         return self
 
     def tallies(self) -> list[Tally]:
-        return sorted(self._tallies.values(), key=lambda t: (isinstance(t.worker, str), t.worker))
+        order = sorted(self._tallies, key=lambda subject: (isinstance(subject[0], str), subject))
+        return [self._tallies[subject] for subject in order]
 
     def flagged(self) -> list[Tally]:
-        judged = [tally for tally in self.tallies() if tally.replies >= self.min_replies]
-        return sorted((t for t in judged if t.ratio > self.threshold), key=lambda t: -t.ratio)
+        flags: dict[str | int, Tally] = {}
+        for tally in sorted(self.tallies(), key=lambda tally: -tally.ratio):
+            if tally.replies >= self.min_replies and tally.ratio > self._threshold_of(tally):
+                flags.setdefault(tally.worker, tally)
+        return list(flags.values())

@@ -6,6 +6,7 @@ from typing import Any
 from ..errors import Code, Error
 from .canonical import canonical_json
 from .fields import invalid, read_object, under
+from .padding import WrittenJson, trimmed
 from .parsing import MAX_BYTES, least_size, too_large
 from .values import as_text, is_array, items, members
 
@@ -76,11 +77,12 @@ def _spelling(texts: list[str]) -> str:
 
 
 class Reply:
-    """The strings of a reply's answer and of its reasoning, and how many calls it makes."""
+    """The strings of a reply's answer, reasoning and calls, and how many calls it makes."""
 
     def __init__(self, reply: object) -> None:
         self.answer: list[str] = []
         self.reasoning: list[str] = []
+        self.called: list[str] = []
         self.calls = 0
         self._thoughts: list[str] = []
         self._summaries: list[str] = []
@@ -100,10 +102,12 @@ class Reply:
             _refuse_unknown(reply, _GENERATED | _REMARKS, allowed, "reply")
         else:
             raise invalid("reply", "a string, an assistant message or a Responses object")
+        piles = self.answer, self.reasoning, self.called
+        self.answer, self.reasoning, self.called = map(trimmed, piles)
 
     @property
     def characters(self) -> int:
-        return sum(map(len, self.answer + self.reasoning))
+        return sum(map(len, self.answer + self.reasoning + self.called))
 
     def _member(self, key: str, value: object, path: str) -> None:
         if key == "tool_calls":
@@ -171,10 +175,10 @@ class Reply:
         for name in ("name", arguments):
             value = held.get(name)
             if isinstance(value, str):
-                self.answer.append(str.__str__(value))
+                self.called.append(str.__str__(value))
             elif value is not None:
                 try:
-                    self.answer.append(canonical_json(value).decode())
+                    self.called.append(WrittenJson(canonical_json(value).decode()))
                 except Error as error:
                     raise error.under(f"{path}.{name}") from None
         if held.get(arguments) is None:

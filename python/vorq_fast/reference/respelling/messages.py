@@ -4,7 +4,7 @@ from typing import Any
 
 from ...errors import Code, Error
 from ..fields import invalid
-from ..values import as_text, contents, items
+from ..values import as_text, contents, is_array, items
 from . import tools
 from .edits import changed, empty, get, inside, joined, needs_state, tagged, unsupported
 from .parts import of_a_message
@@ -102,7 +102,7 @@ class Chat:
                 with inside("tools"):
                     self.tools += tools.chat_forms(listed)
             case "reasoning" if get(item, "encrypted_content") is None and (
-                items(get(item, "content")) or items(get(item, "summary"))
+                is_array(get(item, "content")) or items(get(item, "summary"))
             ):
                 pass  # A chat model is not shown its earlier reasoning.
             case "reasoning" | "item_reference" | "compaction":
