@@ -1,15 +1,17 @@
 """What VORQ's provider daemon would send to the model for our orders. No socket is opened."""
 
 import json
+import random
 from types import SimpleNamespace
 
 import pytest
-from vorqd.backend import BackendDriver, plan_media_units
+from vorqd.backend import NEVER_FORWARDED, OPENAI_CHAT_PARAMS, BackendDriver, plan_media_units
 
 import vorq_fast as vf
 from common import ASK, BUILDER, CHAIN, PROVIDER, RATES, ROOT
 from law.spellings import FRENCH, FUNCTION, HI, SCHEMA, TOOL
 from vorq_fast import batch
+from vorq_fast.reference.respelling.vocabulary import DROPPED
 
 DRIVER = BackendDriver(client=None, mapping=None)
 MODEL = {"model": "served"}
@@ -98,3 +100,40 @@ def test_the_model_gets_all_that_each_example_line_asks_for():
         for ceiling in asked.keys() & {"max_output_tokens", "max_completion_tokens"}:
             asked["max_tokens"] = asked.pop(ceiling)
         assert body == asked | MODEL
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_providers_request_has_each_schema_in_the_callers_order(seed):
+    names = random.Random(seed).sample(["reasoning", "answer", "steps", "city", "b", "A"], 6)
+    schema = {"type": "object", "properties": {name: {"type": "string"} for name in names}}
+    function = FUNCTION | {"parameters": schema}
+    for spelling in [
+        {"response_format": {"type": "json_schema", "json_schema": SCHEMA | {"schema": schema}}},
+        {"text": {"format": {"type": "json_schema", **SCHEMA, "schema": schema}}},
+        {"guided_json": schema},
+        {"tools": [{"type": "function", "function": function}]},
+        {"functions": [function]},
+        {"input": [{"type": "additional_tools", "tools": [{"type": "function", **function}]}, HI]},
+    ]:
+        request = {"input": "What is 9 plus 6?"} | spelling
+        [line] = vf.parse_lines([json.dumps({"body": {"model": "m", **request}})])
+        for given in (request, json.dumps(request).encode(), line):
+            opened = claimed(BUILDER.build(given, ASK))
+            for build in (DRIVER._openai_chat_body, DRIVER._openai_responses_body):
+                assert json.dumps(schema) in json.dumps(build(*opened, MODEL))
+
+
+def test_our_list_of_what_is_read_is_the_providers():
+    options = dict.fromkeys(OPENAI_CHAT_PARAMS | NEVER_FORWARDED | {"house_style"}, 1)
+    request = {"input": "Hi"} | options | {"max_tokens": 9}
+    passed = DRIVER._openai_chat_body(request, SimpleNamespace(units_out=9), MODEL)
+    assert vf.dropped_keys(request, CHAIN, respell=False) == sorted(options.keys() - passed.keys())
+    assert not DROPPED.keys() & OPENAI_CHAT_PARAMS
+
+
+def test_no_null_and_no_lone_top_logprobs_reaches_a_backend():
+    request, _ = claimed(BUILDER.build({"input": "a", "encoding_format": None}, ASK, units_out=0))
+    assert DRIVER._openai_embeddings_body(request, MODEL)["encoding_format"] == "base64"
+    asked = {"input": "Hi", "top_logprobs": 2, "include": ["message.output_text.logprobs"]}
+    body = DRIVER._openai_chat_body(*claimed(BUILDER.build(asked | {"seed": None}, ASK)), MODEL)
+    assert (body["logprobs"], body["top_logprobs"]) == (True, 2) and "seed" not in body
