@@ -49,8 +49,11 @@ pub struct Trimmer {
 impl Trimmer {
     pub fn trim<'t>(&mut self, text: &'t str) -> Cow<'t, str> {
         let blanks = |text: &str| text.chars().take_while(|&c| is_blank(c)).take(STRIDE).count();
+        // Most samples are ruled out by a visible ASCII character among their next two.
+        let may_be_blank =
+            |&at: &usize| !text.as_bytes()[at..].iter().take(2).any(u8::is_ascii_graphic);
         let next_character = |at| (at..).find_map(|at| text.get(at..)).expect("the text ends");
-        let mut samples = (0..text.len()).step_by(STRIDE).map(next_character);
+        let mut samples = (0..text.len()).step_by(STRIDE).filter(may_be_blank).map(next_character);
         let continues_a_run = self.run > 0 && text.starts_with(is_blank);
         if continues_a_run || samples.any(|rest| blanks(rest) == STRIDE) {
             return self.keep(text, |_| None).into();

@@ -17,7 +17,7 @@ const FOR_REASONING: u64 = 12;
 const PER_TOOL_CALL: u64 = 24;
 
 /// For an argument that the model wrote with spaces or in tags, and the server wrote again as JSON.
-const PER_ARGUMENT: u64 = 4;
+const PER_ARGUMENT: u64 = 8;
 
 pub struct Generated {
     /// The parts of each are joined, or a worker could gain by cutting its text into letters.

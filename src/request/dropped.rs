@@ -109,28 +109,34 @@ pub fn is_dropped(remedy: &str) -> Error {
 /// Refuses a key of a text request that is known to be dropped, or is nearly one that is read.
 #[inline(never)]
 pub fn refuse_unknown_keys<N: Node>(request: &N) -> Result<()> {
-    let values = request.fields(DROPPED.map(|(name, ..)| name));
-    for ((name, neutral, remedy), value) in DROPPED.iter().zip(&values) {
-        if value.as_ref().is_some_and(|value| !neutral.holds(value)) {
-            return Err(is_dropped(remedy).at(name));
-        }
-    }
+    let (mut has_dropped, mut misspelling) = (false, None);
     for (key, _) in request.entries() {
-        if let Some(key) = key.text().filter(|key| lookup(key).is_none())
-            && let Some(meant) = misspelled(&key)
-        {
-            return Err(is_dropped(&format!("did you mean {meant}?")).at(&key));
+        if let Some(key) = key.text().filter(|key| lookup(key).is_none()) {
+            has_dropped |= DROPPED.iter().any(|(name, ..)| *name == key);
+            let refusal = |meant| is_dropped(&format!("did you mean {meant}?")).at(&key);
+            misspelling = misspelling.or_else(|| misspelled(&key).map(refusal));
         }
     }
-    Ok(())
+    if has_dropped {
+        let values = request.fields(DROPPED.map(|(name, ..)| name));
+        for ((name, neutral, remedy), value) in DROPPED.iter().zip(&values) {
+            if value.as_ref().is_some_and(|value| !neutral.holds(value)) {
+                return Err(is_dropped(remedy).at(name));
+            }
+        }
+    }
+    misspelling.map_or(Ok(()), Err)
 }
 
 /// The word that `key` differs from only in case and separators, a plural, or one slip.
 fn misspelled(key: &str) -> Option<&'static str> {
     let given = letters(key)?;
     let words = WORDS.iter().filter(|word| word.is_read() || word.name == "instructions");
-    // No word has more than two separators, so most are ruled out by their length.
-    let near = words.filter(|word| word.name.len().abs_diff(given.len()) <= 3);
+    // A slip leaves the first letter in place, or the last. That rules out most words at once.
+    let (first, last) = (given.first()?, given.last()?);
+    let near = words.filter(|word| {
+        word.name.as_bytes().starts_with(&[*first]) || word.name.as_bytes().ends_with(&[*last])
+    });
     near.map(|word| word.name).find(|name| {
         let meant = letters(name).expect("no word is that long");
         let singular = |word: &Letters| word.len() - usize::from(word.ends_with(b"s"));

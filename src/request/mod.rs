@@ -91,9 +91,9 @@ pub fn count_and_write<N: Node>(
     request.require_object("a request")?;
     let (mut words, on_exchange) = (TopLevel::new(), matches!(network.venue, Venue::Chain(_)));
     words.read(request);
-    let bare = words.bare_prompt().filter(|_| hints.expect.is_none_or(|it| it == Shape::Text));
+    let is_chat = words.is_all_chat() && hints.expect.is_none_or(|shape| shape == Shape::Text);
     let mut changes = Changes::default();
-    if bare.is_some() || respell_top(&words, on_exchange, hints, &mut changes)? == Shape::Text {
+    if is_chat || respell_top(&words, on_exchange, hints, &mut changes)? == Shape::Text {
         // The request is written as it stands before its messages are walked. That bounds the walk,
         // and a flaw in its JSON is named by the caller's own path.
         let mut lookout = Lookout::new(&mut *sink);
@@ -106,7 +106,7 @@ pub fn count_and_write<N: Node>(
                 || is_a_text
                 || (is_a_chat && lookout.saw_only_plain(prompt, words.members().len()))
         };
-        if units.shape == Shape::Text && !bare.is_some_and(is_plain) {
+        if units.shape == Shape::Text && !words.bare_prompt().is_some_and(is_plain) {
             respell_text(request, &words, on_exchange, hints, &mut changes)?;
         }
         if changes.is_empty() {

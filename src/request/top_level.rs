@@ -48,6 +48,11 @@ impl<N: Node> TopLevel<N> {
         (word.role == Role::Prompt && rest.next().is_none()).then_some(prompt)
     }
 
+    /// Whether it has none of the keys that say media, or that only respelling reads.
+    pub fn is_all_chat(&self) -> bool {
+        self.found.iter().all(|(word, _)| word.role != Role::Other)
+    }
+
     /// The known members, null ones too, in the request's order.
     pub fn members(&self) -> &[(&'static Word, N)] {
         &self.found

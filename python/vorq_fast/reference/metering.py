@@ -136,7 +136,7 @@ def _recount(read: Reply, count: Count, name: str) -> tuple[int, int]:
 
 def _margin(read: Reply) -> int:
     """What a server may count beyond the text: marks, tags, and arguments as first written."""
-    arguments = sum(4 * it.count('":') + it.count(",") - it.count(", ") for it in read.called)
+    arguments = sum(8 * it.count('":') + it.count(",") - it.count(", ") for it in read.called)
     return 7 + 12 * any(read.reasoning) + 24 * read.calls + arguments
 
 
