@@ -98,11 +98,12 @@ class Trial:
             if meanings != first:
                 raise RuntimeError(f"{self.job}, {self.workload}: {contender.label} disagrees")
 
-    def rates(self, seconds: float) -> dict[str, float]:
+    def rates(self, seconds: float, rounds: int | None = None) -> dict[str, float]:
         """Each contender's best rate of several rounds, by label. A round gives each one turn."""
         self.check()
         best = dict.fromkeys((contender.label for contender in self.contenders), 0.0)
-        for _ in range(ROUNDS):
+        rounds = rounds or ROUNDS
+        for _ in range(rounds):
             for contender in self.contenders:
-                best[contender.label] = max(best[contender.label], contender.rate(seconds / ROUNDS))
+                best[contender.label] = max(best[contender.label], contender.rate(seconds / rounds))
         return best

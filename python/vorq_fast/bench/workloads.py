@@ -29,7 +29,7 @@ def _corpus() -> str:
     return "".join(sentences)
 
 
-def _prose(rng: random.Random, mean_length: int) -> str:
+def prose(rng: random.Random, mean_length: int) -> str:
     start = rng.randrange(len(_corpus()) - 2 * mean_length)
     return _corpus()[start : start + rng.randint(mean_length // 2, mean_length * 3 // 2)]
 
@@ -38,30 +38,30 @@ def _picture(rng: random.Random) -> str:
     return base64.b64encode(rng.randbytes(rng.randint(700_000, 800_000))).decode()
 
 
-def _request(workload: str, rng: random.Random) -> Json:
-    messages: list[Json] = [{"role": "system", "content": _prose(rng, 200)}]
+def request(workload: str, rng: random.Random) -> Json:
+    messages: list[Json] = [{"role": "system", "content": prose(rng, 200)}]
     if workload == "vision":
-        question = {"type": "text", "text": _prose(rng, 200)}
+        question = {"type": "text", "text": prose(rng, 200)}
         url = "data:image/jpeg;base64," + _picture(rng)
         parts = [question, {"type": "image_url", "image_url": {"url": url}}]
         messages.append({"role": "user", "content": parts})
     else:
         for turn in range(39 if workload == "agent" else 1):
             role = "assistant" if turn % 2 else "user"
-            messages.append({"role": role, "content": _prose(rng, 720)})
+            messages.append({"role": role, "content": prose(rng, 720)})
     return {"messages": messages, "max_output_tokens": rng.randint(256, 2048), "temperature": 0.7}
 
 
 def requests(workload: str, count: int) -> list[Json]:
     """Chat is about 1 KB in two messages, agent 30 KB in forty, and vision 1 MB with an image."""
     rng = random.Random(workload)
-    return [_request(workload, rng) for _ in range(count)]
+    return [request(workload, rng) for _ in range(count)]
 
 
 def chat_completions(count: int) -> list[Json]:
     rng, outputs = random.Random("completions"), []
     for number in range(count):
-        message = {"role": "assistant", "content": _prose(rng, 800)}
+        message = {"role": "assistant", "content": prose(rng, 800)}
         read, written = rng.randint(100, 400), len(message["content"]) // 4
         usage = {
             "prompt_tokens": read,
