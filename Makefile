@@ -3,9 +3,11 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-CORE := python/vorq_fast/_core.abi3.so
+# The core is built for one version of Python, which its name says.
+SUFFIX := import sysconfig; print(sysconfig.get_config_var("EXT_SUFFIX"))
+CORE := python/vorq_fast/_core$(shell $(or $(wildcard $(BIN)/python),$(PYTHON)) -c '$(SUFFIX)')
 # Folders are listed too, so that removing a file rebuilds.
-SOURCES := Cargo.toml Cargo.lock $(shell find src)
+SOURCES := Cargo.toml Cargo.lock build.rs $(shell find src)
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
 .PHONY: demo test lint bench build clean
@@ -42,7 +44,7 @@ bench: build $(VENV)/.dev
 build: $(CORE)
 
 clean:
-	rm -rf $(VENV) $(CORE) target fuzz/target dist
+	rm -rf $(VENV) python/vorq_fast/_core.*.so target fuzz/target dist
 
 # maturin refuses to choose between an active conda environment and .venv.
 $(CORE): $(SOURCES) $(VENV)/.build

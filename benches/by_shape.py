@@ -31,7 +31,10 @@ Call = Callable[[Any], Any]
 def _trial(ours: Call, peer: Call, inputs: list[Any], meaning: Call, batch: bool = False) -> Trial:
     """Both sides are Python functions, so that each pays for one frame."""
     inputs = inputs[:BATCH] if batch else inputs
-    rivals = [Contender("ours", ours, inputs, 1 if batch else None), Contender("peer", peer, inputs)]
+    rivals = [
+        Contender("ours", ours, inputs, 1 if batch else None),
+        Contender("peer", peer, inputs),
+    ]
     return Trial("by shape", "", rivals, meaning)
 
 

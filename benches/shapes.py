@@ -83,7 +83,11 @@ def _object_schema(rng: random.Random, levels: int) -> Json:
 
 def tools(rng: random.Random, count: int = 20) -> list[Json]:
     functions = (
-        {"name": name, "description": workloads.prose(rng, 80), "parameters": _object_schema(rng, 1)}
+        {
+            "name": name,
+            "description": workloads.prose(rng, 80),
+            "parameters": _object_schema(rng, 1),
+        }
         for name in _names(rng, count)
     )
     return [{"type": "function", "function": function} for function in functions]

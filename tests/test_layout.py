@@ -86,6 +86,7 @@ def test_unsafe_is_allowed_in_these_places_only():
     assert allowed == {
         "kernels/mod.rs",
         "crypto/libsecp.rs",
+        "crypto/process.rs",
         "py/node.rs",
         "json/room/pages.rs",
         "py/value/bytes.rs",

@@ -135,7 +135,7 @@ def build_faulty_copy(copy: Path) -> None:
     settings = {"PYO3_BUILD_EXTENSION_MODULE": "1", "PYO3_PYTHON": sys.executable}
     build = ["cargo", "rustc", "-q", "--lib", "--features=python", f"--target-dir={target}"]
     subprocess.run([*build, "--", "-Awarnings"], cwd=copy, env=os.environ | settings, check=True)
-    shutil.copy(target / "debug/libvorq_fast.so", copy / "python/vorq_fast/_core.abi3.so")
+    shutil.copy(target / "debug/libvorq_fast.so", copy / "python/vorq_fast/_core.so")
 
 
 def first_failure(copy: Path, fault: str) -> str | None:

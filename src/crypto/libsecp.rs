@@ -8,6 +8,7 @@ use std::ptr::{self, NonNull};
 use secp256k1_sys::recovery::{self, RecoverableSignature};
 use secp256k1_sys::{self as ffi, PublicKey};
 
+use super::process::Process;
 use super::{random_secret, rfc6979, stack};
 use crate::error::{Code, Error, Result};
 
@@ -17,6 +18,8 @@ const USES_PER_BLINDING: u32 = 256;
 struct Context {
     raw: NonNull<ffi::Context>,
     uses_left: u32,
+    /// A fork blinds the context anew.
+    process: Process,
 }
 
 thread_local! {
@@ -24,6 +27,7 @@ thread_local! {
         // SAFETY: the flag is valid, and `drop` frees the result.
         raw: unsafe { ffi::secp256k1_context_create(ffi::SECP256K1_START_NONE) },
         uses_left: 0,
+        process: Process::default(),
     });
 }
 
@@ -38,11 +42,12 @@ impl Drop for Context {
 /// copies, but not those of our `nonce`.
 fn blinded<T>(operation: impl FnOnce(*const ffi::Context) -> T) -> Result<T> {
     CONTEXT.with_borrow_mut(|context| {
-        if context.uses_left == 0 {
+        let process = Process::current();
+        if context.uses_left == 0 || context.process != process {
             let seed = random_secret()?;
             // SAFETY: this thread alone holds the context, and the seed has 32 bytes.
             unsafe { ffi::secp256k1_context_randomize(context.raw, seed.as_ptr()) };
-            context.uses_left = USES_PER_BLINDING;
+            (context.uses_left, context.process) = (USES_PER_BLINDING, process);
         }
         context.uses_left -= 1;
         Ok(stack::wiped::<{ stack::LIBRARY }, _>(|| operation(context.raw.as_ptr())))
@@ -140,6 +145,18 @@ unsafe extern "C" fn nonce(
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[cfg(target_os = "linux")]
+    #[test]
+    fn a_fork_blinds_the_context_anew() {
+        let uses_left = || {
+            public_key(&[9; 32]).unwrap();
+            CONTEXT.with_borrow(|context| context.uses_left).to_le_bytes()
+        };
+        let (first, second) = (uses_left(), uses_left());
+        assert_ne!(first, second);
+        assert_eq!(super::super::process::tests::in_a_fork(uses_left), first);
+    }
 
     #[test]
     fn nonces_equal_the_librarys_on_retries_and_digests_past_the_group_order() {

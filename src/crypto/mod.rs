@@ -6,6 +6,7 @@ mod guarded;
 pub mod kdf;
 pub mod keccak;
 mod libsecp;
+pub mod process;
 pub mod rfc6979;
 pub mod sealed_box;
 pub mod secretbox;

@@ -19,9 +19,16 @@ pub struct Parcel<'a> {
     pub boxed: &'a mut [u8],
 }
 
+static FUSE: Fuse = Fuse::new();
+
+/// Refuses to go on once a check has failed. Boxes that were sealed before must then not leave.
+pub fn require_no_fault() -> Result<()> {
+    FUSE.require(true)?;
+    Guard::selected().map_or(Ok(()), |guard| guard.fuse.require(true))
+}
+
 /// Seals each parcel in place. The recipients may be mixed, in any order.
 pub fn seal_all(batch: &mut [Parcel<'_>]) -> Result<()> {
-    static FUSE: Fuse = Fuse::new();
     seal_under(&FUSE, batch)
 }
 

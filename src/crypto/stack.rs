@@ -1,4 +1,4 @@
-//! Wipes the copies of secrets that finished work leaves on the stack, which no `Drop` can reach.
+//! Wipes the copies of secrets that finished work leaves on the stack and in registers, which no `Drop` can reach.
 
 /// More than a hash function uses.
 pub const HASH: usize = 4 << 10;
@@ -9,7 +9,8 @@ pub const LIBRARY: usize = 16 << 10;
 /// More than the curve kernels use.
 pub const LANES: usize = 32 << 10;
 
-/// Runs `work`, which uses under `BYTES` of stack, and zeroes those bytes, even if it panics.
+/// Runs `work`, which uses under `BYTES` of stack, and zeroes those bytes and the registers, even
+/// if it panics.
 pub fn wiped<const BYTES: usize, T>(work: impl FnOnce() -> T) -> T {
     let _wipe = WipeOnDrop::<BYTES>;
     in_its_own_frame(work)
@@ -20,6 +21,8 @@ struct WipeOnDrop<const BYTES: usize>;
 impl<const BYTES: usize> Drop for WipeOnDrop<BYTES> {
     #[inline(always)]
     fn drop(&mut self) {
+        // The registers come first, since the wipe calls `memset`, which may be linked just then.
+        crate::kernels::registers::clear();
         zeroize::zeroize_stack::<BYTES>();
     }
 }

@@ -4,54 +4,81 @@
 //! kept, and refused only where it is used. So text gets the same errors and paths as its value.
 
 mod crowded;
+mod decimal;
+mod grammar;
 mod index;
 mod tape;
 mod unescape;
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 
+pub use self::crowded::CROWDED;
 use self::crowded::Crowded;
-use self::tape::{Kind, Tape};
-use super::{Flaw, MAX_TEXT, Node, View};
+use self::decimal::{Decimal, Fraction};
+pub use self::tape::Tape;
+use self::tape::{CANONICAL, FLOAT, Kind, Word};
+use super::{Flaw, Glance, MAX_TEXT, Node, View, mend};
 use crate::error::Result;
+use crate::kernels::scan;
 
 pub struct Document<'t> {
     text: &'t str,
     tape: Tape,
-    /// The first value that can be neither read nor written.
-    flaw: Option<Flaw>,
-    crowded: Crowded,
+    /// Sorted when the entries of such an object are first asked for.
+    crowded: OnceCell<Crowded>,
 }
 
 impl<'t> Document<'t> {
     /// Parses UTF-8, with or without a byte order mark.
     pub fn parse(bytes: &'t [u8]) -> Result<Self> {
-        if bytes.len() > MAX_TEXT {
-            return Err(index::too_large());
-        }
-        let text = simdutf8::compat::from_utf8(bytes).map_err(|cause| {
-            let at = cause.valid_up_to();
-            index::invalid(format_args!("the text stops being UTF-8 at byte {at}"))
-        })?;
-        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        let index::Index { tape, flaw, crowded } = index::index(text)?;
-        let mut document = Self { text, tape, flaw, crowded: Crowded::default() };
-        document.crowded = Crowded::sort(&document, crowded);
-        Ok(document)
+        let text = text_of(bytes)?;
+        grammar::check(text)?;
+        Ok(Self { text, tape: index::index(text)?, crowded: OnceCell::new() })
+    }
+
+    /// What was learned of the text, to keep beside it.
+    pub fn into_tape(self) -> Tape {
+        self.tape
+    }
+
+    /// The document of `bytes` again, from the tape that it gave.
+    pub fn restore(bytes: &'t [u8], tape: Tape) -> Result<Self> {
+        Ok(Self { text: text_of(bytes)?, tape, crowded: OnceCell::new() })
     }
 
     pub fn root(&self) -> Value<'_> {
         self.value(0)
     }
 
+    #[inline(always)]
     fn value(&self, place: u32) -> Value<'_> {
         Value { document: self, place }
     }
 
     /// Refuses a document that Python's `json.loads` could fail on.
     pub fn require_loadable(&self) -> Result<()> {
-        self.flaw.map_or(Ok(()), |flaw| Err(flaw.error()))
+        self.tape.flaw.map_or(Ok(()), |flaw| Err(flaw.error()))
     }
+
+    /// The sorted keys of the object at `place`, if it is crowded.
+    #[cold]
+    fn sorted_keys(&self, place: u32) -> Option<&[u32]> {
+        let number = self.tape.crowded.binary_search(&place).ok()?;
+        self.crowded.get_or_init(|| Crowded::sort(self)).keys(number)
+    }
+}
+
+#[inline]
+fn text_of(bytes: &[u8]) -> Result<&str> {
+    if bytes.len() > MAX_TEXT {
+        return Err(index::too_large());
+    }
+    let text = simdutf8::compat::from_utf8(bytes).map_err(|cause| {
+        let at = cause.valid_up_to();
+        grammar::invalid(format_args!("the text stops being UTF-8 at byte {at}"))
+    })?;
+    Ok(text.strip_prefix('\u{feff}').unwrap_or(text))
 }
 
 /// One value of a document.
@@ -63,66 +90,38 @@ pub struct Value<'d> {
 }
 
 impl<'d> Value<'d> {
-    #[inline]
+    #[inline(always)]
+    fn tape(self) -> &'d Tape {
+        &self.document.tape
+    }
+
+    #[inline(always)]
     fn kind(self) -> Kind {
-        self.document.tape.kind(self.place)
+        self.tape().kind(self.place)
     }
 
     /// The next value that is not inside this one.
-    #[inline]
+    #[inline(always)]
     fn next(self) -> Self {
-        Self { place: self.document.tape.after(self.place), ..self }
+        Self { place: self.tape().after(self.place), ..self }
     }
 
-    /// The value of this key.
-    #[inline]
+    /// This key and its value.
+    #[inline(always)]
     fn member(self) -> (Self, Self) {
-        (self, Self { place: self.place + tape::STRING_WORDS, ..self })
+        (self, Self { place: self.place.wrapping_add(tape::STRING_WORDS), ..self })
     }
 
     /// The first child and the end of the last, if this is a `kind`. Otherwise the two are equal.
-    #[inline]
+    #[inline(always)]
     fn inside(self, kind: Kind) -> (Self, u32) {
-        let first = Self { place: self.place + 1, ..self };
+        let first = Self { place: self.place.wrapping_add(1), ..self };
         (first, if self.kind() == kind { self.next().place } else { first.place })
     }
 
-    /// A string's text between its quotes, escapes and all.
-    #[inline]
-    fn spelling(self) -> &'d str {
-        &self.document.text[self.document.tape.string(self.place)]
-    }
-
-    fn number(self) -> View<'d> {
-        let rest = &self.document.text[self.document.tape.payload(self.place) as usize..];
-        let part = |byte: &u8| matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E');
-        let raw = &rest[..rest.bytes().take_while(part).count()];
-        if raw.is_empty() || raw.contains(['.', 'e', 'E']) {
-            // NaN and the infinities start at a letter, and so are empty.
-            return View::Float(raw.parse().unwrap_or(f64::NAN));
-        }
-        raw.parse().map_or(View::BigInt(Cow::Borrowed(raw)), View::Int)
-    }
-}
-
-impl Node for Value<'_> {
-    const CAN_REPEAT: bool = false;
-
-    fn view(&self) -> View<'_> {
-        match self.kind() {
-            Kind::Null => View::Null,
-            Kind::Bool => View::Bool(self.document.tape.payload(self.place) == 1),
-            Kind::Number => self.number(),
-            Kind::Str => unescape::view(self.spelling()),
-            Kind::Array => View::Array,
-            Kind::Object => View::Object,
-            Kind::TooDeep => View::Flawed(Flaw::TooDeep),
-            Kind::LongInteger => View::Flawed(Flaw::LongInteger),
-        }
-    }
-
-    #[inline]
-    fn items(&self) -> impl Iterator<Item = Self> {
+    /// An array's items, which outlive this value.
+    #[inline(always)]
+    pub fn elements(self) -> impl Iterator<Item = Self> {
         let (mut item, end) = self.inside(Kind::Array);
         std::iter::from_fn(move || {
             let this = Some(item).filter(|item| item.place < end)?;
@@ -131,42 +130,189 @@ impl Node for Value<'_> {
         })
     }
 
-    #[inline]
-    fn entries(&self) -> impl Iterator<Item = (Self, Self)> {
+    /// An object's members as its text has them, however many they are, and repeated keys too.
+    #[inline(always)]
+    pub fn members(self) -> impl Iterator<Item = (Self, Self)> {
         let (mut key, end) = self.inside(Kind::Object);
-        let mut sorted = self.document.crowded.keys(self.place).map(<[u32]>::iter);
         std::iter::from_fn(move || {
-            if let Some(sorted) = &mut sorted {
-                return sorted.next().map(|&place| Self { place, ..key }.member());
-            }
             let member = Some(key).filter(|key| key.place < end)?.member();
             key = member.1.next();
             Some(member)
         })
     }
 
-    #[inline]
-    fn borrowed_text(&self) -> Option<&str> {
-        let spelling = (self.kind() == Kind::Str).then(|| self.spelling())?;
-        memchr::memchr(b'\\', spelling.as_bytes()).is_none().then_some(spelling)
+    /// A number's text, or a string's between its quotes, escapes and all.
+    #[inline(always)]
+    fn spelling(self) -> &'d str {
+        &self.document.text[self.tape().span(self.place)]
     }
 
+    /// A string in UTF-8 with its lone surrogates let through.
+    pub fn string_bytes(self) -> Cow<'d, [u8]> {
+        if let Some(text) = self.plain_text() {
+            return Cow::Borrowed(text.as_bytes());
+        }
+        let mut bytes = Vec::new();
+        unescape::append(&mut bytes, self.spelling().as_bytes());
+        Cow::Owned(bytes)
+    }
+
+    /// A string that needs no more unescaping.
+    #[inline(always)]
+    pub fn plain_text(self) -> Option<&'d str> {
+        match self.kind() {
+            Kind::Plain => Some(self.spelling()),
+            Kind::Decoded => Some(&self.tape().decoded[self.tape().span(self.place)]),
+            _ => None,
+        }
+    }
+
+    /// An integer that the tape holds itself.
+    #[inline(always)]
+    pub fn small_int(self) -> Option<i64> {
+        (self.kind() == Kind::Int).then(|| self.tape().int(self.place))
+    }
+
+    /// Whether this is a number with a point or an exponent.
+    #[inline(always)]
+    pub fn is_float(self) -> bool {
+        self.kind() == Kind::Number && self.tape().has(self.place, FLOAT)
+    }
+
+    /// The values of up to `N` floats. Each step is a long chain of instructions, and the CPU
+    /// overlaps more of them when all the floats take one step before the next.
+    #[inline(always)]
+    pub fn floats<const N: usize>(values: &[Self]) -> [f64; N] {
+        let (mut fractions, mut floats) = ([None; N], [0.0; N]);
+        for (fraction, value) in fractions.iter_mut().zip(values) {
+            *fraction = value.decimal().and_then(|decimal| decimal.fraction());
+        }
+        for ((float, fraction), value) in floats.iter_mut().zip(fractions).zip(values) {
+            *float = fraction.and_then(Fraction::to_float).unwrap_or_else(|| value.any_float());
+        }
+        floats
+    }
+
+    #[inline(never)]
+    fn any_float(self) -> f64 {
+        self.spelling().parse().expect("the grammar was checked")
+    }
+
+    #[inline(always)]
+    fn decimal(self) -> Option<Decimal<'d>> {
+        Decimal::read(self.document.text.as_bytes(), self.tape().span(self.place))
+    }
+
+    /// Out of line, to keep the writer's loops small.
+    #[inline(never)]
+    fn is_canonical_float(self) -> bool {
+        self.decimal().is_some_and(|decimal| decimal.is_canonical())
+    }
+
+    /// A number or a string with so many bytes around it, if that is its canonical JSON.
+    #[inline(always)]
+    fn canonical(self, quotes: usize) -> Option<Glance<'d>> {
+        let span = self.tape().span(self.place);
+        let json = || &self.document.text.as_bytes()[span.start - quotes..span.end + quotes];
+        self.tape().has(self.place, CANONICAL).then(|| Glance::Canonical(json()))
+    }
+}
+
+impl Node for Value<'_> {
+    const CAN_REPEAT: bool = false;
+
+    fn view(&self) -> View<'_> {
+        match self.kind() {
+            Kind::Word => match self.tape().word(self.place) {
+                Word::Null => View::Null,
+                word @ (Word::False | Word::True) => View::Bool(word == Word::True),
+                Word::Nan => View::Float(f64::NAN),
+                Word::Infinity => View::Float(f64::INFINITY),
+                Word::MinusInfinity => View::Float(f64::NEG_INFINITY),
+                Word::TooDeep => View::Flawed(Flaw::TooDeep),
+                Word::LongInteger => View::Flawed(Flaw::LongInteger),
+            },
+            Kind::Int => View::Int(self.tape().int(self.place)),
+            Kind::Number if self.is_float() => View::Float(Self::floats::<1>(&[*self])[0]),
+            Kind::Number => {
+                self.spelling().parse().map_or(View::BigInt(self.spelling().into()), View::Int)
+            }
+            Kind::Plain | Kind::Decoded => View::Str(self.plain_text().unwrap_or_default().into()),
+            Kind::Escaped => match scan::into_string(self.string_bytes().into_owned()) {
+                Ok(text) => View::Str(Cow::Owned(text)),
+                Err(bytes) => View::BrokenStr(mend(bytes)),
+            },
+            Kind::Array => View::Array,
+            Kind::Object => View::Object,
+        }
+    }
+
+    #[inline(always)]
+    fn glance(&self) -> Glance<'_> {
+        match self.kind() {
+            Kind::Word => match self.tape().word(self.place) as u8 {
+                word @ 0..=2 => Glance::literal(word),
+                _ => Glance::Other,
+            },
+            Kind::Int => Glance::Int(self.tape().int(self.place)),
+            Kind::Number => match self.canonical(0) {
+                Some(canonical) => canonical,
+                None if self.is_canonical_float() => Glance::Canonical(self.spelling().as_bytes()),
+                None => Glance::Other,
+            },
+            Kind::Plain => match self.canonical(1) {
+                Some(canonical) => canonical,
+                None => Glance::Text(self.spelling()),
+            },
+            Kind::Decoded => self.plain_text().map_or(Glance::Other, Glance::Text),
+            Kind::Escaped => self.canonical(1).unwrap_or(Glance::Other),
+            Kind::Array => Glance::Array,
+            Kind::Object => Glance::Object,
+        }
+    }
+
+    #[inline(always)]
+    fn items(&self) -> impl Iterator<Item = Self> {
+        self.elements()
+    }
+
+    #[inline(always)]
+    fn entries(&self) -> impl Iterator<Item = (Self, Self)> {
+        let (document, mut members) = (self.document, self.members());
+        let any_crowded = !document.tape.crowded.is_empty();
+        let sorted = any_crowded.then(|| document.sorted_keys(self.place)).flatten();
+        let mut sorted = sorted.map(<[u32]>::iter);
+        std::iter::from_fn(
+            #[inline(always)]
+            move || match &mut sorted {
+                Some(sorted) => sorted.next().map(|&place| document.value(place).member()),
+                None => members.next(),
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn borrowed_text(&self) -> Option<&str> {
+        self.plain_text()
+    }
+
+    #[inline]
     fn place_in_text(&self) -> u32 {
-        self.document.crowded.first_place(self.place)
+        self.document.crowded.get().map_or(self.place, |crowded| crowded.first_place(self.place))
     }
 
     fn is_null(&self) -> bool {
-        self.kind() == Kind::Null
+        self.kind() == Kind::Word && self.tape().word(self.place) == Word::Null
     }
 
     fn is_text(&self, expected: &str) -> bool {
         // An escape takes at most six bytes for each, so a longer string need not be read.
-        let may_be = self.is_string() && self.spelling().len() <= 6 * expected.len();
+        let may_be = self.is_string() && self.tape().span(self.place).len() <= 6 * expected.len();
         may_be && self.text().is_some_and(|text| text == expected)
     }
 
     fn is_string(&self) -> bool {
-        self.kind() == Kind::Str
+        matches!(self.kind(), Kind::Plain | Kind::Decoded | Kind::Escaped)
     }
 
     fn is_array(&self) -> bool {

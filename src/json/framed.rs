@@ -6,6 +6,7 @@ use base64::engine::general_purpose::PAD;
 use super::field::Field;
 use super::{Members, Node, room, sink};
 use crate::error::Result;
+use crate::kernels::prefetch;
 
 /// Bytes are encoded this many at a time, which needs no padding and fits the nearest cache.
 const PIECE: usize = 3 << 10;
@@ -49,7 +50,13 @@ impl Framed {
         let ((head, tail), base64) = (self.frame.split_at(self.gap), base64());
         next(head.len()).copy_from_slice(head);
         for piece in self.bytes.chunks(PIECE) {
-            base64.encode_slice(piece, next(encoded_size(piece))).expect("the room is exact");
+            let out = next(encoded_size(piece));
+            // The next piece and its room are fetched while this one is encoded.
+            if piece.len() == PIECE {
+                prefetch::<{ PIECE / 64 }>(piece.as_ptr_range().end);
+                prefetch::<{ PIECE / 48 }>(out.as_ptr_range().end);
+            }
+            base64.encode_slice(piece, out).expect("the room is exact");
         }
         next(tail.len()).copy_from_slice(tail);
         sink::give_back(self.bytes);

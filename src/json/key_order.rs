@@ -27,6 +27,82 @@ impl KeyOrder {
     }
 }
 
+/// Keys that agree for this many bytes are compared whole.
+const LONGEST_PREFIX: usize = 64;
+
+/// The low bits of a word for `sort`, which say whose key it is. They hold numbers below `limit`.
+#[inline(always)]
+pub fn tag_mask(limit: usize) -> u64 {
+    u64::MAX >> (limit as u64 | 0xff).leading_zeros()
+}
+
+/// A word for `sort`: the first bytes of a key, above its tag.
+#[inline(always)]
+pub fn word(key: &[u8], tag: usize, mask: u64) -> u64 {
+    let len = key.len();
+    let prefix = if let Some(&first) = key.first_chunk() {
+        // Two reads that may overlap serve all longer keys, with no branch.
+        let end = len.min(8);
+        let last = u32::from_be_bytes(key[end - 4..end].try_into().expect("these are four bytes"));
+        u64::from(u32::from_be_bytes(first)) << 32 | u64::from(last) << (64 - 8 * end)
+    } else if len > 0 {
+        let byte = |at: usize| u64::from(key[at]) << (56 - 8 * at);
+        byte(0) | byte(len / 2) | byte(len - 1)
+    } else {
+        0
+    };
+    prefix & !mask | tag as u64
+}
+
+/// Sorts words by their keys, and equal keys by their tags. Says whether all keys differ.
+///
+/// Most keys differ within the bytes that their words hold, so mostly integers are sorted.
+#[inline(never)]
+pub fn sort<'k>(words: &mut [u64], mask: u64, key: &impl Fn(usize) -> &'k [u8]) -> bool {
+    words.sort_unstable();
+    words.windows(2).all(|pair| pair[0] ^ pair[1] > mask) || break_ties(words, mask, key, 0)
+}
+
+/// Puts a word into the last place of `words`, the others of which are sorted, and moves it to where
+/// it belongs. Says whether it ties with another, so that `sort` is needed after all.
+#[inline(always)]
+pub fn insert(words: &mut [u64], word: u64, mask: u64) -> bool {
+    let Some((last, others)) = words.split_last_mut() else { return false };
+    let (mut largest, mut ties) = (word, false);
+    for other in others {
+        ties |= *other ^ word <= mask;
+        (*other, largest) = (largest.min(*other), largest.max(*other));
+    }
+    *last = largest;
+    ties
+}
+
+/// Orders each run of sorted words that agree, by the bytes after the `skipped` ones and their own.
+#[inline(never)]
+fn break_ties<'k>(
+    words: &mut [u64],
+    mask: u64,
+    key: &impl Fn(usize) -> &'k [u8],
+    skipped: usize,
+) -> bool {
+    let (skipped, mut distinct) = (skipped + mask.leading_zeros() as usize / 8, true);
+    let text = |word: u64| key((word & mask) as usize);
+    for run in words.chunk_by_mut(|a, b| a ^ b <= mask).filter(|run| run.len() > 1) {
+        if skipped < LONGEST_PREFIX {
+            for one in run.iter_mut() {
+                let rest = text(*one).get(skipped..).unwrap_or_default();
+                *one = word(rest, (*one & mask) as usize, mask);
+            }
+            run.sort_unstable();
+            distinct &= break_ties(run, mask, key, skipped);
+        } else {
+            run.sort_unstable_by_key(|&word| (text(word), word));
+            distinct &= run.windows(2).all(|pair| text(pair[0]) != text(pair[1]));
+        }
+    }
+    distinct
+}
+
 /// Whether an object's keys are distinct strings that come in order.
 pub fn is_sorted<N: Node>(object: &N) -> bool {
     let mut keys = object.entries().map(|(key, _)| key);
@@ -83,7 +159,7 @@ fn text_of(key: View<'_>) -> Option<Cow<'_, str>> {
 
 /// UTF-8 sorts as its code points do. Most keys differ in their first byte, which saves a call.
 #[inline]
-pub fn by_code_point(a: &str, b: &str) -> Ordering {
+fn by_code_point(a: &str, b: &str) -> Ordering {
     a.as_bytes().first().cmp(&b.as_bytes().first()).then_with(|| a.cmp(b))
 }
 

@@ -2,25 +2,25 @@
 
 mod document;
 pub mod field;
-mod float;
 mod framed;
 mod key_order;
 pub mod key_text;
 mod members;
 mod node;
+mod number;
 pub mod outline;
 pub mod room;
 mod sink;
 mod size;
 mod writer;
 
-pub use document::{Document, Value};
+pub use document::{Document, Tape, Value};
 pub use framed::{Framed, decode_base64};
 pub use key_order::KeyOrder;
 pub use members::Members;
-pub use node::{Flaw, Node, View, Without, mend};
+pub use node::{Flaw, Glance, Node, View, Without, mend};
 pub use outline::Gap;
-pub use sink::{Length, Sink, keep, with_scratch};
+pub use sink::{Length, Piece, Sink, keep, with_scratch};
 pub use size::require_at_most;
 pub use writer::{write, write_in, write_outline, write_watching};
 

@@ -23,6 +23,31 @@ pub enum View<'a> {
     Flawed(Flaw),
 }
 
+/// What the writer can tell of a node at once. It owns nothing, so it stays in registers.
+#[derive(Clone, Copy)]
+pub enum Glance<'a> {
+    /// Null, false or true.
+    Literal(Option<bool>),
+    Int(i64),
+    Float(f64),
+    Text(&'a str),
+    /// A number or a long string whose JSON text is canonical as it stands.
+    Canonical(&'a [u8]),
+    Array,
+    Object,
+    /// Only `view` can tell.
+    Other,
+}
+
+impl Glance<'_> {
+    /// False for 0, true for 1 and null for 2, with no branch.
+    #[inline(always)]
+    pub fn literal(number: u8) -> Self {
+        static LITERALS: [Option<bool>; 4] = [Some(false), Some(true), None, None];
+        Self::Literal(LITERALS[usize::from(number % 4)])
+    }
+}
+
 /// Why a value can be neither read nor written.
 #[derive(Clone, Copy, Debug)]
 pub enum Flaw {
@@ -47,7 +72,15 @@ pub trait Node: Clone {
     /// Whether one part can stand in many places, so that the JSON is far larger than the value.
     const CAN_REPEAT: bool = true;
 
+    /// Whether the keys of an object that have a `borrowed_text` are sure to differ.
+    const DISTINCT_KEYS: bool = false;
+
     fn view(&self) -> View<'_>;
+
+    /// A shortcut past `view`, for the writer. It may always say `Other`.
+    fn glance(&self) -> Glance<'_> {
+        Glance::Other
+    }
 
     /// An array's items. Anything else has none.
     fn items(&self) -> impl Iterator<Item = Self>;
@@ -171,6 +204,12 @@ pub struct Without<N>(pub N, pub &'static [&'static str]);
 
 impl<N: Node> Node for Without<N> {
     const CAN_REPEAT: bool = N::CAN_REPEAT;
+    const DISTINCT_KEYS: bool = N::DISTINCT_KEYS;
+
+    #[inline(always)]
+    fn glance(&self) -> Glance<'_> {
+        self.0.glance()
+    }
 
     fn view(&self) -> View<'_> {
         self.0.view()

@@ -31,12 +31,14 @@ pub fn recover<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 /// Makes room for `more` items.
 #[inline(always)]
 pub fn reserve<T>(items: &mut Vec<T>, more: usize) {
-    if items.capacity() - items.len() < more {
+    // As a loop, this tells the compiler that there is room afterwards.
+    while items.spare_capacity_mut().len() < more {
         grow(items, more);
     }
 }
 
 #[cold]
+#[inline(never)]
 fn grow<T>(items: &mut Vec<T>, more: usize) {
     items.try_reserve(more).unwrap_or_else(|_| exhausted());
 }

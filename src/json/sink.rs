@@ -1,12 +1,16 @@
 //! Where canonical JSON goes: into a buffer, or into a count of its bytes.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use super::room;
-use crate::kernels::escape;
+pub use crate::kernels::append::Piece;
+use crate::kernels::{append, escape};
 
-/// A thread keeps its scratch buffer between calls while the buffer is no larger than this.
+/// A thread keeps a scratch buffer between calls if it is no larger than this.
 const KEPT_SCRATCH: usize = 4 << 20;
+
+/// The most bytes in the further buffers that a thread keeps, for the large orders of a batch.
+const KEPT_SPARES: usize = 16 << 20;
 
 /// From this size on, a scratch buffer is handed over and not copied.
 const HANDED_OVER: usize = 256 << 10;
@@ -14,18 +18,30 @@ const HANDED_OVER: usize = 256 << 10;
 pub trait Sink {
     fn written(&self) -> usize;
     fn raw(&mut self, bytes: &[u8]);
+
+    /// The writer passes each key and string of up to 20 bytes through here, and in one piece.
     fn escaped(&mut self, before: &[u8], text: &[u8], after: &[u8]);
+
+    /// Appends the parts of a number, or a literal.
+    fn pieces<const N: usize>(&mut self, pieces: [Piece; N]);
+
+    /// Appends zmij's text for a finite number.
+    fn float(&mut self, number: f64);
+
+    /// Takes back the last byte.
+    fn retract(&mut self);
 
     /// Says that at least this many bytes come next.
     fn expect(&mut self, _bytes: usize) {}
 }
 
 impl Sink for Vec<u8> {
+    #[inline(always)]
     fn written(&self) -> usize {
         self.len()
     }
 
-    #[inline]
+    #[inline(always)]
     fn raw(&mut self, bytes: &[u8]) {
         room::reserve(self, bytes.len());
         self.extend_from_slice(bytes);
@@ -33,9 +49,24 @@ impl Sink for Vec<u8> {
 
     #[inline(always)]
     fn escaped(&mut self, before: &[u8], text: &[u8], after: &[u8]) {
-        // At least what the kernel reserves, which would abort if it failed.
-        room::reserve(self, before.len() + 6 * text.len() + after.len() + 256);
-        escape::write_escaped(self, before, text, after);
+        escape::write_escaped(self, [before, text, after], room::reserve);
+    }
+
+    #[inline(always)]
+    fn pieces<const N: usize>(&mut self, pieces: [Piece; N]) {
+        room::reserve(self, 8 * N);
+        append::pieces(self, pieces);
+    }
+
+    #[inline(always)]
+    fn float(&mut self, number: f64) {
+        room::reserve(self, append::FLOAT);
+        append::float(self, number);
+    }
+
+    #[inline(always)]
+    fn retract(&mut self) {
+        self.pop();
     }
 
     fn expect(&mut self, bytes: usize) {
@@ -65,19 +96,43 @@ impl Sink for Length {
     fn escaped(&mut self, before: &[u8], text: &[u8], after: &[u8]) {
         self.0 += before.len() + escape::escaped_len(text) + after.len();
     }
+
+    #[inline(always)]
+    fn pieces<const N: usize>(&mut self, pieces: [Piece; N]) {
+        self.0 += pieces.iter().map(|(_, len)| len).sum::<usize>();
+    }
+
+    #[inline(always)]
+    fn float(&mut self, number: f64) {
+        self.0 += zmij::Buffer::new().format_finite(number).len();
+    }
+
+    #[inline(always)]
+    fn retract(&mut self) {
+        self.0 -= 1;
+    }
 }
 
-thread_local!(static SCRATCH: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
+thread_local! {
+    static SCRATCH: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+    static SPARES: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) };
+}
 
 /// Lends an empty buffer whose memory is already mapped and likely in cache.
+#[inline]
 pub fn with_scratch<T>(work: impl FnOnce(&mut Vec<u8>) -> T) -> T {
-    let mut buffer = SCRATCH.take();
-    buffer.clear();
-    let result = work(&mut buffer);
-    if buffer.capacity() <= KEPT_SCRATCH {
-        SCRATCH.set(buffer);
-    }
-    result
+    SCRATCH.with(|scratch| {
+        let mut buffer = scratch.take();
+        if buffer.capacity() == 0 {
+            buffer = SPARES.with_borrow_mut(Vec::pop).unwrap_or_default();
+        }
+        buffer.clear();
+        let result = work(&mut buffer);
+        if buffer.capacity() <= KEPT_SCRATCH {
+            scratch.set(buffer);
+        }
+        result
+    })
 }
 
 /// What was written to a scratch buffer, in memory of its own.
@@ -85,13 +140,20 @@ pub fn keep(scratch: &mut Vec<u8>) -> Vec<u8> {
     if scratch.len() < HANDED_OVER {
         return room::copy(scratch);
     }
-    scratch.shrink_to(scratch.len() + HANDED_OVER);
+    // A buffer that is nearly full keeps its size, so that the next order can use all its pages.
+    if scratch.capacity() > KEPT_SCRATCH.min(2 * scratch.len()) {
+        scratch.shrink_to(scratch.len() + HANDED_OVER);
+    }
     std::mem::take(scratch)
 }
 
-/// Makes a large buffer that is done with the thread's scratch, so that its pages stay mapped.
+/// Keeps a large buffer that is done with as a later scratch, so that its pages stay mapped.
 pub fn give_back(buffer: Vec<u8>) {
     if (HANDED_OVER..=KEPT_SCRATCH).contains(&buffer.capacity()) {
-        SCRATCH.set(buffer);
+        SPARES.with_borrow_mut(|spares| {
+            if spares.iter().chain([&buffer]).map(Vec::capacity).sum::<usize>() <= KEPT_SPARES {
+                spares.push(buffer);
+            }
+        });
     }
 }

@@ -1,14 +1,16 @@
 //! The canonical writer: the bytes of Python's `json.dumps` with sorted keys and no spaces.
+//!
+//! Each value is written with a comma after it, which a closing bracket takes back.
 
 mod level;
-
-use std::cmp::Ordering;
+mod object;
 
 use arrayvec::ArrayVec;
 
-use super::key_order::by_code_point;
+use self::object::Wide;
+use super::number::piece;
 use super::size::{require_at_most, too_large};
-use super::{Flaw, Gap, KeyOrder, MAX_BYTES, MAX_DEPTH, Node, Sink, View, float, room};
+use super::{Flaw, Gap, Glance, KeyOrder, MAX_BYTES, MAX_DEPTH, Node, Sink, View, number, room};
 use crate::error::{Code, Error, Result};
 use crate::kernels::escape;
 
@@ -21,10 +23,10 @@ const SAMPLE: usize = 4 << 10;
 /// Past this many bytes the value is measured once, so that one far too large is refused at once.
 const FIRST_LIMIT: usize = 4 << 20;
 
-const FEW_KEYS: usize = 16;
+/// Levels are written the quick way, which keeps their state on the stack, until they take this much.
+const QUICK_STACK: usize = 24 << 10;
 
-/// This many levels are written the quick way, which keeps a level's state on the stack.
-const SHALLOW: usize = 12;
+const BUCKETS: usize = 128;
 
 /// Appends the canonical JSON of `node` and returns its length.
 pub fn write(sink: &mut impl Sink, node: &impl Node) -> Result<usize> {
@@ -46,14 +48,14 @@ pub fn write_watching(
     watch: Watch<'_>,
 ) -> Result<usize> {
     let start = sink.written();
-    Writer::new(sink, node, order, watch, None).value(node)?;
+    Writer::new(sink, node, order, watch, None).root(node)?;
     Ok(sink.written() - start)
 }
 
 /// As `write`, but leaves a gap for each long string that starts with nothing to escape.
 pub fn write_outline<N: Node>(out: &mut Vec<u8>, node: &N) -> Result<Vec<Gap<N>>> {
     let mut gaps = Vec::new();
-    Writer::new(out, node, KeyOrder::Sorted, None, Some(&mut gaps)).value(node)?;
+    Writer::new(out, node, KeyOrder::Sorted, None, Some(&mut gaps)).root(node)?;
     Ok(gaps)
 }
 
@@ -64,11 +66,17 @@ struct Writer<'s, 'w, S, N> {
     unmeasured: Option<&'s N>,
     /// The identities of the containers that are being written, outermost first.
     open: ArrayVec<usize, MAX_DEPTH>,
+    /// How many of them fall in each `bucket`, so that they are seldom searched.
+    open_by_bucket: [u16; BUCKETS],
     order: KeyOrder,
     /// Whether the objects that are opened next have their keys sorted.
     sorting: bool,
     watch: Watch<'w>,
     gaps: Option<&'s mut Vec<Gap<N>>>,
+    /// Where the stack stood at the start.
+    stack_top: usize,
+    /// The last wide object that was finished.
+    wide: Wide<N>,
 }
 
 impl<'s, 'w, S: Sink, N: Node> Writer<'s, 'w, S, N> {
@@ -81,57 +89,66 @@ impl<'s, 'w, S: Sink, N: Node> Writer<'s, 'w, S, N> {
         gaps: Option<&'s mut Vec<Gap<N>>>,
     ) -> Self {
         Self {
-            limit: sink.written() + FIRST_LIMIT,
+            // One more, for the comma after the root.
+            limit: sink.written() + FIRST_LIMIT + 1,
             unmeasured: Some(root),
             sink,
             open: ArrayVec::new(),
+            open_by_bucket: [0; BUCKETS],
             order,
             sorting: order != KeyOrder::Given,
             watch,
             gaps,
+            stack_top: stack_position(),
+            wide: Wide::new(),
         }
     }
 
-    /// Most values are strings, so that case is written in line.
+    #[inline(always)]
+    fn root(&mut self, node: &N) -> Result<()> {
+        match node.glance() {
+            Glance::Object => self.object(node).and_then(|()| self.room_for(0))?,
+            _ => self.value_apart(node)?,
+        }
+        self.sink.retract();
+        Ok(())
+    }
+
+    /// `value`, for the places where it is not worth its size in line.
+    #[inline(never)]
+    fn value_apart(&mut self, node: &N) -> Result<()> {
+        self.value(node)
+    }
+
     #[inline(always)]
     fn value(&mut self, node: &N) -> Result<()> {
-        match node.borrowed_text() {
-            Some(text) if text.len() < PIECE => self.string(b"\"", text, b"\"")?,
-            Some(text) => self.long_value(node, text)?,
-            None => self.any_value(node)?,
+        match node.glance() {
+            Glance::Text(text) if text.len() < PIECE => {
+                self.sink.escaped(b"\"", text.as_bytes(), b"\",");
+            }
+            Glance::Text(text) => self.long_value(node, text)?,
+            Glance::Literal(literal) => self.literal(literal),
+            Glance::Int(number) => number::write_int(self.sink, number),
+            Glance::Float(number) => number::write_float(self.sink, number)?,
+            Glance::Canonical(json) => self.canonical(json)?,
+            Glance::Array => self.array(node)?,
+            Glance::Object => self.object(node)?,
+            Glance::Other => self.any_value(node)?,
         }
         self.room_for(0)
     }
 
     #[inline(never)]
-    fn long_value(&mut self, node: &N, text: &str) -> Result<()> {
-        self.room_for(text.len())?;
-        match &mut self.gaps {
-            Some(gaps) if escape::escaped_len(&text.as_bytes()[..SAMPLE]) == SAMPLE => {
-                room::push(gaps, Gap { at: self.sink.written() + 1, string: node.clone() });
-                self.sink.raw(b"\"\"");
-                self.limit -= text.len();
-                Ok(())
-            }
-            _ => self.long_string(b"\"", text, b"\""),
-        }
-    }
-
     fn any_value(&mut self, node: &N) -> Result<()> {
         match node.view() {
-            View::Object | View::Array if self.open.len() >= SHALLOW => self.any_container(node)?,
             View::Object => self.object(node)?,
             View::Array => self.array(node)?,
-            View::Str(text) => self.long_string(b"\"", &text, b"\"")?,
-            View::Int(number) => self.sink.raw(itoa::Buffer::new().format(number).as_bytes()),
-            View::BigInt(digits) => self.sink.raw(digits.as_bytes()),
-            View::Float(number) if number.is_finite() => float::write(self.sink, number),
-            View::Bool(true) => self.sink.raw(b"true"),
-            View::Bool(false) => self.sink.raw(b"false"),
-            View::Null => self.sink.raw(b"null"),
-            View::Float(_) => {
-                return Err(Error::new(Code::NotFinite, "JSON has no NaN or infinity"));
-            }
+            View::Str(text) => self.long_string(b"\"", &text, b"\",")?,
+            View::Int(number) => number::write_int(self.sink, number),
+            View::BigInt(digits) => self.canonical(digits.as_bytes())?,
+            View::Float(number) => number::write_float(self.sink, number)?,
+            View::Bool(flag) => self.literal(Some(flag)),
+            View::Null => self.literal(None),
             View::BrokenStr(_) => {
                 let reason = "the text holds half of a surrogate pair, as when an emoji is cut";
                 return Err(Error::new(Code::LoneSurrogate, reason));
@@ -141,9 +158,51 @@ impl<'s, 'w, S: Sink, N: Node> Writer<'s, 'w, S, N> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
+    fn literal(&mut self, literal: Option<bool>) {
+        static WORDS: [u64; 3] = [piece(b"false,").0, piece(b"true,").0, piece(b"null,").0];
+        let index = literal.map_or(2, usize::from);
+        self.sink.pieces([(WORDS[index], 5 + usize::from(index == 0))]);
+    }
+
+    #[inline(always)]
+    fn canonical(&mut self, json: &[u8]) -> Result<()> {
+        if json.len() >= PIECE {
+            self.room_for(json.len())?;
+            self.sink.expect(json.len());
+        }
+        self.sink.raw(json);
+        self.sink.raw(b",");
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn long_value(&mut self, node: &N, text: &str) -> Result<()> {
+        self.room_for(text.len())?;
+        match &mut self.gaps {
+            Some(gaps) if escape::escaped_len(&text.as_bytes()[..SAMPLE]) == SAMPLE => {
+                room::push(gaps, Gap { at: self.sink.written() + 1, string: node.clone() });
+                self.sink.raw(b"\"\",");
+                self.limit -= text.len();
+                Ok(())
+            }
+            _ => self.long_string(b"\"", text, b"\","),
+        }
+    }
+
+    /// Whether further levels must keep their state on the heap.
+    #[inline(always)]
+    fn is_deep(&self) -> bool {
+        self.stack_top > stack_position().wrapping_add(QUICK_STACK)
+    }
+
+    #[inline(always)]
     fn room_for(&mut self, bytes: usize) -> Result<()> {
-        if self.sink.written() + bytes > self.limit { self.extend_limit(bytes) } else { Ok(()) }
+        if self.sink.written().wrapping_add(bytes) > self.limit {
+            self.extend_limit(bytes)
+        } else {
+            Ok(())
+        }
     }
 
     #[cold]
@@ -155,11 +214,11 @@ impl<'s, 'w, S: Sink, N: Node> Writer<'s, 'w, S, N> {
     }
 
     #[inline(always)]
-    fn string(&mut self, before: &[u8], text: &str, after: &[u8]) -> Result<()> {
+    fn key(&mut self, text: &str) -> Result<()> {
         if text.len() >= PIECE {
-            return self.long_string(before, text, after);
+            return self.long_string(b"\"", text, b"\":");
         }
-        self.sink.escaped(before, text.as_bytes(), after);
+        self.sink.escaped(b"\"", text.as_bytes(), b"\":");
         Ok(())
     }
 
@@ -181,66 +240,42 @@ impl<'s, 'w, S: Sink, N: Node> Writer<'s, 'w, S, N> {
     #[inline(always)]
     fn enter(&mut self, node: &N) -> Result<()> {
         let identity = node.identity();
-        if identity.is_some_and(|identity| self.open.contains(&identity)) {
-            return Err(Error::new(Code::Cycle, "the value holds itself"));
+        if let Some(identity) = identity {
+            let neighbours = &mut self.open_by_bucket[bucket(identity)];
+            if *neighbours > 0 && is_among(identity, &self.open) {
+                return Err(Error::new(Code::Cycle, "the value holds itself"));
+            }
+            *neighbours = neighbours.wrapping_add(1);
         }
         self.open.try_push(identity.unwrap_or(0)).map_err(|_| Flaw::TooDeep.error())
     }
 
-    fn array(&mut self, node: &N) -> Result<()> {
-        self.enter(node)?;
-        self.sink.raw(b"[");
-        for (index, item) in node.items().enumerate() {
-            if index > 0 {
-                self.sink.raw(b",");
-            }
-            self.value(&item).map_err(|error| place(error, |error| error.at_index(index)))?;
+    /// Ends the innermost container, which holds `count` values.
+    #[inline(always)]
+    fn leave(&mut self, bracket: u8, count: usize) {
+        if count > 0 {
+            self.sink.retract();
         }
-        self.sink.raw(b"]");
-        self.open.pop();
-        Ok(())
+        self.sink.raw(&[bracket, b',']);
+        if let Some(identity) = self.open.pop().filter(|&identity| N::CAN_REPEAT && identity != 0) {
+            let neighbours = &mut self.open_by_bucket[bucket(identity)];
+            *neighbours = neighbours.wrapping_sub(1);
+        }
     }
 
-    /// Arranges the usual object, a few distinct strings as keys, on the stack.
-    fn object(&mut self, node: &N) -> Result<()> {
-        let mut entries = ArrayVec::<_, FEW_KEYS>::new();
-        if node.entries().any(|entry| entries.try_push(entry).is_err()) {
+    #[inline(never)]
+    fn array(&mut self, node: &N) -> Result<()> {
+        if self.is_deep() {
             return self.any_container(node);
         }
-        let mut members = ArrayVec::<_, FEW_KEYS>::new();
-        for (key, value) in &entries {
-            let Some(key) = key.borrowed_text() else { return self.any_container(node) };
-            if !self.sorting {
-                if members.iter().any(|&(earlier, _)| earlier == key) {
-                    return self.any_container(node);
-                }
-                members.push((key, value));
-                continue;
-            }
-            let mut place = members.len();
-            members.push((key, value));
-            while let Some(before) = place.checked_sub(1) {
-                match by_code_point(members[before].0, key) {
-                    Ordering::Less => break,
-                    Ordering::Equal => return self.any_container(node),
-                    Ordering::Greater => (members[place], place) = (members[before], before),
-                }
-            }
-            members[place] = (key, value);
-        }
         self.enter(node)?;
-        if members.is_empty() {
-            self.sink.raw(b"{");
+        self.sink.raw(b"[");
+        let mut index = 0_usize;
+        for item in node.items() {
+            self.value(&item).map_err(|error| place(error, move |error| error.at_index(index)))?;
+            index = index.wrapping_add(1);
         }
-        let mut opening = b"{\"";
-        for &(key, value) in &members {
-            self.string(opening, key, b"\":")?;
-            let written = self.begin_member(key, value).and_then(|()| self.value(value));
-            written.map_err(|error| place(error, |error| error.at(key)))?;
-            opening = b",\"";
-        }
-        self.sink.raw(b"}");
-        self.open.pop();
+        self.leave(b']', index);
         Ok(())
     }
 
@@ -257,6 +292,25 @@ impl<'s, 'w, S: Sink, N: Node> Writer<'s, 'w, S, N> {
         }
         Ok(())
     }
+}
+
+/// An identity is an address, and containers take 64 bytes or more.
+#[inline(always)]
+fn bucket(identity: usize) -> usize {
+    identity / 64 % BUCKETS
+}
+
+#[cold]
+#[inline(never)]
+fn is_among(identity: usize, open: &[usize]) -> bool {
+    open.contains(&identity)
+}
+
+/// The stack grows down from here.
+#[inline(always)]
+fn stack_position() -> usize {
+    let here = std::mem::MaybeUninit::<u8>::uninit();
+    here.as_ptr().addr()
 }
 
 /// Adds a step to an error's path, unless it is the whole value that is at fault.

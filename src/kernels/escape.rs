@@ -3,7 +3,12 @@
 use std::mem::MaybeUninit;
 use std::ptr::copy_nonoverlapping;
 
+use wide::u8x16;
+
+use super::scan;
+
 const BLOCK: usize = 64;
+const HALF: usize = BLOCK / 2;
 
 /// The longest escape, `\u00XX`.
 const LONGEST: usize = 6;
@@ -26,35 +31,50 @@ static ESCAPES: [[u8; 8]; 256] = {
     table
 };
 
-/// The first and last `N` bytes of a text, if together they cover it.
 #[inline(always)]
-fn ends<const N: usize>(text: &[u8]) -> Option<(&[u8; N], &[u8; N])> {
-    text.first_chunk().zip(text.last_chunk()).filter(|_| text.len() <= 2 * N)
+fn needs_escape(bytes: u8x16) -> u8x16 {
+    scan::between(bytes, 0, 0x1f) | scan::equal(bytes, b'"') | scan::equal(bytes, b'\\')
 }
 
-/// Whether none of up to eight bytes needs an escape.
+/// Whether `text` is at most half a block, and needs no escape. It is read in pieces that overlap,
+/// so that few branches depend on its length. `copy` is shown each piece, and where it starts.
 #[inline(always)]
-fn is_plain<const N: usize>(bytes: &[u8; N]) -> bool {
-    let each = |byte: u8| u64::from_ne_bytes([byte; 8]);
-    let mut word = [b' '; 8];
-    word[..N].copy_from_slice(bytes);
-    let word = u64::from_ne_bytes(word);
-    let below = |word: u64, bound| word.wrapping_sub(each(bound)) & !word;
-    let found = below(word, 0x20) | below(word ^ each(b'"'), 1) | below(word ^ each(b'\\'), 1);
-    found & each(0x80) == 0
-}
-
-#[inline(always)]
-fn plain_ends<const N: usize>(text: &[u8]) -> Option<(&[u8; N], &[u8; N])> {
-    ends(text).filter(|(first, last)| is_plain(first) & is_plain(last))
+fn is_short_and_plain(text: &[u8], mut copy: impl FnMut(usize, &[u8])) -> bool {
+    #[inline(always)]
+    fn piece<const N: usize>(text: &[u8], at: usize, copy: impl FnOnce(usize, &[u8])) -> [u8; N] {
+        debug_assert!(at + N <= text.len());
+        // SAFETY: each caller below takes its pieces from within the lengths that it has matched.
+        let piece = unsafe { text.as_ptr().add(at).cast::<[u8; N]>().read() };
+        copy(at, &piece);
+        piece
+    }
+    let len = text.len();
+    if let 4..=16 = len {
+        let (step, last) = (len / 8 * 4, len - 4);
+        let mut words = [0; 4];
+        for (word, at) in words.iter_mut().zip([0, step, last.wrapping_sub(step), last]) {
+            *word = u32::from_ne_bytes(piece(text, at, &mut copy));
+        }
+        needs_escape(wide::bytemuck::cast(wide::u32x4::new(words))).to_bitmask() == 0
+    } else if let 17..=HALF = len {
+        let (first, last) = (piece(text, 0, &mut copy), piece(text, len - 16, &mut copy));
+        (needs_escape(u8x16::new(first)) | needs_escape(u8x16::new(last))).to_bitmask() == 0
+    } else if let 1..=3 = len {
+        let mut growth = |at| ESCAPES[usize::from(piece::<1>(text, at, &mut copy)[0])][7];
+        growth(0) | growth(len / 2) | growth(len - 1) == 0
+    } else {
+        len == 0
+    }
 }
 
 /// The length of `text` once escaped, without its quotes.
 #[inline(always)]
 pub fn escaped_len(text: &[u8]) -> usize {
-    if plain_ends::<4>(text).is_some() || plain_ends::<8>(text).is_some() {
-        return text.len();
-    }
+    if is_short_and_plain(text, |_, _| ()) { text.len() } else { measure_on_best_path(text) }
+}
+
+#[inline(never)]
+fn measure_on_best_path(text: &[u8]) -> usize {
     #[cfg(target_arch = "x86_64")]
     if super::backend().has_avx2() {
         // SAFETY: `backend` only names a path whose CPU features are present.
@@ -63,21 +83,34 @@ pub fn escaped_len(text: &[u8]) -> usize {
     portable_len(text)
 }
 
-/// Appends `text` escaped, between `before` and `after`. This reserves six times the length of
-/// `text`, so pass a long string in pieces.
+/// Appends `text` escaped, between `before` and `after`. `reserve` is asked for up to six times
+/// the length of `text`, so pass a long string in pieces.
 #[inline(always)]
-pub fn write_escaped(out: &mut Vec<u8>, before: &[u8], text: &[u8], after: &[u8]) {
-    out.reserve(before.len() + text.len() * LONGEST + after.len() + 3 * BLOCK);
-    // SAFETY: the room reserved above is what `copy_plain` and `write` ask for, with that of the
-    // two frames. Each step writes every byte up to the pointer that it returns.
+pub fn write_escaped(
+    out: &mut Vec<u8>,
+    [before, text, after]: [&[u8]; 3],
+    reserve: impl Fn(&mut Vec<u8>, usize),
+) {
+    let make_room = |out: &mut Vec<u8>, text_len: usize| {
+        let room = text_len * LONGEST + (before.len() + after.len() + 3 * BLOCK);
+        while out.spare_capacity_mut().len() < room {
+            reserve(out, room);
+        }
+    };
+    make_room(out, HALF);
+    let len = out.len();
+    // SAFETY: there is room for a short text, and then for any other as `write` asks, with what
+    // stands around it. Each step writes every byte up to the pointer that it returns.
     unsafe {
-        let base = out.as_mut_ptr();
-        let start = copy(before, base.add(out.len()));
-        let end = match copy_plain::<4>(text, start).or_else(|| copy_plain::<8>(text, start)) {
-            Some(end) => end,
-            None => write_on_best_path(text, start),
+        let start = copy(before, out.as_mut_ptr().add(len));
+        let end = if is_short_and_plain(text, |at, piece| _ = copy(piece, start.add(at))) {
+            start.add(text.len())
+        } else {
+            make_room(out, text.len());
+            write_on_best_path(text, copy(before, out.as_mut_ptr().add(len)))
         };
-        out.set_len(copy(after, end).offset_from_unsigned(base));
+        let len = copy(after, end).offset_from_unsigned(out.as_ptr());
+        out.set_len(len);
     }
 }
 
@@ -89,25 +122,25 @@ pub fn copy_and_check(text: &[u8], out: &mut [MaybeUninit<u8>]) -> bool {
         // SAFETY: `backend` only names a path whose CPU features are present.
         return unsafe { avx2::copy_and_check(text, out) };
     }
-    copy_marking(text, out, marks)
+    copy_checking(text, out, |block| scan::any(block, needs_escape))
 }
 
 #[inline(always)]
-fn copy_marking(
+fn copy_checking(
     text: &[u8],
     out: &mut [MaybeUninit<u8>],
-    marks: impl Fn(&[u8; BLOCK]) -> u64,
+    has_escape: impl Fn(&[u8; BLOCK]) -> bool,
 ) -> bool {
     let ((blocks, rest), (places, end)) = (text.as_chunks(), out.as_chunks_mut());
-    let mut bits = last_block(text, rest.len(), &marks).1;
+    let mut found = escaped_len(rest) != rest.len();
     for (block, place) in blocks.iter().zip(places) {
         *place = block.map(MaybeUninit::new);
-        bits |= marks(block);
+        found |= has_escape(block);
     }
     for (&byte, place) in rest.iter().zip(end) {
         place.write(byte);
     }
-    bits == 0
+    !found
 }
 
 /// # Safety
@@ -121,23 +154,9 @@ unsafe fn copy(bytes: &[u8], out: *mut u8) -> *mut u8 {
     }
 }
 
-/// Copies a short text that needs no escape, as most keys are, with two moves.
-///
-/// # Safety
-/// `out` is writable for the length of `text`.
-#[inline(always)]
-unsafe fn copy_plain<const N: usize>(text: &[u8], out: *mut u8) -> Option<*mut u8> {
-    let (first, last) = plain_ends::<N>(text)?;
-    // SAFETY: the text has `N` bytes at least, so both copies lie within its length.
-    unsafe {
-        copy(first, out);
-        Some(copy(last, out.add(text.len()).sub(N)))
-    }
-}
-
 /// # Safety
 /// As for `write`.
-#[inline(never)]
+#[inline]
 unsafe fn write_on_best_path(text: &[u8], out: *mut u8) -> *mut u8 {
     #[cfg(target_arch = "x86_64")]
     if super::backend().has_avx2() {
@@ -161,28 +180,26 @@ unsafe fn portable_write(text: &[u8], out: *mut u8) -> *mut u8 {
     unsafe { write(text, out, marks) }
 }
 
-/// One bit for each byte of the block that needs an escape. The compiler vectorises the first
-/// loop, and a multiplication gathers each eight flags into a byte.
+/// One bit for each byte that needs an escape.
 #[inline(always)]
-fn marks(block: &[u8; BLOCK]) -> u64 {
-    let mut flags = [0; BLOCK];
-    for (flag, &byte) in flags.iter_mut().zip(block) {
-        *flag = u8::from((byte < 0x20) | (byte == b'"') | (byte == b'\\'));
-    }
-    flags.as_chunks().0.iter().rev().fold(0, |bits, &eight| {
-        bits << 8 | u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56
-    })
+fn marks(half: &[u8; HALF]) -> u64 {
+    scan::marks(half, needs_escape)
 }
 
-/// A block that ends with the last `rest` bytes of `text`, and their marks from bit 0 on.
 #[inline(always)]
-fn last_block(text: &[u8], rest: usize, marks: impl Fn(&[u8; BLOCK]) -> u64) -> ([u8; BLOCK], u64) {
-    let block = text.last_chunk().copied().unwrap_or_else(|| {
-        let mut padded = [b' '; BLOCK];
-        padded[BLOCK - text.len()..].copy_from_slice(text);
+fn block_marks(block: &[u8; BLOCK], marks: impl Fn(&[u8; HALF]) -> u64) -> u64 {
+    let halves = block.as_chunks().0;
+    marks(&halves[0]) | marks(&halves[1]) << HALF
+}
+
+/// The last half block of `text`, with spaces in front if it is shorter.
+#[inline(always)]
+fn ending(text: &[u8]) -> [u8; HALF] {
+    text.last_chunk().copied().unwrap_or_else(|| {
+        let mut padded = [b' '; HALF];
+        padded[HALF - text.len()..].copy_from_slice(text);
         padded
-    });
-    (block, marks(&block).unbounded_shr(BLOCK.wrapping_sub(rest) as u32))
+    })
 }
 
 /// How many bytes the escapes add that `bits` marks in `bytes`.
@@ -198,11 +215,15 @@ fn growth(bytes: &[u8], mut bits: u64) -> usize {
 }
 
 #[inline(always)]
-fn measure(text: &[u8], marks: impl Fn(&[u8; BLOCK]) -> u64) -> usize {
+fn measure(text: &[u8], marks: impl Fn(&[u8; HALF]) -> u64) -> usize {
     let (blocks, rest) = text.as_chunks();
-    let mut len = text.len() + growth(rest, last_block(text, rest.len(), &marks).1);
+    let (halves, rest) = rest.as_chunks();
+    let mut len = text.len() + growth(rest, marks(&ending(text)) >> (HALF - rest.len()));
     for block in blocks {
-        len = len.wrapping_add(growth(block, marks(block)));
+        len = len.wrapping_add(growth(block, block_marks(block, &marks)));
+    }
+    for half in halves {
+        len = len.wrapping_add(growth(half, marks(half)));
     }
     len
 }
@@ -212,49 +233,83 @@ fn measure(text: &[u8], marks: impl Fn(&[u8; BLOCK]) -> u64) -> usize {
 /// # Safety
 /// `out` is writable for `LONGEST` times the length of `text`, and three blocks more.
 #[inline(always)]
-unsafe fn write(text: &[u8], mut out: *mut u8, marks: impl Fn(&[u8; BLOCK]) -> u64) -> *mut u8 {
-    let (blocks, rest) = text.as_chunks();
-    // A block is read together with the one after it, so the end goes through a longer buffer:
-    // the last whole block, then the rest, then padding.
-    let mut tail = [b' '; 3 * BLOCK];
-    let (ending, rest_bits) = last_block(text, rest.len(), &marks);
-    tail[rest.len()..][..BLOCK].copy_from_slice(&ending);
-    // SAFETY: each source has the readable bytes that `write_block` asks for: a block of the text
-    // has a whole one after it or goes through `tail`. The text gives at most `LONGEST` bytes for
-    // each of its own, the padding under one block, and `write_block` overshoots by one.
+unsafe fn write(text: &[u8], mut out: *mut u8, marks: impl Fn(&[u8; HALF]) -> u64) -> *mut u8 {
+    let mut rest = text;
+    // SAFETY: each source has the readable bytes that `write_block` asks for, in the text or in
+    // `tail`. The text gives at most `LONGEST` bytes for each of its own, and no copy overshoots
+    // by two blocks. Plain bytes that are copied again lie in the
+    // output already, as its last ones.
     unsafe {
-        if let Some((last, others)) = blocks.split_last() {
-            tail[..BLOCK].copy_from_slice(last);
-            let mut source = text.as_ptr();
-            for block in others {
-                out = write_block(source, marks(block), out);
-                source = source.add(BLOCK);
+        while rest.len() > 2 * BLOCK {
+            while let Some((block, after)) = rest.split_first_chunk::<BLOCK>()
+                && block_marks(block, &marks) == 0
+            {
+                (out, rest) = (copy(block, out), after);
             }
-            out = write_block(tail.as_ptr(), marks(last), out);
+            // Escapes come in company, and no branch can foretell whether a block of prose has one.
+            let mut recent = 1_u8;
+            while let Some(two) = rest.first_chunk::<{ 2 * BLOCK + 1 }>().filter(|_| recent != 0) {
+                let bits = block_marks(&two.as_chunks().0[0], &marks);
+                out = write_block::<BLOCK, 1>(two.as_ptr(), bits, out);
+                (rest, recent) = (&rest[BLOCK..], recent << 1 | u8::from(bits != 0));
+            }
         }
-        write_block(tail[BLOCK..].as_ptr(), rest_bits, out).sub(BLOCK).add(rest.len())
+        while let Some(half) = rest.first_chunk::<HALF>() {
+            copy(half, out);
+            let plain = marks(half).trailing_zeros() as usize;
+            (out, rest) = match half.get(plain) {
+                None => (out.add(HALF), &rest[HALF..]),
+                Some(&byte) => {
+                    let escape = &ESCAPES[usize::from(byte)];
+                    copy(escape, out.add(plain));
+                    (out.add(plain + 1 + usize::from(escape[7])), &rest[plain + 1..])
+                }
+            };
+        }
+        let (ending, done) = (ending(text), HALF - rest.len());
+        match marks(&ending) {
+            0 if text.len() >= HALF => copy(&ending, out.sub(done)),
+            bits => {
+                // A block is read together with what follows it, so this goes through a buffer.
+                let tail = [ending, [b' '; HALF], [b' '; HALF]];
+                let source = tail.as_ptr().cast::<u8>().add(done);
+                write_block::<HALF, 0>(source, bits >> done, out).sub(done)
+            }
+        }
     }
 }
 
-/// Writes one block, escaping the bytes that `bits` marks, and returns the end of the output.
+/// Writes `N` bytes, escaping those that `bits` marks, and returns the end of the output. The first
+/// `EAGER` steps are taken even if there is nothing to escape, and then write past the end.
 ///
 /// # Safety
-/// `source` is readable for two blocks, and `out` is writable for the escaped block and one more.
+/// `source` is readable for `2 * N` bytes, and `out` is writable for the escaped bytes and `N` more.
+/// Eager steps need a whole block, and one more byte on each side.
 #[inline(always)]
-unsafe fn write_block(source: *const u8, mut bits: u64, mut out: *mut u8) -> *mut u8 {
-    // SAFETY: `out + at` is where source byte `at` belongs, and `at` is below `BLOCK`, so each copy
-    // starts within the block, or at its end, on both sides and runs for at most one block.
+unsafe fn write_block<const N: usize, const EAGER: usize>(
+    source: *const u8,
+    mut bits: u64,
+    mut out: *mut u8,
+) -> *mut u8 {
+    // SAFETY: `out + at` is where source byte `at` belongs, and `at` is below `N`, or is `N` in an
+    // idle step. Each copy starts there or a byte on, and runs for at most `N` bytes.
     unsafe {
-        copy_nonoverlapping(source, out, BLOCK);
-        while bits != 0 {
+        copy_nonoverlapping(source, out, N);
+        let mut step = |bits: &mut u64| {
             let at = bits.trailing_zeros() as usize;
             let escape = &ESCAPES[usize::from(*source.add(at))];
             copy(escape, out.add(at));
-            out = out.add(escape[7].into());
-            copy_nonoverlapping(source.add(at).add(1), out.add(at).add(1), BLOCK);
-            bits &= bits.wrapping_sub(1);
+            out = out.add(usize::from(escape[7]) & (at / BLOCK).wrapping_sub(1));
+            copy_nonoverlapping(source.add(at).add(1), out.add(at).add(1), N);
+            *bits &= bits.wrapping_sub(1);
+        };
+        for _ in 0..EAGER {
+            step(&mut bits);
         }
-        out.add(BLOCK)
+        while bits != 0 {
+            step(&mut bits);
+        }
+        out.add(N)
     }
 }
 
@@ -262,55 +317,43 @@ unsafe fn write_block(source: *const u8, mut bits: u64, mut out: *mut u8) -> *mu
 mod avx2 {
     use std::arch::x86_64::*;
 
-    use super::{BLOCK, MaybeUninit};
-    use crate::kernels::prefetch;
-
-    /// How many blocks are fetched before they are read.
-    const AHEAD: usize = 16;
+    use super::{BLOCK, HALF, MaybeUninit};
 
     #[target_feature(enable = "avx2")]
     pub fn copy_and_check(text: &[u8], out: &mut [MaybeUninit<u8>]) -> bool {
-        super::copy_marking(text, out, |block| marks(block))
+        super::copy_checking(text, out, |block: &[u8; BLOCK]| {
+            let halves = block.as_chunks().0;
+            _mm256_movemask_epi8(_mm256_or_si256(marked(&halves[0]), marked(&halves[1]))) != 0
+        })
     }
 
     #[target_feature(enable = "avx2,bmi1")]
     pub fn escaped_len(text: &[u8]) -> usize {
-        fetch_start(text);
-        super::measure(text, |block| marks(block))
-    }
-
-    /// Most strings end before the CPU's own prefetching has caught up with them.
-    #[inline(always)]
-    fn fetch_start(text: &[u8]) {
-        text.chunks(BLOCK).take(AHEAD).for_each(|block| prefetch::<1>(block.as_ptr()));
+        super::measure(text, |half| marks(half))
     }
 
     /// # Safety
     /// As for `super::write`.
     #[target_feature(enable = "avx2,bmi1,bmi2")]
     pub unsafe fn write(text: &[u8], out: *mut u8) -> *mut u8 {
-        fetch_start(text);
-        let marks = |block: &[u8; BLOCK]| {
-            prefetch::<1>(block.as_ptr().wrapping_add(AHEAD * BLOCK));
-            marks(block)
-        };
         // SAFETY: as the caller promises.
-        unsafe { super::write(text, out, marks) }
+        unsafe { super::write(text, out, |half| marks(half)) }
     }
 
     #[inline]
     #[target_feature(enable = "avx2")]
-    fn marks(block: &[u8; BLOCK]) -> u64 {
-        let half = |bytes: &[u8; 32]| {
-            // SAFETY: the load reads the 32 bytes of the array, and needs no alignment.
-            let bytes = unsafe { _mm256_loadu_si256(bytes.as_ptr().cast()) };
-            let equal = |byte: u8| _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(byte as i8));
-            let control = _mm256_cmpeq_epi8(_mm256_min_epu8(bytes, _mm256_set1_epi8(0x1f)), bytes);
-            let marked = _mm256_or_si256(control, _mm256_or_si256(equal(b'"'), equal(b'\\')));
-            u64::from(_mm256_movemask_epi8(marked) as u32)
-        };
-        let halves = block.as_chunks().0;
-        half(&halves[0]) | half(&halves[1]) << 32
+    fn marks(half: &[u8; HALF]) -> u64 {
+        u64::from(_mm256_movemask_epi8(marked(half)) as u32)
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    fn marked(half: &[u8; HALF]) -> __m256i {
+        // SAFETY: the load reads the 32 bytes of the array, and needs no alignment.
+        let bytes = unsafe { _mm256_loadu_si256(half.as_ptr().cast()) };
+        let equal = |byte: u8| _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(byte as i8));
+        let control = _mm256_cmpeq_epi8(_mm256_min_epu8(bytes, _mm256_set1_epi8(0x1f)), bytes);
+        _mm256_or_si256(control, _mm256_or_si256(equal(b'"'), equal(b'\\')))
     }
 }
 
@@ -322,7 +365,7 @@ mod tests {
         let quoted = serde_json::to_vec(text).unwrap();
         let expected = &quoted[1..quoted.len() - 1];
         let (mut chosen, mut plain) = (Vec::new(), vec![0; text.len() * LONGEST + 3 * BLOCK]);
-        write_escaped(&mut chosen, b"\"", text.as_bytes(), b"\"");
+        write_escaped(&mut chosen, [b"\"", text.as_bytes(), b"\""], Vec::reserve_exact);
         // SAFETY: `plain` has the room that is asked for.
         let end = unsafe { portable_write(text.as_bytes(), plain.as_mut_ptr()) };
         plain.truncate(end.addr() - plain.as_ptr().addr());
@@ -345,6 +388,9 @@ mod tests {
                     check(&format!("{}{special}{}", "a".repeat(at), "b".repeat(len - at)));
                 }
             }
+        }
+        for gap in (0..700).step_by(7) {
+            check(&format!("{}\n", "a".repeat(gap)).repeat(5));
         }
         check(&('\0'..'\u{800}').collect::<String>());
     }

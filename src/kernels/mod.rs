@@ -1,9 +1,15 @@
-//! Vector code, chosen at run time. With the C bindings, this is the only `unsafe` in the crate.
+//! Vector code, chosen at run time, and other work on raw memory and registers.
+//!
+//! The rest of the crate's `unsafe` code calls C: libsecp256k1 in `crypto::libsecp`, the system in
+//! `crypto::process` and `json::room::pages`, and CPython in `py::node` and `py::value::bytes`.
 #![allow(unsafe_code)]
 
+pub mod append;
 mod backend;
 pub mod curve;
 pub mod escape;
+pub mod registers;
+pub mod scan;
 pub mod symmetric;
 
 pub use backend::{Backend, backend, select_backend};

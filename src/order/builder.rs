@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{
-    Budget, Draft, Entropy, Order, Paid, Payer, Sealer, SignedOrder, Signer, fresh_entropy,
-};
+use super::{Budget, Draft, Entropy, Order, Paid, Payer, Sealer, SignedOrder, Signer};
+use crate::crypto::keccak::Hash;
 use crate::crypto::x25519::PublicKey;
 use crate::error::{Code, Error, Result};
 use crate::money::Fees;
@@ -39,15 +38,22 @@ impl Builder {
 
     /// The second step, which is all cryptography. A failure here is no fault of any one request.
     pub fn finish(&self, drafts: &mut [&mut Draft]) -> Result<Vec<Order>> {
-        self.finish_with(drafts, &fresh_entropy(drafts.len())?)
+        let job_ids = self.sealer.seal(drafts)?;
+        self.sign(drafts, job_ids)
     }
 
+    /// As `finish`, with each draft's entropy given.
     pub fn finish_with(
         &self,
         drafts: &mut [&mut Draft],
         entropy: &[Entropy],
     ) -> Result<Vec<Order>> {
-        let (job_ids, owner) = (self.sealer.seal(drafts, entropy)?, &self.sealer.owner);
+        let job_ids = self.sealer.seal_with(drafts, entropy)?;
+        self.sign(drafts, job_ids)
+    }
+
+    fn sign(&self, drafts: &mut [&mut Draft], job_ids: Vec<Hash>) -> Result<Vec<Order>> {
+        let owner = &self.sealer.owner;
         let priced = drafts.iter().zip(job_ids);
         let jobs: Vec<_> = priced.map(|(d, id)| (d.terms, id, d.amount)).collect();
         let signatures = self.signer.sign_and_pay(&jobs, self.network())?;

@@ -40,35 +40,54 @@ pub fn envelope_key(seed: &[u8; 32], owner: &Address) -> Secret {
     kdf::derive(seed, &[b"vorq-dek", &owner.0])
 }
 
-/// A container whose envelope is in the clear after `ROOM` bytes.
-pub struct Unsealed<'a> {
-    pub container: &'a mut [u8],
-    pub to: &'a PublicKey,
-    pub entropy: &'a Entropy,
+/// A container's head, and the seed that is sealed in it. It is on the heap, so that a move leaves no copy
+/// of the seed.
+pub struct Wrap(Box<Zeroizing<[u8; HEAD + 32]>>);
+
+impl Wrap {
+    fn head(&self) -> &[u8] {
+        &self.0[..HEAD]
+    }
+
+    fn seed(&self) -> &[u8; 32] {
+        self.0.last_chunk().expect("the seed follows the head")
+    }
 }
 
-/// Seals each container in place, and returns their commitments. The recipients may be mixed.
-pub fn seal(owner: &Address, batch: &mut [Unsealed<'_>]) -> Result<Vec<Hash>> {
-    let wraps = batch.iter_mut().map(|Unsealed { container, to, entropy }| {
-        let [seed, one_time_secret, _] = entropy;
-        container[0] = VERSION;
-        container[HEAD - 32..HEAD].copy_from_slice(seed);
-        Parcel { to, one_time_secret, boxed: &mut container[1..HEAD] }
-    });
-    sealed_box::seal_all(&mut wraps.collect::<Vec<_>>())?;
-    encrypt_envelopes(owner, batch);
-    Ok(commitments(&batch.iter().map(|one| &*one.container).collect::<Vec<_>>()))
+/// Seals the seed of each entropy to its recipient. The recipients may be mixed.
+pub fn wrap_seeds(recipients: &[&PublicKey], entropy: &[Entropy]) -> Result<Vec<Wrap>> {
+    assert_eq!(recipients.len(), entropy.len());
+    let mut wraps = Vec::from_iter(entropy.iter().map(|_| Wrap(Box::new(Zeroizing::new([0; _])))));
+    let parcels =
+        wraps.iter_mut().zip(recipients).zip(entropy).map(|((Wrap(bytes), to), entropy)| {
+            let [seed, one_time_secret, _] = entropy;
+            bytes[0] = VERSION;
+            bytes[HEAD - 32..HEAD].copy_from_slice(seed);
+            bytes[HEAD..].copy_from_slice(seed);
+            Parcel { to, one_time_secret, boxed: &mut bytes[1..HEAD] }
+        });
+    sealed_box::seal_all(&mut parcels.collect::<Vec<_>>())?;
+    Ok(wraps)
 }
 
-/// Encrypts the envelope of each container in place.
-fn encrypt_envelopes(owner: &Address, batch: &mut [Unsealed<'_>]) {
-    let keys: Vec<_> = batch.iter().map(|one| envelope_key(&one.entropy[0], owner)).collect();
-    let boxings = batch.iter_mut().zip(&keys).map(|(Unsealed { container, entropy, .. }, key)| {
+/// Seals containers whose envelopes are in the clear after `ROOM` bytes, and returns their
+/// commitments. Of the entropy, only the nonces are read.
+pub fn seal(
+    owner: &Address,
+    containers: &mut [&mut [u8]],
+    wraps: Vec<Wrap>,
+    entropy: &[Entropy],
+) -> Vec<Hash> {
+    assert!(containers.len() == wraps.len() && containers.len() == entropy.len());
+    let keys: Vec<_> = wraps.iter().map(|wrap| envelope_key(wrap.seed(), owner)).collect();
+    let boxings = containers.iter_mut().enumerate().map(|(i, container)| {
+        container[..HEAD].copy_from_slice(wraps[i].head());
         let (nonce, tagged) = container[HEAD..].split_first_chunk_mut().expect("there is room");
-        nonce.copy_from_slice(&entropy[2][..NONCE]);
-        Boxing { key, nonce, tagged }
+        nonce.copy_from_slice(&entropy[i][2][..NONCE]);
+        Boxing { key: &keys[i], nonce, tagged }
     });
     secretbox::seal_many(&mut boxings.collect::<Vec<_>>());
+    commitments(&containers.iter().map(|container| &**container).collect::<Vec<_>>())
 }
 
 /// The commitment `c` of each container, which has a head at least.

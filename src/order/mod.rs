@@ -1,5 +1,6 @@
 //! Orders: from a counted request to a sealed container, its signatures and the body, and back.
 
+mod ahead;
 mod body;
 mod budget;
 mod builder;
@@ -16,7 +17,7 @@ mod verify;
 pub use body::{Paid, Received};
 pub use budget::Budget;
 pub use builder::Builder;
-pub use container::{Entropy, INLINE_LIMIT, fresh_entropy};
+pub use container::{Entropy, INLINE_LIMIT};
 pub use job::outcome_of;
 pub use open::*;
 pub use sealer::{Draft, Options, Sealer, custom_id, expiry, quote, short_name};

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::container::{self, Entropy, ROOM, Unsealed};
+use super::ahead::Ahead;
+use super::container::{self, Entropy, ROOM, Wrap};
 use super::{Budget, SealedOrder};
 use crate::crypto::keccak::Hash;
 use crate::crypto::x25519::PublicKey;
@@ -90,6 +91,7 @@ pub struct Sealer {
     /// In hex, without `0x`.
     result_key: String,
     pub budget: Budget,
+    ahead: Ahead,
 }
 
 impl Sealer {
@@ -100,7 +102,7 @@ impl Sealer {
         budget: Budget,
     ) -> Self {
         let result_key = const_hex::encode(result_key.bytes());
-        Self { network, owner, result_key, budget }
+        Self { network, owner, result_key, budget, ahead: Ahead::default() }
     }
 
     pub fn draft(
@@ -137,7 +139,7 @@ impl Sealer {
 
     /// Seals drafts for a signature that is made later. A failure is no fault of any one request.
     pub fn finish(&self, drafts: &mut [&mut Draft]) -> Result<Vec<SealedOrder>> {
-        let job_ids = self.seal(drafts, &container::fresh_entropy(drafts.len())?)?;
+        let job_ids = self.seal(drafts)?;
         let sealed = drafts.iter_mut().zip(job_ids).map(|(draft, job_id)| SealedOrder {
             network: Arc::clone(&self.network),
             owner: Arc::clone(&self.owner),
@@ -148,15 +150,41 @@ impl Sealer {
         Ok(sealed.collect())
     }
 
-    /// Encrypts each draft under its own entropy, fills in its `c`, and gives its job id.
-    pub(super) fn seal(&self, drafts: &mut [&mut Draft], entropy: &[Entropy]) -> Result<Vec<Hash>> {
-        assert_eq!(drafts.len(), entropy.len());
-        let unsealed = drafts.iter_mut().zip(entropy).map(|(draft, entropy)| {
-            let Draft { container, box_key, .. } = &mut **draft;
-            Unsealed { container, to: box_key, entropy }
-        });
-        let commitments = container::seal(&self.owner.address, &mut unsealed.collect::<Vec<_>>())?;
+    /// Encrypts each draft under fresh entropy, fills in its `c`, and gives its job id.
+    pub(super) fn seal(&self, drafts: &mut [&mut Draft]) -> Result<Vec<Hash>> {
+        let entropy = container::fresh_entropy(drafts.len())?;
+        let waiting = match &*drafts {
+            // The key of an open order, which names no provider, is the escrow's to hand out.
+            [lone] if lone.terms.designated != 0 => self.ahead.take(&lone.box_key)?,
+            _ => None,
+        };
+        match waiting {
+            Some(wrap) => Ok(self.seal_wrapped(drafts, vec![wrap], &entropy)),
+            None => self.seal_with(drafts, &entropy),
+        }
+    }
+
+    /// As `seal`, with each draft's entropy given.
+    pub(super) fn seal_with(
+        &self,
+        drafts: &mut [&mut Draft],
+        entropy: &[Entropy],
+    ) -> Result<Vec<Hash>> {
+        let recipients = Vec::from_iter(drafts.iter().map(|draft| &draft.box_key));
+        let wraps = container::wrap_seeds(&recipients, entropy)?;
+        Ok(self.seal_wrapped(drafts, wraps, entropy))
+    }
+
+    fn seal_wrapped(
+        &self,
+        drafts: &mut [&mut Draft],
+        wraps: Vec<Wrap>,
+        entropy: &[Entropy],
+    ) -> Vec<Hash> {
+        let mut containers =
+            Vec::from_iter(drafts.iter_mut().map(|draft| &mut draft.container[..]));
+        let commitments = container::seal(&self.owner.address, &mut containers, wraps, entropy);
         drafts.iter_mut().zip(commitments).for_each(|(draft, c)| draft.terms.c = c);
-        Ok(Terms::job_ids(drafts.iter().map(|draft| &draft.terms), &self.owner.address))
+        Terms::job_ids(drafts.iter().map(|draft| &draft.terms), &self.owner.address)
     }
 }

@@ -12,7 +12,7 @@ use pyo3::pyclass::boolean_struct::True;
 use pyo3::types::{PyByteArray, PyBytes, PyMemoryView};
 
 pub(super) use self::json::read_json;
-pub use self::json::{Json, Pending, loads};
+pub use self::json::{Json, Pending};
 use super::call::{self, carry, imports};
 use super::node::Object;
 use crate::error::{Error, Result};

@@ -35,10 +35,10 @@ fn backends() -> Vec<&'static str> {
     Backend::available().map(Backend::name).collect()
 }
 
-// Walking a Python value relies on the GIL to keep it still.
-#[pymodule(gil_used = true)]
+#[pymodule(gil_used = false)]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     call::prepare(module.py())?;
+    node::check_layout(module.py())?;
     kernels::select_backend()?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(backend, module)?)?;

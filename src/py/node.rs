@@ -1,8 +1,12 @@
-//! A Python value as a `Node`. No Python code runs during a walk, so the value holds still.
+//! A Python value as a `Node`, which holds still while it is walked.
+//!
+//! With the GIL, no Python code runs during a walk, on this thread or another. Without it, the walk
+//! is of a copy whose containers no other thread has.
 #![allow(unsafe_code)]
 
 mod foreign;
-mod hold;
+mod layout;
+mod load;
 mod plain;
 mod scalar;
 
@@ -12,23 +16,31 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict, PyList, PyString, PyTuple};
+use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 
-pub use self::foreign::name_type;
-use self::hold::Hold;
+use self::foreign::name_type;
+pub use self::layout::check as check_layout;
+pub use self::load::load;
 pub use self::plain::snapshot;
 use super::call::{carry, guarded};
 use crate::error::Result;
-use crate::json::{Gap, Node, View, outline, room};
+use crate::json::{Gap, Glance, Node, View, outline, room};
 use crate::kernels::prefetch;
+
+/// Whether other threads run during a walk.
+const FREE_THREADED: bool = cfg!(Py_GIL_DISABLED);
 
 /// A node that holds its own reference, and so may outlive a walk. Reading it can run Python code.
 #[derive(Clone)]
 pub struct Object<'py>(pub Bound<'py, PyAny>);
 
 impl<'py> Object<'py> {
-    /// The value itself, or what the methods of a container's subclass say that it holds.
+    /// The value, or a copy: of a container that another thread could change, or of what the
+    /// methods of a container's subclass say that it holds.
     fn contents(&self) -> Bound<'py, PyAny> {
+        if container(&self.0).is_some() && FREE_THREADED {
+            return plain::shallow(&self.0).ok().flatten().unwrap_or_else(|| room::exhausted());
+        }
         let copy = plain::is_subclass(&self.0).then(|| plain::shallow(&self.0).ok()?);
         copy.flatten().unwrap_or_else(|| self.0.clone())
     }
@@ -36,11 +48,9 @@ impl<'py> Object<'py> {
 
 impl Node for Object<'_> {
     fn view(&self) -> View<'_> {
-        container(&self.contents()).unwrap_or_else(|| {
-            let _hold = self.0.is_instance_of::<PyString>().then(|| Hold::new(self.0.py()));
-            // SAFETY: a string is held still.
-            unsafe { scalar::view(&self.0, || ()) }
-        })
+        container(&self.0)
+            .or_else(|| container(&self.contents()))
+            .unwrap_or_else(|| scalar::view(&self.0, || ()))
     }
 
     fn items(&self) -> impl Iterator<Item = Self> {
@@ -63,34 +73,35 @@ impl Node for Object<'_> {
 #[derive(Clone, Copy)]
 pub struct Still<'a, 'py>(Borrowed<'a, 'py, PyAny>);
 
-/// Whether the current walk met a subclass of a container. The GIL allows one walk at a time.
+/// Whether the current walk met a subclass of a container. The GIL allows one walk at a time, and
+/// without it this is not used.
 static MET_SUBCLASS: AtomicBool = AtomicBool::new(false);
 
 /// Lends `root` as a node. `work` must neither run Python code nor detach.
 ///
 /// What a subclass of `dict`, `list` or `tuple` holds is for its methods to say, and a walk cannot
 /// call them. So if `work` meets one, it runs again on a copy of the value in plain containers.
+#[inline]
 pub fn read<'py, T>(
     root: &Bound<'py, PyAny>,
     work: impl Fn(&Still<'_, 'py>) -> Result<T>,
 ) -> Result<T> {
     guarded(|| {
-        let first = walk(root, |node| {
+        if !FREE_THREADED {
             MET_SUBCLASS.store(false, Relaxed);
-            Some(work(node)).filter(|_| !MET_SUBCLASS.load(Relaxed))
-        });
-        match first {
-            Some(outcome) => outcome.map_err(|error| name_type(root, error)),
-            None => {
-                let copy = snapshot(root).map_err(carry)?;
-                walk(&copy, &work).map_err(|error| name_type(&copy, error))
+            let outcome = walk(root, &work);
+            if !MET_SUBCLASS.load(Relaxed) {
+                return outcome.map_err(|error| name_type(root, error));
             }
         }
+        let copy = snapshot(root).map_err(carry)?;
+        walk(&copy, &work).map_err(|error| name_type(&copy, error))
     })
 }
 
+/// Without the GIL, `root` must be a copy as deep as `work` reads.
+#[inline(always)]
 fn walk<'py, T>(root: &Bound<'py, PyAny>, work: impl FnOnce(&Still<'_, 'py>) -> T) -> T {
-    let _hold = Hold::new(root.py());
     work(&Still(root.as_borrowed()))
 }
 
@@ -112,73 +123,111 @@ impl<'py> Still<'_, 'py> {
     /// `child` is an item, key or value of this node.
     #[inline(always)]
     unsafe fn child(self, child: *mut ffi::PyObject) -> Self {
-        // SAFETY: the parent holds a reference for as long as the walk lasts, which the lifetime
+        // SAFETY: the parent holds a reference, which is not null, for as long as the walk lasts, which the lifetime
         // of a `Still` cannot exceed.
-        Self(unsafe { Borrowed::from_ptr(self.0.py(), child) })
+        Self(unsafe { Borrowed::from_ptr_or_opt(self.0.py(), child).unwrap_unchecked() })
     }
 
     fn note_subclass(self) {
-        if plain::is_subclass(&self.0) {
+        if !FREE_THREADED && plain::is_subclass(&self.0) {
             MET_SUBCLASS.store(true, Relaxed);
         }
     }
 }
 
+/// # Safety
+/// `dict` is a `dict`.
+#[inline(never)]
+unsafe fn next_entry(dict: *mut ffi::PyObject, place: &mut isize) -> [*mut ffi::PyObject; 2] {
+    let (mut key, mut value) = (null_mut(), null_mut());
+    // SAFETY: as the caller promises. The call says 1 only with one of the entries.
+    assert!(unsafe { ffi::PyDict_Next(dict, place, &mut key, &mut value) } == 1);
+    [key, value]
+}
+
 impl Node for Still<'_, '_> {
-    #[inline(always)]
+    const DISTINCT_KEYS: bool = true;
+
+    #[inline]
     fn view(&self) -> View<'_> {
-        match container(&self.0) {
-            Some(view) => view,
-            // SAFETY: a `Still` lives only in a walk.
-            None => unsafe { scalar::view(&self.0, || self.note_subclass()) },
+        container(&self.0).unwrap_or_else(|| scalar::view(&self.0, || self.note_subclass()))
+    }
+
+    #[inline(always)]
+    fn glance(&self) -> Glance<'_> {
+        let (object, pointer) = (&self.0, self.0.as_ptr());
+        if object.is_exact_instance_of::<PyString>() {
+            self.borrowed_text().map_or(Glance::Other, Glance::Text)
+        } else if object.is_exact_instance_of::<PyInt>() {
+            // SAFETY: the type was just checked.
+            unsafe { layout::int(pointer) }.map_or(Glance::Other, Glance::Int)
+        } else if object.is_exact_instance_of::<PyFloat>() {
+            // SAFETY: the type was just checked.
+            Glance::Float(unsafe { ffi::PyFloat_AS_DOUBLE(pointer) })
+        } else if object.is_exact_instance_of::<PyDict>() {
+            Glance::Object
+        } else if object.is_exact_instance_of::<PyList>() {
+            Glance::Array
+        } else {
+            // Counted, so that no branch depends on which of the three it is.
+            let is = |flag| u8::from(pointer == PyBool::new(object.py(), flag).as_ptr());
+            match is(false) + 2 * is(true) + 3 * u8::from(object.is_none()) {
+                0 => Glance::Other,
+                found => Glance::literal(found - 1),
+            }
         }
     }
 
     #[inline(always)]
     fn items(&self) -> impl Iterator<Item = Self> {
-        let (len, get): (_, unsafe extern "C" fn(_, _) -> _) =
-            if let Ok(list) = self.0.cast_exact::<PyList>() {
-                (list.len(), ffi::PyList_GetItem)
+        let (this, pointer) = (*self, self.0.as_ptr());
+        // SAFETY: the type is checked, and the items cannot change or move during a walk. An empty
+        // list has no array, and its null is not read.
+        unsafe {
+            let (items, len) = if self.0.is_exact_instance_of::<PyList>() {
+                ((*pointer.cast::<ffi::PyListObject>()).ob_item, ffi::PyList_GET_SIZE(pointer))
+            } else if self.0.is_exact_instance_of::<PyTuple>() {
+                let items = &raw mut (*pointer.cast::<ffi::PyTupleObject>()).ob_item;
+                (items.cast(), ffi::PyTuple_GET_SIZE(pointer))
             } else {
                 self.note_subclass();
-                (self.0.cast_exact::<PyTuple>().map_or(0, |all| all.len()), ffi::PyTuple_GetItem)
+                (null_mut(), 0)
             };
-        let this = *self;
-        // SAFETY: `get` fits the type, and the length cannot change during a walk.
-        (0..len as isize).map(move |index| unsafe { this.child(get(this.0.as_ptr(), index)) })
+            (0..len).map(move |index| this.child(*items.offset(index)))
+        }
     }
 
     #[inline(always)]
     fn entries(&self) -> impl Iterator<Item = (Self, Self)> {
-        let mut left = match self.0.cast_exact::<PyDict>() {
-            Ok(dict) => dict.len(),
+        let (in_place, len) = match self.0.cast_exact::<PyDict>() {
+            // SAFETY: this is a dict, and it holds still during a walk.
+            Ok(dict) => (unsafe { layout::entries(dict.as_ptr()) }, dict.len()),
             Err(_) => {
                 self.note_subclass();
-                0
+                (None, 0)
             }
         };
         let (this, mut place) = (*self, 0);
-        std::iter::from_fn(move || {
-            let (mut key, mut value) = (null_mut(), null_mut());
-            // SAFETY: the call is given a dict, and says 1 only with one of its entries.
-            unsafe {
-                (left > 0
-                    && ffi::PyDict_Next(this.0.as_ptr(), &mut place, &mut key, &mut value) == 1)
-                    .then(|| {
-                        left -= 1;
-                        // The value is not needed until the keys are sorted.
-                        prefetch::<3>(value.cast());
-                        (this.child(key), this.child(value))
-                    })
-            }
-        })
+        (0..len).map(
+            #[inline(always)]
+            move |index| {
+                // SAFETY: either way this is one of the dict's entries.
+                unsafe {
+                    let [key, value] = match in_place {
+                        Some(entries) => entries[index],
+                        None => next_entry(this.0.as_ptr(), &mut place),
+                    };
+                    // The value is not needed until the keys are sorted.
+                    prefetch::<2>(value.cast());
+                    (this.child(key), this.child(value))
+                }
+            },
+        )
     }
 
     #[inline(always)]
     fn borrowed_text(&self) -> Option<&str> {
-        let exact = self.0.is_exact_instance_of::<PyString>();
-        // SAFETY: the type was just checked, and a `Still` lives only in a walk.
-        exact.then(|| unsafe { scalar::utf8(&self.0) })?
+        scalar::utf8(Bound::cast_exact(&self.0).ok()?)
     }
 
     fn identity(&self) -> Option<usize> {
@@ -196,16 +245,11 @@ impl Node for Still<'_, '_> {
 
 /// The UTF-8 of a string, which the string does not keep. `None` if it has lone surrogates.
 pub fn encode<'py>(text: &Bound<'py, PyString>) -> Result<Option<Bound<'py, PyBytes>>> {
-    let encoded = walk(text, |_| text.encode_utf8());
-    match encoded {
-        Err(error) if error.is_instance_of::<pyo3::exceptions::PyMemoryError>(text.py()) => {
-            Err(carry(error))
-        }
-        _ => Ok(encoded.ok()),
-    }
+    (!scalar::has_surrogates(text)).then(|| text.encode_utf8().map_err(carry)).transpose()
 }
 
 /// An outline with its strings, unless one of them needs an escape.
+#[inline]
 pub fn filled<'py>(
     py: Python<'py>,
     outline: &[u8],
@@ -216,7 +260,7 @@ pub fn filled<'py>(
     // else can see. They are returned only once `fill` has written them all.
     unsafe {
         let bytes = scalar::made(py, ffi::PyBytes_FromStringAndSize(null(), size as isize));
-        let start = ffi::PyBytes_AsString(bytes.as_ptr()).cast();
+        let start = ffi::PyBytes_AS_STRING(bytes.as_ptr()).cast_mut().cast();
         outline::fill(outline, gaps, std::slice::from_raw_parts_mut(start, size))?;
         Some(bytes.cast_into_unchecked())
     }

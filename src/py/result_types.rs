@@ -1,21 +1,24 @@
 //! The three types of result. Their content becomes Python objects when it is first asked for.
 
+use std::sync::Mutex;
+
 use once_cell::race::OnceBox;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyDict, PyString};
 
-use super::args::{self, Any, Json};
+use super::args::{Any, Json};
 use super::call;
 use super::money::Rates;
 use super::node::{self, Object};
 use super::value::{self, Value, methods};
-use crate::json::Document;
+use crate::json::{Document, Tape};
 use crate::results::{Cost, Delivery, Kind, Reading, content};
 
 /// `output` is what the caller passed.
 pub fn deliver<'py>(output: &Any<'py>, rates: Rates, delivery: Delivery) -> PyResult<Any<'py>> {
-    let (py, raw, Delivery { reading, opened, text }) = (output.py(), OnceBox::new(), delivery);
+    let (py, raw, Delivery { reading, opened, text, tape }) =
+        (output.py(), OnceBox::new(), delivery);
     let json = match opened {
         Some(json) => Some(value::bytes(py, &json)?.into()),
         None => match Json::document(output)? {
@@ -31,7 +34,7 @@ pub fn deliver<'py>(output: &Any<'py>, rates: Rates, delivery: Delivery) -> PyRe
         },
     };
     let kind = reading.kind;
-    let base = value::new(JobResult { json, text, raw, reading, rates });
+    let base = value::new(JobResult { json, tape: Mutex::new(tape), text, raw, reading, rates });
     Ok(match kind {
         Kind::Text { input_tokens, output_tokens } => {
             Bound::new(py, base.add_subclass(TextResult { input_tokens, output_tokens }))?
@@ -51,6 +54,8 @@ pub fn deliver<'py>(output: &Any<'py>, rates: Rates, delivery: Delivery) -> PyRe
 pub struct JobResult {
     /// The result in the clear as JSON. One that came as a dict has `raw` from the start.
     json: Option<PyBackedBytes>,
+    /// Spares parsing `json` again. The first thread to make `raw` takes it.
+    tape: Mutex<Option<Tape>>,
     /// Spares making `raw` for a text result that came as JSON.
     text: Option<String>,
     raw: OnceBox<Py<PyAny>>,
@@ -61,6 +66,16 @@ pub struct JobResult {
 impl JobResult {
     fn priced(&self) -> Option<Cost> {
         self.reading.cost(&self.rates.atomic)
+    }
+
+    fn load<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
+        let json = self.json.as_deref().expect("a result without `raw` has its JSON");
+        let document =
+            call::guarded(|| match self.tape.try_lock().ok().and_then(|mut tape| tape.take()) {
+                Some(tape) => Document::restore(json, tape),
+                None => Document::parse(json),
+            });
+        Ok(node::load(py, &document?)?)
     }
 
     /// The values that `find` picks out of `raw`.
@@ -89,8 +104,7 @@ methods!(
         /// The whole result, as the provider wrote it.
         #[getter]
         fn raw<'py>(&self, py: Python<'py>) -> PyResult<Any<'py>> {
-            let load = || args::loads(&self.json.as_ref().into_pyobject(py)?.cast_into()?);
-            let raw = self.raw.get_or_try_init(|| load().map(|raw| Box::new(raw.unbind())))?;
+            let raw = self.raw.get_or_try_init(|| self.load(py).map(|raw| Box::new(raw.unbind())))?;
             Ok(raw.bind(py).clone())
         }
 

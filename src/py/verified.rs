@@ -2,11 +2,13 @@
 
 use pyo3::prelude::*;
 
-use super::args::{self, Any, Ours};
+use super::args::{Any, Ours};
+use super::call::guarded;
 use super::network::Terms;
+use super::node;
 use super::results;
 use super::value::{self, Atomic, New, Value, methods};
-use crate::json::Framed;
+use crate::json::{Document, Framed};
 use crate::order::{Opened, Verified};
 
 /// An order that passed every check.
@@ -81,7 +83,7 @@ pub struct OpenedOrder {
 impl OpenedOrder {
     pub fn deliver(py: Python<'_>, opened: Opened) -> PyResult<Any<'_>> {
         let this = Self {
-            input: args::loads(&value::bytes(py, &opened.input)?)?.unbind(),
+            input: node::load(py, &guarded(|| Document::parse(&opened.input))?)?.unbind(),
             result_key: const_hex::encode(opened.result_key.bytes()),
             custom_id: opened.custom_id,
             counted_in: opened.recount.units_in,

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::top_level::TopLevel;
 use crate::error::Result;
-use crate::json::{self, Node, Sink, View, room};
+use crate::json::{self, Glance, Node, Sink, View, room};
 
 #[derive(Clone)]
 pub enum Edited<N> {
@@ -85,6 +85,12 @@ impl<N: Node> Edited<N> {
 
 impl<N: Node> Node for Edited<N> {
     const CAN_REPEAT: bool = N::CAN_REPEAT;
+    const DISTINCT_KEYS: bool = N::DISTINCT_KEYS;
+
+    #[inline(always)]
+    fn glance(&self) -> Glance<'_> {
+        self.original().map_or(Glance::Other, N::glance)
+    }
 
     fn view(&self) -> View<'_> {
         match self {

@@ -1,6 +1,6 @@
 //! What respelling asks of the place that a request is written to.
 
-use crate::json::{Length, Node, Sink};
+use crate::json::{Length, Node, Piece, Sink};
 
 /// What the writer puts after a key.
 const KEY_END: &[u8] = b"\":";
@@ -88,5 +88,24 @@ impl<S: Sink> Sink for Lookout<'_, S> {
             });
         }
         self.sink.escaped(before, text, after);
+    }
+
+    #[inline(always)]
+    fn pieces<const N: usize>(&mut self, pieces: [Piece; N]) {
+        self.sink.pieces(pieces);
+    }
+
+    #[inline(always)]
+    fn float(&mut self, number: f64) {
+        self.sink.float(number);
+    }
+
+    #[inline(always)]
+    fn retract(&mut self) {
+        self.sink.retract();
+    }
+
+    fn expect(&mut self, bytes: usize) {
+        self.sink.expect(bytes);
     }
 }

@@ -8,7 +8,7 @@ use crate::crypto::keccak::Hash;
 use crate::crypto::sealed_box;
 use crate::crypto::x25519::SecretKey;
 use crate::error::{Code, Error, Result};
-use crate::json::{self, Document, Node};
+use crate::json::{self, Document, Node, Tape};
 
 /// A result whose outer object has been read.
 pub enum Arrival {
@@ -22,12 +22,19 @@ pub struct Delivery {
     pub opened: Option<Vec<u8>>,
     /// A text result's text, taken while its JSON was parsed, so that it need not be parsed again.
     pub text: Option<String>,
+    /// That of `opened`.
+    pub tape: Option<Tape>,
 }
 
 impl Delivery {
     fn new(reading: Reading, output: &impl Node) -> Self {
         let parsed_text = output.identity().is_none() && matches!(reading.kind, Kind::Text { .. });
-        Self { reading, opened: None, text: parsed_text.then(|| content::text(output)).flatten() }
+        Self {
+            reading,
+            opened: None,
+            tape: None,
+            text: parsed_text.then(|| content::text(output)).flatten(),
+        }
     }
 }
 
@@ -79,7 +86,8 @@ pub fn open_many(
             let document = loadable(&json)?;
             let output = document.root();
             let delivery = Delivery::new(Reading::stamped(&output, job_id.as_ref())?, &output);
-            Ok(Delivery { opened: Some(json), ..delivery })
+            let tape = Some(document.into_tape());
+            Ok(Delivery { opened: Some(json), tape, ..delivery })
         }
     };
     Ok(arrivals.into_iter().map(deliver).collect())

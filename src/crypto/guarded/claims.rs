@@ -90,8 +90,13 @@ impl Guard {
         for places in places_by_key(claims, K::name) {
             let group = Vec::from_iter(places.iter().map(|&place| claims[place]));
             // Only the first claim is tried, so forgeries can delay a table but add little work.
-            let learn = || K::learn(&*self.curves, &group[0]);
-            let found = match shelf.table(&K::name(&group[0]), group.len(), learn) {
+            let learn = || {
+                #[cfg(test)]
+                strike(Site::Tables, [[0]]);
+                K::learn(&*self.curves, &group[0])
+            };
+            let table = || shelf.table(&K::name(&group[0]), group.len(), learn);
+            let found = match self.fuse.watch(table)? {
                 Some(known) => self.run(&*known, &group)?,
                 None => group.iter().map(K::holds).collect(),
             };

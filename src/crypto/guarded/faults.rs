@@ -10,6 +10,8 @@ pub enum Site {
     Nonces,
     Points,
     Signatures,
+    /// The making of a key's table.
+    Tables,
     /// The input of the symmetric kernels, for a sealed box.
     Boxes,
 }

@@ -84,6 +84,12 @@ impl Fuse {
         if passed && !self.0.load(Ordering::Relaxed) { Ok(()) } else { Err(self.fail()) }
     }
 
+    /// Runs kernels. One that panics has gone as wrong as one that fails a check.
+    pub fn watch<T>(&self, kernels: impl FnOnce() -> T) -> Result<T> {
+        self.require(true)?;
+        catch_unwind(AssertUnwindSafe(kernels)).map_err(|_| self.fail())
+    }
+
     #[cold]
     fn fail(&self) -> Error {
         self.0.store(true, Ordering::Relaxed);
@@ -140,10 +146,8 @@ impl Guard {
         items: &[S::Item<'_>],
     ) -> Result<Vec<S::Output>> {
         let run_and_wipe = |chunk| {
-            self.fuse.require(true)?;
-            // A kernel that panics has gone as wrong as one that fails a check.
-            let run = || stack::wiped::<{ stack::LANES }, _>(|| self.run_chunk(key, chunk));
-            catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| Err(self.fuse.fail()))
+            self.fuse
+                .watch(|| stack::wiped::<{ stack::LANES }, _>(|| self.run_chunk(key, chunk)))?
         };
         // A lone signature can be a secret, as a result key's is, so it leaves no copy behind.
         if (1..=CHUNK).contains(&items.len()) {

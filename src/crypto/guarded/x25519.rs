@@ -28,8 +28,9 @@ impl Guard {
             let to = meetings[places[0]].0;
             let make = || Some(Tabled::new(&*self.curves, to.edwards()?));
             let worth_it = places.len() >= FEWEST_FOR_A_TABLE.min(meetings.len());
-            match worth_it.then(|| self.recipients.table(to.bytes(), places.len(), make)).flatten()
-            {
+            let table =
+                || worth_it.then(|| self.recipients.table(to.bytes(), places.len(), make))?;
+            match self.fuse.watch(table)? {
                 Some(tabled) => {
                     let secrets = Vec::from_iter(places.iter().map(|&place| meetings[place].1));
                     Agreement::scatter(&self.run(&*tabled, &secrets)?, &places, made);
@@ -86,6 +87,8 @@ pub struct Tabled {
 
 impl Tabled {
     pub fn new(curves: &dyn Curves, point: EdwardsPoint) -> Self {
+        #[cfg(test)]
+        strike(Site::Tables, [[0]]);
         Self { table: curves.recipient_table(&point), point }
     }
 }

@@ -1,28 +1,27 @@
 //! Sorts the keys of objects with very many members, in a few bytes for each.
 //!
 //! The writer needs no memory for an object whose keys come in order. To sort one itself, it needs
-//! over ten times the text of a short member.
+//! several times the text of a short member.
 
-use super::{Document, unescape};
-use crate::json::{Node, room};
+use super::Document;
+use crate::json::{key_order, room};
 
 /// An object is crowded if it has more members than this.
-pub const MEMBERS: usize = 1024;
+pub const CROWDED: usize = 1024;
 
-#[derive(Default)]
 pub struct Crowded {
-    /// The place of each crowded object, in order, and those of its keys: sorted, and each once.
-    objects: Vec<(u32, Vec<u32>)>,
+    /// For each crowded object, the places of its keys: sorted, and each once. `None` if a key has
+    /// a lone surrogate.
+    objects: Vec<Option<Vec<u32>>>,
     /// The last and the first place of each key that is repeated in such an object, in order.
     repeated: Vec<(u32, u32)>,
 }
 
 impl Crowded {
-    pub fn sort(document: &Document<'_>, mut objects: Vec<u32>) -> Self {
-        objects.sort_unstable();
+    pub fn sort(document: &Document<'_>) -> Self {
         let mut repeated = Vec::new();
-        let sorted = |object| Some((object, sorted_keys(document, object, &mut repeated)?));
-        let objects = room::collect(objects.into_iter().filter_map(sorted));
+        let sorted = |&object| sorted_keys(document, object, &mut repeated);
+        let objects = room::collect(document.tape.crowded.iter().map(sorted));
         repeated.sort_unstable();
         Self { objects, repeated }
     }
@@ -33,48 +32,34 @@ impl Crowded {
         found.map_or(place, |at| self.repeated[at].1)
     }
 
-    #[inline]
-    pub fn keys(&self, object: u32) -> Option<&[u32]> {
-        let at = self.objects.binary_search_by_key(&object, |(place, _)| *place).ok()?;
-        Some(&self.objects[at].1)
+    /// `number` counts the document's crowded objects.
+    pub fn keys(&self, number: usize) -> Option<&[u32]> {
+        self.objects[number].as_deref()
     }
 }
 
-/// `None` if a key has a lone surrogate, since such keys cannot be told apart.
 fn sorted_keys(
     document: &Document<'_>,
     object: u32,
     repeated: &mut Vec<(u32, u32)>,
 ) -> Option<Vec<u32>> {
-    // A key is its place and, if it has escapes, the number from 1 of its text in `unescaped`.
-    let (mut keys, mut unescaped, mut ends) = (Vec::new(), String::new(), vec![0]);
-    for (key, _) in document.value(object).entries() {
-        if key.borrowed_text().is_some() {
-            room::push(&mut keys, [key.place, 0]);
-        } else {
-            unescape::append(&mut unescaped, key.spelling()).then_some(())?;
-            room::push(&mut keys, [key.place, ends.len() as u32]);
-            room::push(&mut ends, unescaped.len() as u32);
-        }
+    // A key's tag is its distance from the object on the tape.
+    let mask = key_order::tag_mask((document.tape.after(object) - object) as usize);
+    let mut words = Vec::new();
+    for (key, _) in document.value(object).members() {
+        let tag = (key.place - object) as usize;
+        room::push(&mut words, key_order::word(key.plain_text()?.as_bytes(), tag, mask));
     }
-    let text = |&[place, number]: &[u32; 2]| match number as usize {
-        0 => &document.text.as_bytes()[document.tape.string(place)],
-        number => &unescaped.as_bytes()[ends[number - 1] as usize..ends[number] as usize],
-    };
-    // Of equal keys the last one counts, so it is put first.
-    keys.sort_unstable_by(|a, b| text(a).cmp(text(b)).then(b[0].cmp(&a[0])));
-    keys.dedup_by(|earlier, last| {
-        let equal = text(earlier) == text(last);
-        if equal {
-            repeated.pop_if(|(noted, _)| *noted == last[0]);
-            room::push(repeated, (last[0], earlier[0]));
+    let place = |word: u64| object + (word & mask) as u32;
+    let text = |place| document.value(place).plain_text().unwrap_or_default().as_bytes();
+    let distinct = key_order::sort(&mut words, mask, &|tag| text(object + tag as u32));
+    let equal_keys = words.chunk_by(|&a, &b| !distinct && text(place(a)) == text(place(b)));
+    Some(room::collect(equal_keys.map(|run| {
+        // Of equal keys, the last one counts.
+        let (first, last) = (place(run[0]), place(run[run.len() - 1]));
+        if first != last {
+            room::push(repeated, (last, first));
         }
-        equal
-    });
-    // The places move to the front of the same memory.
-    let (count, mut places) = (keys.len(), keys.into_flattened());
-    (0..count).for_each(|at| places[at] = places[2 * at]);
-    places.truncate(count);
-    places.shrink_to_fit();
-    Some(places)
+        last
+    })))
 }

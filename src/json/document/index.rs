@@ -1,14 +1,13 @@
-//! Makes a document's tape, by following serde_json through the text as it checks the grammar.
+//! Makes the tape of a text whose grammar has been checked, so it only finds where each value ends.
 
-use std::fmt;
+use wide::u8x16;
 
-use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
-use serde_json::value::RawValue;
-
-use super::crowded;
-use super::tape::{Kind, Tape};
+use super::decimal::eight_digits;
+use super::tape::{CANONICAL, FLOAT, Kind, STRING_WORDS, Tape, Word};
+use super::{CROWDED, unescape};
 use crate::error::{Code, Error, Result};
 use crate::json::{Flaw, MAX_BYTES, MAX_DEPTH, MAX_DIGITS, room};
+use crate::kernels::scan::{self, between, equal};
 
 /// Two words stand for three bytes at least, as in `"",`, so more than this are past the size limit.
 const MAX_WORDS: u32 = MAX_BYTES as u32 / 3 * 2 + 64;
@@ -16,183 +15,237 @@ const MAX_WORDS: u32 = MAX_BYTES as u32 / 3 * 2 + 64;
 /// An envelope or a batch line puts one level around a request.
 const KEPT_DEPTH: usize = MAX_DEPTH + 1;
 
-pub struct Index {
-    pub tape: Tape,
-    pub flaw: Option<Flaw>,
-    /// The places of the objects that are crowded.
-    pub crowded: Vec<u32>,
-}
+/// A string is copied as it stands only if it takes more bytes than this, so that it has over the
+/// twenty that a `Sink` is promised.
+const SHORT_STRING: usize = 40;
 
-pub fn index(text: &str) -> Result<Index> {
-    strictly(text).or_else(|error| {
-        let patched = (error.code() == Code::InvalidJson).then(|| without_non_finite(text));
-        patched.flatten().map_or(Err(error), |patched| strictly(&patched))
-    })
-}
+/// A string that must be unescaped is kept so if it is a key, or takes at most this many bytes.
+const DECODED_STRING: usize = 256;
 
-pub fn invalid(cause: impl fmt::Display) -> Error {
-    Error::new(Code::InvalidJson, format!("not valid JSON: {cause}"))
-}
-
-/// Text on one line, such as a line of a file, has columns only.
-fn misspelled(cause: &serde_json::Error, text: &str) -> Error {
-    let mut problem = cause.to_string();
-    if !text.trim_ascii_end().contains('\n') {
-        let column = if cause.line() == 1 { cause.column() } else { text.trim_ascii_end().len() };
-        problem.truncate(problem.rfind(" at line ").unwrap_or(problem.len()));
-        problem += &format!(" at column {column}");
-    }
-    if cause.is_eof() {
-        problem += ": the text is cut short, or one object is spread over several lines";
-    }
-    invalid(problem)
-}
+const DIGIT_BITS: u64 = 0x0f0f_0f0f_0f0f_0f0f;
 
 pub fn too_large() -> Error {
     Error::new(Code::TooLarge, format!("the JSON text holds more than {} MiB", MAX_BYTES >> 20))
 }
 
-fn strictly(text: &str) -> Result<Index> {
-    let mut parser = serde_json::Deserializer::from_str(text);
-    parser.disable_recursion_limit();
-    let made = Index { tape: Tape::new(), flaw: None, crowded: Vec::new() };
-    let mut indexer = Indexer { text, cursor: 0, depth: 0, made };
-    match (&mut indexer).deserialize(&mut parser).and_then(|()| parser.end()) {
-        Ok(()) => Ok(indexer.made),
-        Err(_) if indexer.made.tape.end() > MAX_WORDS => Err(too_large()),
-        Err(cause) => Err(misspelled(&cause, text)),
+pub fn index(text: &str) -> Result<Tape> {
+    let text = text.as_bytes();
+    let (mut tape, mut decoded) = (Tape::for_text(text.len()), Vec::new());
+    // Until a container is closed, its payload is the place of the one around it.
+    let (mut at, mut depth, mut innermost) = (0, 0_usize, 0);
+    while let Some(&byte) = text.get(at) {
+        let next = at.wrapping_add(1);
+        at = match byte {
+            b'"' => string(text, next, &mut tape, &mut decoded),
+            // One range, so that no branch depends on the sign. No value starts with `.` or `/`.
+            b'-'..=b'9' => number(text, at, &mut tape),
+            b'[' | b'{' if depth < KEPT_DEPTH => {
+                let around = std::mem::replace(&mut innermost, tape.end());
+                tape.push(if byte == b'[' { Kind::Array } else { Kind::Object }, around);
+                depth += 1;
+                next
+            }
+            b'[' | b'{' => too_deep(text, at, &mut tape),
+            b']' | b'}' => {
+                let place = innermost;
+                innermost = tape.close(place);
+                if byte == b'}' && tape.end().wrapping_sub(place) as usize > 3 * CROWDED {
+                    note_if_crowded(&mut tape, place);
+                }
+                depth -= 1;
+                next
+            }
+            b'f'..=b't' => {
+                let word = u32::from(byte == b't') + 2 * u32::from(byte == b'n');
+                tape.push(Kind::Word, word);
+                next.wrapping_add(3 + usize::from(byte == b'f'))
+            }
+            b'N' | b'I' => not_finite(text, at, &mut tape),
+            _ => next,
+        };
+        if let Some(b',' | b':') = text.get(at) {
+            at += 1;
+        }
+        while let Some(..=b' ') = text.get(at) {
+            at += 1;
+        }
+        if tape.end() > MAX_WORDS {
+            return Err(too_large());
+        }
+    }
+    tape.crowded.sort_unstable();
+    if !decoded.is_empty() {
+        tape.decoded = scan::into_string(decoded).expect("only whole strings were kept");
+    }
+    Ok(tape)
+}
+
+#[cold]
+fn note_if_crowded(tape: &mut Tape, object: u32) {
+    let next_key = |&key: &u32| Some(tape.after(key + STRING_WORDS)).filter(|&at| at < tape.end());
+    if std::iter::successors(Some(object + 1), next_key).nth(CROWDED).is_some() {
+        room::push(&mut tape.crowded, object);
     }
 }
 
-/// A copy of the same length in which `NaN`, `Infinity` and `-Infinity`, which Python writes and
-/// serde_json refuses, are a lone zero. In the real text that place holds a letter.
-fn without_non_finite(text: &str) -> Option<String> {
-    let (mut bytes, mut at, mut quoted, mut patched) =
-        (room::copy(text.as_bytes()), 0, false, false);
-    while let Some(&byte) = bytes.get(at) {
-        match byte {
-            b'\\' if quoted => at += 1,
-            b'"' => quoted = !quoted,
-            b'N' | b'I' | b'-' if !quoted => {
-                let words: [&[u8]; 3] = [b"NaN", b"Infinity", b"-Infinity"];
-                if let Some(word) = words.iter().find(|word| bytes[at..].starts_with(word)) {
-                    bytes[at..at + word.len()].fill(b' ');
-                    bytes[at + 1] = b'0';
-                    patched = true;
-                }
-            }
+// Each of the functions that push a value returns the place in the text after it.
+
+#[cold]
+fn too_deep(text: &[u8], mut at: usize, tape: &mut Tape) -> usize {
+    tape.flaw.get_or_insert(Flaw::TooDeep);
+    tape.push(Kind::Word, Word::TooDeep as u32);
+    let mut depth = 0_usize;
+    loop {
+        match text[at] {
+            b'"' => at = string_end(text, at + 1).0,
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth -= 1,
             _ => {}
         }
         at += 1;
-    }
-    patched.then(|| String::from_utf8(bytes).ok())?
-}
-
-/// Knowing the next byte, it asks for scalars raw, so numbers keep all their digits and no key has a
-/// special meaning.
-struct Indexer<'t> {
-    text: &'t str,
-    /// The end of the last token.
-    cursor: usize,
-    depth: usize,
-    made: Index,
-}
-
-impl Indexer<'_> {
-    /// Moves the cursor to the next token and returns its first byte.
-    fn peek(&mut self) -> Option<u8> {
-        let bytes = self.text.as_bytes();
-        while let Some(b' ' | b'\t' | b'\r' | b'\n' | b',' | b':') = bytes.get(self.cursor) {
-            self.cursor += 1;
+        if depth == 0 {
+            return at;
         }
-        bytes.get(self.cursor).copied()
     }
+}
 
-    /// Kept out of line, since each level of the text has a frame of its caller on the stack.
-    #[inline(never)]
-    fn push_unopened<'de, D: Deserializer<'de>>(
-        &mut self,
-        parser: D,
-    ) -> std::result::Result<(), D::Error> {
-        <&RawValue>::deserialize(parser).map(|raw| self.push_raw(raw.get()))
+#[cold]
+fn not_finite(text: &[u8], at: usize, tape: &mut Tape) -> usize {
+    let (word, spelling) = match text[at] {
+        b'N' => (Word::Nan, "NaN"),
+        b'I' => (Word::Infinity, "Infinity"),
+        _ => (Word::MinusInfinity, "-Infinity"),
+    };
+    tape.push(Kind::Word, word as u32);
+    at + spelling.len()
+}
+
+/// `start` is after the opening quote.
+#[inline(always)]
+fn string(text: &[u8], start: usize, tape: &mut Tape, decoded: &mut Vec<u8>) -> usize {
+    if let Some(block) = text[start..].first_chunk::<32>() {
+        let stops = scan::marks(block, |bytes| equal(bytes, b'"') | equal(bytes, b'\\'));
+        let len = stops.trailing_zeros() as usize;
+        if block.get(len) == Some(&b'"') {
+            let end = start.wrapping_add(len);
+            tape.push_span(Kind::Plain, start..end, 0);
+            return end.wrapping_add(1);
+        }
     }
+    any_string(text, start, tape, decoded)
+}
 
-    fn push_raw(&mut self, raw: &str) {
-        let long = |digits: &str| {
-            digits.len() > MAX_DIGITS && digits.bytes().all(|byte| byte.is_ascii_digit())
-        };
-        let (first, start) = (self.peek(), self.cursor);
-        self.cursor += raw.len();
-        match first {
-            Some(b'"') => self.made.tape.push_string(start + 1..self.cursor - 1),
-            Some(b'n') => self.made.tape.push(Kind::Null, 0),
-            Some(b't' | b'f') => self.made.tape.push(Kind::Bool, usize::from(first == Some(b't'))),
-            Some(b'[' | b'{') => self.push_flaw(Kind::TooDeep, Flaw::TooDeep),
-            _ if long(raw.trim_start_matches('-')) => {
-                self.push_flaw(Kind::LongInteger, Flaw::LongInteger)
+#[inline(never)]
+fn any_string(text: &[u8], start: usize, tape: &mut Tape, decoded: &mut Vec<u8>) -> usize {
+    let (end, escapes) = string_end(text, start);
+    let flags = if end - start > SHORT_STRING && escapes != Escapes::Any { CANONICAL } else { 0 };
+    if escapes == Escapes::None {
+        tape.push_span(Kind::Plain, start..end, flags);
+        return end + 1;
+    }
+    if (flags == 0 && end - start <= DECODED_STRING)
+        || text[end + 1..].trim_ascii_start().starts_with(b":")
+    {
+        let first = decoded.len();
+        room::reserve(decoded, 2 * DECODED_STRING);
+        if unescape::append(decoded, &text[start..end]) {
+            tape.push_span(Kind::Decoded, first..decoded.len(), 0);
+            return end + 1;
+        }
+        decoded.truncate(first);
+    }
+    tape.push_span(Kind::Escaped, start..end, flags);
+    end + 1
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Escapes {
+    None,
+    /// Neither `\u` nor `\/`, so only those that canonical JSON has too.
+    Canonical,
+    Any,
+}
+
+/// The place of a string's closing quote.
+///
+/// A subtraction carries along each run of backslashes, and so tells which of them escape the next
+/// byte. The method is from Langdale and Lemire, "Parsing gigabytes of JSON per second" (2019).
+#[inline(always)]
+fn string_end(text: &[u8], mut at: usize) -> (usize, Escapes) {
+    const ODD: u64 = 0xaaaa_aaaa_aaaa_aaaa;
+    let (mut first_is_escaped, mut all, mut unusual, mut spare) = (0, 0, 0, [0; 64]);
+    loop {
+        let block = scan::window(text, at, &mut spare);
+        if first_is_escaped != 0
+            || scan::any(block, |bytes| equal(bytes, b'"') | equal(bytes, b'\\'))
+        {
+            let backslashes = scan::marks(block, |bytes| equal(bytes, b'\\'));
+            let starts = backslashes & !first_is_escaped;
+            let escapes_and_ends = (starts << 1 | ODD).wrapping_sub(starts) ^ ODD;
+            let escaped = escapes_and_ends ^ (backslashes | first_is_escaped);
+            first_is_escaped = (escapes_and_ends & backslashes) >> 63;
+
+            let quotes = scan::marks(block, |bytes| equal(bytes, b'"')) & !escaped;
+            let inside = escaped & quotes.wrapping_sub(1) & !quotes;
+            all |= inside;
+            unusual |= inside & scan::marks(block, |bytes| equal(bytes, b'u') | equal(bytes, b'/'));
+            if quotes != 0 {
+                let escapes = match (all, unusual) {
+                    (0, _) => Escapes::None,
+                    (_, 0) => Escapes::Canonical,
+                    _ => Escapes::Any,
+                };
+                return (at + quotes.trailing_zeros() as usize, escapes);
             }
-            _ => self.made.tape.push(Kind::Number, start),
         }
-    }
-
-    #[cold]
-    fn push_flaw(&mut self, kind: Kind, flaw: Flaw) {
-        self.made.flaw.get_or_insert(flaw);
-        self.made.tape.push(kind, 0);
+        at = at.wrapping_add(block.len());
     }
 }
 
-impl<'de> DeserializeSeed<'de> for &mut Indexer<'_> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(self, parser: D) -> std::result::Result<(), D::Error> {
-        if self.made.tape.end() > MAX_WORDS {
-            return Err(de::Error::custom("too many values"));
-        }
-        let kind = match self.peek() {
-            Some(b'[') if self.depth < KEPT_DEPTH => Kind::Array,
-            Some(b'{') if self.depth < KEPT_DEPTH => Kind::Object,
-            // serde_json skips a raw value without recursion, however deep it is.
-            _ => return self.push_unopened(parser),
-        };
-        let place = self.made.tape.end();
-        self.made.tape.push(kind, 0);
-        self.cursor += 1;
-        self.depth += 1;
-        match kind {
-            Kind::Array => parser.deserialize_seq(&mut *self)?,
-            _ => parser.deserialize_map(&mut *self)?,
-        }
-        self.depth -= 1;
-        self.peek();
-        self.cursor += 1;
-        self.made.tape.close(place);
-        Ok(())
+#[inline(always)]
+fn number(text: &[u8], start: usize, tape: &mut Tape) -> usize {
+    let Some(block) = text[start..].first_chunk::<32>() else {
+        return any_number(text, start, tape);
+    };
+    // White space and the comma are below all bytes of a number but `+`, and `]` and `}` differ
+    // in one bit.
+    let ends = |bytes| {
+        (between(bytes, 0, b',') & !equal(bytes, b'+')) | equal(bytes | u8x16::splat(0x20), b'}')
+    };
+    let len = scan::marks(block, ends).trailing_zeros() as usize;
+    if len >= block.len() || block[1] == b'I' {
+        return any_number(text, start, tape);
     }
+    let (end, sign) = (start.wrapping_add(len), usize::from(block[0] == b'-'));
+    let digits = scan::marks(block, |bytes| between(bytes, b'0', b'9')) | sign as u64;
+    if (digits.trailing_ones() as usize) < len {
+        tape.push_span(Kind::Number, start..end, FLOAT);
+    } else if len <= 8 {
+        let word = u64::from_le_bytes(block.as_chunks().0[0]) & !(sign as u64 * 0xff);
+        let size = eight_digits(word.wrapping_shl((len as u32 * 8).wrapping_neg()) & DIGIT_BITS);
+        tape.push(Kind::Int, if sign == 1 { size.wrapping_neg() } else { size } as u32);
+    } else {
+        tape.push_span(Kind::Number, start..end, CANONICAL);
+    }
+    end
 }
 
-impl<'de> Visitor<'de> for &mut Indexer<'_> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an array or an object")
+#[inline(never)]
+fn any_number(text: &[u8], start: usize, tape: &mut Tape) -> usize {
+    if text[start..].starts_with(b"-I") {
+        return not_finite(text, start, tape);
     }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut array: A) -> std::result::Result<(), A::Error> {
-        while array.next_element_seed(&mut *self)?.is_some() {}
-        Ok(())
+    let part = |byte: &&u8| matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E');
+    let end = start + text[start..].iter().take_while(part).count();
+    let digits = text[start..end].strip_prefix(b"-").unwrap_or(&text[start..end]);
+    if !digits.iter().all(u8::is_ascii_digit) {
+        tape.push_span(Kind::Number, start..end, FLOAT);
+    } else if digits.len() > MAX_DIGITS {
+        tape.flaw.get_or_insert(Flaw::LongInteger);
+        tape.push(Kind::Word, Word::LongInteger as u32);
+    } else {
+        // `-0` is the one integer that Python writes differently.
+        tape.push_span(Kind::Number, start..end, if digits == b"0" { 0 } else { CANONICAL });
     }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> std::result::Result<(), A::Error> {
-        let (place, mut members) = (self.made.tape.end() - 1, 0);
-        while let Some(key) = object.next_key::<&RawValue>()? {
-            self.push_raw(key.get());
-            object.next_value_seed(&mut *self)?;
-            members += 1;
-        }
-        if members > crowded::MEMBERS {
-            room::push(&mut self.made.crowded, place);
-        }
-        Ok(())
-    }
+    end
 }

@@ -61,21 +61,17 @@ impl<S: Sink, N: Node> Writer<'_, '_, S, N> {
         for part in &mut level.rest {
             let index = level.current.as_ref().map_or(0, |(index, _)| index + 1);
             let (_, (key, value)) = level.current.insert((index, part));
-            if index > 0 {
-                self.sink.raw(b",");
-            }
             if let Some(key) = key {
                 let key = key_order::text(key);
-                self.string(b"\"", &key, b"\":")?;
+                self.key(&key)?;
                 self.begin_member(&key, value)?;
             }
-            if self.open.len() >= super::SHALLOW && (value.is_array() || value.is_object()) {
+            if self.is_deep() && (value.is_array() || value.is_object()) {
                 return Ok(true);
             }
-            self.value(value)?;
+            self.value_apart(value)?;
         }
-        self.sink.raw(&level.brackets[1..]);
-        self.open.pop();
+        self.leave(level.brackets[1], level.current.as_ref().map_or(0, |(index, _)| index + 1));
         Ok(false)
     }
 }

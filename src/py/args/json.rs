@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use pyo3::types::{PyBytes, PyDict, PyString};
+use pyo3::types::{PyDict, PyString};
 
 use super::{Any, bytes_of};
 use crate::error::{Code, Error, Result};
@@ -94,8 +94,4 @@ impl<T> Pending<T> {
             Self::Text(text) => read(text),
         }
     }
-}
-
-pub fn loads<'py>(text: &Bound<'py, PyBytes>) -> PyResult<Any<'py>> {
-    imports().loads.bind(text.py()).call1((text,))
 }

@@ -16,9 +16,6 @@ pub struct Imports {
     pub wrong_type: Py<PyAny>,
     pub decimal: Py<PyAny>,
     pub mapping: Py<PyAny>,
-    pub loads: Py<PyAny>,
-    /// The codecs' own "strict" error handler, whatever is registered under that name now.
-    pub strict: Py<PyAny>,
     pub input: Py<PyString>,
 }
 
@@ -35,8 +32,6 @@ pub fn prepare(py: Python<'_>) -> PyResult<()> {
         wrong_type: import("vorq_fast.errors", "WrongType")?,
         decimal: import("decimal", "Decimal")?,
         mapping: import("collections.abc", "Mapping")?,
-        loads: import("json", "loads")?,
-        strict: import("codecs", "strict_errors")?,
         input: PyString::intern(py, "input").unbind(),
     };
     IMPORTS.get_or_init(|| Box::new(imports));

@@ -10,7 +10,8 @@ use super::container;
 use crate::json::MAX_DEPTH;
 use crate::py::args::Any;
 
-/// Nothing below this level is read, even in a request that stands in a batch line.
+/// A subclass could make new levels for ever, so one below this level, where any request is too
+/// deep, is left as it is. A walk does not look into it.
 const LEVELS: usize = MAX_DEPTH + 2;
 
 pub fn is_subclass(value: &Any<'_>) -> bool {
@@ -41,7 +42,7 @@ pub fn shallow<'py>(value: &Any<'py>) -> PyResult<Option<Any<'py>>> {
     copy().or_else(|error: PyErr| {
         let its_own =
             error.is_instance_of::<PyException>(py) && !error.is_instance_of::<PyMemoryError>(py);
-        if its_own { Ok(None) } else { Err(error) }
+        if its_own && is_subclass(value) { Ok(None) } else { Err(error) }
     })
 }
 
@@ -76,7 +77,7 @@ struct Copier<'py> {
 
 impl<'py> Copier<'py> {
     fn copy(&mut self, value: &Any<'py>, level: usize) -> PyResult<Option<Any<'py>>> {
-        if level > LEVELS || (container(value).is_none() && !is_subclass(value)) {
+        if container(value).is_none() && (level > LEVELS || !is_subclass(value)) {
             return Ok(None);
         }
         let address = value.as_ptr().addr();

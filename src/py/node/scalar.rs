@@ -10,70 +10,89 @@ use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyFloat, PyInt, PyString};
 
+use super::layout;
 use crate::json::{Flaw, MAX_DIGITS, View, mend, room};
 
 /// Anything but a scalar is flawed, and `on_flaw` is called.
-///
-/// # Safety
-/// If `object` is a `str`, it is held still.
-pub unsafe fn view<'a>(object: &'a Bound<'_, PyAny>, on_flaw: impl FnOnce()) -> View<'a> {
-    let pointer = object.as_ptr();
-    // SAFETY: the pointer is live, and each reader is given the type that it asks for.
-    unsafe {
-        if object.is_none() {
-            View::Null
-        } else if object.is_exact_instance_of::<PyBool>() {
-            View::Bool(pointer == ffi::Py_True())
-        } else if object.is_instance_of::<PyInt>() {
-            integer(object)
-        } else if object.is_instance_of::<PyString>() {
-            utf8(object).map_or_else(|| broken(object), |text| View::Str(Cow::Borrowed(text)))
-        } else if object.is_instance_of::<PyFloat>() {
-            View::Float(ffi::PyFloat_AsDouble(pointer))
-        } else {
-            on_flaw();
-            View::Flawed(Flaw::Type)
-        }
+pub fn view<'a>(object: &'a Bound<'_, PyAny>, on_flaw: impl FnOnce()) -> View<'a> {
+    if let Ok(text) = object.cast::<PyString>() {
+        utf8(text).map_or_else(|| broken(text), |text| View::Str(Cow::Borrowed(text)))
+    } else if object.is_none() {
+        View::Null
+    } else if let Ok(flag) = object.cast_exact::<PyBool>() {
+        View::Bool(flag.is_true())
+    } else if let Ok(number) = object.cast::<PyInt>() {
+        integer(number)
+    } else if let Ok(number) = object.cast::<PyFloat>() {
+        View::Float(number.value())
+    } else {
+        on_flaw();
+        View::Flawed(Flaw::Type)
     }
 }
 
 /// `None` for a string with lone surrogates.
-///
-/// # Safety
-/// `text` is a `str`, and the value is held still.
 #[inline(always)]
-pub unsafe fn utf8<'a>(text: &'a Bound<'_, PyAny>) -> Option<&'a str> {
+pub fn utf8<'a>(text: &'a Bound<'_, PyString>) -> Option<&'a str> {
+    // SAFETY: the string lives for as long as its reference.
+    unsafe { layout::utf8(text.as_ptr()) }.or_else(|| make_utf8(text.as_borrowed()))
+}
+
+#[inline(never)]
+fn make_utf8<'a>(text: Borrowed<'a, '_, PyString>) -> Option<&'a str> {
     let mut len = 0;
     // SAFETY: a `str` keeps its UTF-8 form, `len` bytes long, for as long as it lives.
-    unsafe {
+    (!has_surrogates(&text)).then(|| unsafe {
         let bytes = ffi::PyUnicode_AsUTF8AndSize(text.as_ptr(), &mut len);
         if bytes.is_null() {
-            let short_of_memory = ffi::PyErr_ExceptionMatches(ffi::PyExc_MemoryError) == 1;
-            ffi::PyErr_Clear();
-            return if short_of_memory { room::exhausted() } else { None };
+            out_of_memory(text.py());
         }
-        Some(str::from_utf8_unchecked(std::slice::from_raw_parts(bytes.cast(), len as usize)))
+        str::from_utf8_unchecked(std::slice::from_raw_parts(bytes.cast(), len as usize))
+    })
+}
+
+/// Encoding a surrogate would call the "strict" error handler, which a program can replace, and make
+/// an exception, which can set off the collector. Either would run Python code, so we look first.
+pub fn has_surrogates(text: &Bound<'_, PyString>) -> bool {
+    fn among<T: Copy + Into<u32>>(units: &[T]) -> bool {
+        units.iter().fold(false, |found, &unit| found | (unit.into() & !0x7ff == 0xd800))
     }
+    // SAFETY: once its length has been taken, a `str` has that many units of its kind.
+    unsafe {
+        let len = usize::try_from(ffi::PyUnicode_GetLength(text.as_ptr()));
+        let len = len.unwrap_or_else(|_| out_of_memory(text.py()));
+        let units = || ffi::PyUnicode_DATA(text.as_ptr());
+        match ffi::PyUnicode_KIND(text.as_ptr()) {
+            ffi::PyUnicode_2BYTE_KIND => {
+                among::<u16>(std::slice::from_raw_parts(units().cast(), len))
+            }
+            ffi::PyUnicode_4BYTE_KIND => {
+                among::<u32>(std::slice::from_raw_parts(units().cast(), len))
+            }
+            _ => false,
+        }
+    }
+}
+
+#[cold]
+fn out_of_memory(_attached: Python<'_>) -> ! {
+    // SAFETY: the thread is attached.
+    unsafe { ffi::PyErr_Clear() };
+    room::exhausted()
 }
 
 /// Takes the result of a call that can only fail for want of memory.
 ///
 /// # Safety
 /// `result` is a new reference, or null.
+#[inline(always)]
 pub unsafe fn made(py: Python<'_>, result: *mut ffi::PyObject) -> Bound<'_, PyAny> {
-    // SAFETY: as the caller promises, and `py` shows that the thread is attached.
-    unsafe {
-        Bound::from_owned_ptr_or_opt(py, result).unwrap_or_else(|| {
-            ffi::PyErr_Clear();
-            room::exhausted()
-        })
-    }
+    // SAFETY: as the caller promises.
+    unsafe { Bound::from_owned_ptr_or_opt(py, result) }.unwrap_or_else(|| out_of_memory(py))
 }
 
-/// # Safety
-/// `text` is a `str`.
 #[cold]
-unsafe fn broken(text: &Bound<'_, PyAny>) -> View<'static> {
+fn broken(text: &Bound<'_, PyString>) -> View<'static> {
     let (codec, errors) = (c"utf-8".as_ptr(), c"surrogatepass".as_ptr());
     // SAFETY: the arguments are a `str` and two C strings, and the result is new `bytes`.
     unsafe {
@@ -82,9 +101,7 @@ unsafe fn broken(text: &Bound<'_, PyAny>) -> View<'static> {
     }
 }
 
-/// # Safety
-/// `number` is an `int`.
-unsafe fn integer(number: &Bound<'_, PyAny>) -> View<'static> {
+fn integer(number: &Bound<'_, PyInt>) -> View<'static> {
     let mut overflow = 0;
     // SAFETY: given an `int`, neither call runs Python code, and the second makes a new `str`.
     unsafe {
@@ -94,7 +111,7 @@ unsafe fn integer(number: &Bound<'_, PyAny>) -> View<'static> {
         }
         // Python's decimal conversion can run signal handlers and obeys a global limit.
         let hex = made(number.py(), ffi::PyNumber_ToBase(number.as_ptr(), 16));
-        let digits = utf8(&hex).and_then(decimal);
+        let digits = utf8(hex.cast_unchecked()).and_then(decimal);
         digits.map_or(View::Flawed(Flaw::LongInteger), |digits| View::BigInt(digits.into()))
     }
 }

@@ -216,3 +216,24 @@ fn a_nonce_out_of_range_is_left_to_the_library_unless_a_fault_made_it() {
         assert_withheld(guard, &key, &digests, (Site::Nonces, Fault::Clear));
     });
 }
+
+#[test]
+fn a_panic_while_a_table_is_built_stops_signing() {
+    const USES: usize = crate::crypto::shelf::USES_BEFORE_A_TABLE;
+    let recipient = SecretKey::new(Secret::new([3; 32]));
+    let seal = |guard: &Guard| {
+        let mut made = vec![Default::default(); USES];
+        guard.agree(&[(recipient.public(), &[9; 32]); USES], &mut made)
+    };
+    let claim =
+        crate::crypto::ecdsa::Claim { owner: &[1; 20], digest: &[2; 32], signature: &[3; 65] };
+    let verify = |guard: &Guard| guard.verify_ecdsa(&[claim; USES]).map(drop);
+    for build in [&seal as &dyn Fn(&Guard) -> _, &verify] {
+        for guard in guards() {
+            PLAN.set(Some((Site::Tables, Fault::Panic)));
+            assert_eq!(build(&guard).unwrap_err().code(), Code::ArithmeticFault);
+            let signed = guard.run(&wallet(&[7; 32]), &[[1; 32]]);
+            assert_eq!(signed.unwrap_err().code(), Code::ArithmeticFault);
+        }
+    }
+}
