@@ -703,6 +703,28 @@ def build_with(
 ) -> list[Order]:
     """For tests alone: builds with 96 given bytes of entropy each, at a given time."""
 
+def settle_row(terms: Terms, job_id: _Hex, network: Network, fees: Fees, job: _Json) -> Settlement:
+    """`Order.settle`, for a caller that has kept only the order's terms."""
+
+@final
+class StoreKey:
+    """The wallet's key for the requests in the client's store, and for its orders' randomness."""
+    def __new__(cls, signer: Signer) -> Self: ...
+    def encrypt(self, job_id: str, plain: bytes) -> bytes: ...
+    def decrypt(self, job_id: str, boxed: bytes) -> bytes: ...
+    def build(
+        self,
+        builder: OrderBuilder,
+        recipes: list[tuple[_Request, Ask, bytes, tuple[Any, Any, Any, Any], bool]],
+        now: int,
+    ) -> list[Order | Error]:
+        """An order or a refusal for each recipe.
+
+        A recipe is a request, its ask, a label, `(units_out, custom_id, expires_at, expect)` and
+        `respell`. The same request, label and provider's key always give the same job id.
+        """
+    def __reduce__(self) -> Never: ...
+
 # Batch lines
 
 @final

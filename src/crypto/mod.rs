@@ -12,6 +12,7 @@ pub mod sealed_box;
 pub mod secretbox;
 mod shelf;
 pub mod stack;
+pub mod store_key;
 pub mod x25519;
 
 use zeroize::Zeroizing;

@@ -4,6 +4,7 @@
 mod quotes;
 mod requests;
 mod stages;
+mod store_key;
 
 use std::sync::Arc;
 
@@ -28,6 +29,7 @@ use crate::order::{self, Budget, Entropy};
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(build_with, module)?)?;
     module.add_class::<OrderBuilder>()?;
+    module.add_class::<store_key::StoreKey>()?;
     quotes::register(module)?;
     stages::register(module)
 }

@@ -20,7 +20,31 @@ use crate::money;
 use crate::network;
 use crate::order::{self, Paid, Received};
 
-exports!(; Order);
+exports!(settle_row; Order);
+
+/// `Order.settle`, for a caller that has kept only the order's terms.
+#[pyfunction]
+fn settle_row<'py>(
+    terms: Ours<Terms>,
+    job_id: &Any<'py>,
+    network: Ours<Network>,
+    fees: Ours<Fees>,
+    job: &Any<'py>,
+) -> PyResult<Bound<'py, Settlement>> {
+    let (job_id, fees) = (args::fixed("job_id", job_id)?, fees.atomic(network.0.decimals)?);
+    settle(&terms.0, &job_id, &network.0, &fees, job)
+}
+
+fn settle<'py>(
+    terms: &network::Terms,
+    job_id: &[u8; 32],
+    network: &network::Network,
+    fees: &money::Fees,
+    job: &Any<'py>,
+) -> PyResult<Bound<'py, Settlement>> {
+    let outcome = read_json!(Json::document(job)?, |row| order::outcome_of(row, job_id, network))?;
+    Settlement::of(job.py(), terms.settle(fees, network.rules, outcome))
+}
 
 /// An order and its body, before Python has them.
 pub struct Written {
@@ -133,9 +157,7 @@ methods!(
 
         /// What the wallet paid, from the coordinator's row for the job.
         fn settle<'py>(&self, job: &Any<'py>) -> PyResult<Bound<'py, Settlement>> {
-            let (paid, network, json) = (&self.paid, &self.network, Json::document(job)?);
-            let outcome = read_json!(json, |row| order::outcome_of(row, &paid.job_id, network))?;
-            Settlement::of(job.py(), paid.terms.settle(&self.fees, network.rules, outcome))
+            settle(&self.paid.terms, &self.paid.job_id, &self.network, &self.fees, job)
         }
 
         fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<(Any<'py>, Any<'py>)> {
