@@ -149,6 +149,9 @@ class Code(StrEnum):
     CANCELLED = "cancelled"
     UNCLAIMED = "unclaimed", "transient"
     GAS_CHANGED = "gas_changed", "transient"
+    RATE_TOO_HIGH = "rate_too_high", "peer"
+    WRONG_CLOCK = "wrong_clock", "internal"
+    ABANDONED = "abandoned"
     CLOSED = "closed", "transient"
 
     # Runs

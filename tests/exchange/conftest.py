@@ -14,14 +14,14 @@ def pytest_pyfunc_call(pyfuncitem):
     if not inspect.iscoroutinefunction(test := pyfuncitem.obj):
         return None
     arguments = {name: pyfuncitem.funcargs[name] for name in inspect.signature(test).parameters}
-    asyncio.run(asyncio.wait_for(test(**arguments), 120))
+    asyncio.run(asyncio.wait_for(test(**arguments), 60))
     return True
 
 
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
     monkeypatch.setattr("vorq_fast._protocol.session._FIRST_PAUSE", 0.002)
-    monkeypatch.setattr("vorq_fast.exchange.sender._REST", 0.02)
+    monkeypatch.setattr("vorq_fast.exchange.tasks.Backoff.FIRST_SECONDS", 0.02)
 
 
 def serving(venue):

@@ -102,14 +102,18 @@ async def test_a_job_that_nobody_claims_in_time_is_cancelled(venue):
     assert venue.statuses().get(job.id, "cancelled") == "cancelled"
 
 
-async def test_a_job_that_a_gas_change_strands_is_cancelled(prepaid):
+async def test_a_job_that_a_gas_change_strands_is_ordered_again(prepaid):
     prepaid.pause()
     async with prepaid.open() as exchange:
         job = await exchange.submit(prepaid.model, chat())
         await until(prepaid.statuses)
         prepaid.set_gas("0.004")
+        await until(lambda: prepaid.statuses()[job.id] == "cancelled")
+        prepaid.pause(False)
         done = await job.wait()
-    assert (done.status, done.error.code, done.paid.total) == ("cancelled", "gas_changed", 0)
+    assert (done.id, done.status, done.paid.gas_fee) == (job.id, "completed", 4000)
+    assert prepaid.statuses() == dict(zip(done.order_ids, ["cancelled", "completed"], strict=True))
+    assert done.result.job_id == job.order.job_id == done.order_ids[1]
 
 
 async def test_a_fee_rise_before_acceptance_reprices_the_same_order(venue):

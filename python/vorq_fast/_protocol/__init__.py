@@ -2,10 +2,11 @@
 
 from .batches import Batches, Upload
 from .catalog import MAX_LINES, Catalog, Demand, Limits, Offer
+from .era import Era
 from .funds import Balance, DepositSlot, Funds
 from .jobs import Jobs
 from .session import MAX_FILE, Reply, Session
-from .wire import Answer, Lost, Request, Send, Wallet, WireError, reading
+from .wire import Answer, Lost, Request, Send, Wallet, WireError, is_retryable, reading
 
 __all__ = [
     "MAX_FILE",
@@ -15,6 +16,7 @@ __all__ = [
     "Coordinator",
     "Demand",
     "DepositSlot",
+    "Era",
     "Limits",
     "Lost",
     "Offer",
@@ -24,6 +26,7 @@ __all__ = [
     "Upload",
     "Wallet",
     "WireError",
+    "is_retryable",
     "reading",
 ]
 

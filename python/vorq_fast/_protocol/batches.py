@@ -5,8 +5,9 @@ from typing import Any, Literal, NamedTuple
 
 from .. import _runtime as runtime
 from ..errors import Code, Error
-from .catalog import MAX_CLOCK_SKEW, WINDOWS
-from .session import MAX_FILE, Session, pause
+from .catalog import WINDOWS
+from .era import MAX_CLOCK_SKEW
+from .session import MAX_FILE, Guard, Session, pause
 from .wire import WireError, in_doubt, name, objects, reading, whole
 
 _MOST_PAGES = 100
@@ -47,6 +48,7 @@ class Batches:
         window: int,
         metadata: dict[str, str] | None = None,
         before_resending: Callable[[], Awaitable[None]] | None = None,
+        guard: Guard | None = None,
     ) -> dict[str, Any]:
         """Makes a batch of an upload. After a lost answer it looks for the batch, then resends.
 
@@ -61,7 +63,7 @@ class Batches:
             while True:
                 try:
                     reply = await self._session.call(
-                        "POST", "/v1/batches", body, auth=True, repeat=False
+                        "POST", "/v1/batches", body, auth=True, repeat=False, guard=guard
                     )
                     unsure = True
                     return _batch(reply.data)

@@ -1,18 +1,17 @@
 """What the exchange offers: its network, models, providers, prices and fees."""
 
 import asyncio
-import hashlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from .. import _runtime as runtime
 from .._core import Ask, Fees, Network, Rates, Terms, Units, parse_usd
 from ..errors import Code, Error
+from .era import MAX_CLOCK_SKEW, Era
 from .session import Session, refusal
 from .wire import WireError, name, objects, reading, whole
 
 WINDOWS = {3600: "1h", 86400: "24h"}
-MAX_CLOCK_SKEW = 600
 MAX_LINES = 50_000
 
 _USDC_DECIMALS = 6
@@ -60,6 +59,13 @@ class Offer(NamedTuple):
     raw: dict[str, Any]
 
 
+class Listing(NamedTuple):
+    """A provider's key to seal to, or `None` if it is not listed, and its claimed jobs."""
+
+    box_key: str | None
+    active_jobs: int
+
+
 class Catalog:
     def __init__(self, session: Session, rules: str | None, assume: str | None) -> None:
         self._session, self._rules, self._assume = session, rules, assume
@@ -67,6 +73,7 @@ class Catalog:
         self._network: Network | None = None
         self._models: dict[str, int] = {}
         self._fees: Fees | None = None
+        self._listings: dict[int, tuple[float, Listing]] = {}
         self._models_at = self._fees_at = float("-inf")
         self._listing, self._quoting = asyncio.Lock(), asyncio.Lock()
 
@@ -101,9 +108,8 @@ class Catalog:
             self._network = network
         return self._network
 
-    async def prepaid(self) -> bool:
-        """Whether jobs are paid from a balance, and not each by its own authorization."""
-        return (await self.network()).rules != "0.2.0"
+    async def era(self) -> Era:
+        return Era.of((await self.network()).rules)
 
     async def models(self, max_age: float = _MODELS_AGE) -> dict[str, int]:
         """The id of each enabled model, by its name."""
@@ -128,39 +134,30 @@ class Catalog:
         with reading("provider"):
             return objects([record])[0]
 
-    async def provider_key(self, provider_id: int) -> str | None:
-        """The key to seal to, or `None` if the provider has none or is not listed."""
+    async def listing(self, provider_id: int, max_age: float = 0) -> Listing:
+        read_at, known = self._listings.get(provider_id, (0, None))
+        if known and runtime.monotonic() < read_at + max_age:
+            return known
         record = await self.provider(provider_id)
         with reading("provider"):
-            key = record.get("box_key")
+            key, active_jobs = record.get("box_key"), record.get("active_jobs")
             usable = key and record.get("listed") is not False and int(key, 16)
-            return name(key) if usable else None
+            listing = Listing(name(key) if usable else None, whole(active_jobs or 0))
+        self._listings[provider_id] = runtime.monotonic(), listing
+        return listing
 
-    async def escrow_key(self) -> tuple[str, dict[str, Any]]:
-        """The key for open orders, and its announcement. The operator can read those orders."""
-        told = (await self._session.call("GET", "/key")).data
-        with reading("escrow key"):
-            key, evidence = name(told["escrow_public_key"]), told["evidence"]
-            bound = hashlib.sha256(bytes.fromhex(key) + b"vorq-coordinator-escrow-v1")
-            sound = (
-                abs(whole(told["issued_at"], 53) - runtime.now()) <= MAX_CLOCK_SKEW
-                and evidence["type"] == "static-coordinator-v1"
-                and evidence["debug"] is False
-                and evidence["report_data"].lower().removeprefix("0x") == bound.hexdigest()
-            )
-        if not sound:
-            raise WireError(Code.BAD_ANSWER, "the escrow key's evidence is stale or does not fit")
-        return key, told
+    async def asks(self, window: int, model_id: int | None = None, max_age: float = 0) -> list[Ask]:
+        """Every published ask for the window, cheapest first. Its provider may be offline.
 
-    async def asks(self, window: int, model_id: int | None = None) -> list[Ask]:
-        """Every published ask for the window, cheapest first. Its provider may be offline."""
+        `max_age` is how old what is known of the providers' keys may be.
+        """
         network = await self.network()
         query = "" if model_id is None else f"model={model_id:d}&"
         rows = await self._rows(f"/evm/asks?{query}", "asks")
         with reading("ask"):
             rows = [r for r in rows if r["sla"] == window and model_id in (None, r["model_id"])]
             providers = {whole(row["provider_id"]) for row in rows}
-        keys = {provider: await self.provider_key(provider) for provider in providers}
+        keys = {each: (await self.listing(each, max_age)).box_key for each in sorted(providers)}
         with reading("ask"):
             asks = [
                 _ask({**row, "box_key": key}, row["model_id"], window, network)
@@ -228,7 +225,7 @@ class Catalog:
 
     async def learn(self, answer: Any) -> Fees:
         """Keeps the fees of a quote, if it has the form that the network's rules give it."""
-        network, prepaid = await self.network(), await self.prepaid()
+        network, prepaid = await self.network(), (await self.era()).prepaid
         with reading("quote"):
             quote = answer["quote"]
             if prepaid == ("authorization" in quote):

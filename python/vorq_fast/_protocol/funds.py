@@ -12,7 +12,7 @@ from .._core import Network, format_usd, parse_usd
 from ..errors import Code, Error
 from .catalog import Catalog
 from .session import Session
-from .wire import WireError, in_doubt, reading, reworded, whole
+from .wire import WireError, in_doubt, is_retryable, reading, reworded, whole
 
 _DEPOSIT_LIFE, _DAY = 3600, 86400
 _TOP_UPS_A_DAY = 24
@@ -79,7 +79,7 @@ class Funds:
 
         `ahead` gives the total of all orders that wait to be sent, the caller's included.
         """
-        if not await self._catalog.prepaid():
+        if not (await self._catalog.era()).prepaid:
             return
         self._wanted += amount
         try:
@@ -223,7 +223,7 @@ class Funds:
             return Balance(*(whole(parse_usd(body[f], decimals), 128) for f in Balance._fields))
 
     async def _require_prepaid(self) -> None:
-        if not await self._catalog.prepaid():
+        if not (await self._catalog.era()).prepaid:
             reason = "under rules 0.2.0 there is no balance: the wallet pays for each job"
             raise Error(Code.WRONG_NETWORK, reason)
 
@@ -235,8 +235,4 @@ def shortage(amount: int, available: int, network: Network) -> Error:
 
 
 def _undecided(error: WireError) -> bool:
-    return error.unsure or error.code in (
-        Code.EXCHANGE_UNAVAILABLE,
-        Code.BAD_ANSWER,
-        Code.LOGIN_FAILED,
-    )
+    return error.unsure or is_retryable(error)

@@ -3,26 +3,27 @@
 import os
 import re
 from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import suppress
+from ipaddress import ip_address
 from typing import Any, Literal, TypeAlias
+from urllib.parse import urlsplit
 
 from .. import _runtime as runtime
 from .._core import Fees, Order, parse_usd
 from ..errors import Code, Error
 from .batches import Batches
-from .catalog import MAX_CLOCK_SKEW, Catalog
-from .session import MAX_FILE, Reply, Session, pause, read_url, refusal
-from .wire import Lost, Request, WireError, cleaned, in_doubt, name, objects, reading, whole
+from .catalog import Catalog
+from .era import expiry_is_final
+from .job_rows import EXPIRED
+from .session import MAX_FILE, Guard, Reply, Session, pause, read_url, refusal
+from .wire import Answer, Lost, Request, WireError, cleaned, in_doubt, name, objects, reading, whole
 
 Reprice: TypeAlias = Callable[[Order, Fees], Awaitable[Order]]
 Fund: TypeAlias = Callable[[int], Awaitable[None]]
 
-# How long after an order's expiry a claim from its last second may first show.
-LATE_CLAIM = 60
-
-_EXPIRED, _SECOND_LOOK = 5, 2
 _DEFAULT_STORAGE = "https://ipfs.filebase.io"
 _MOST_REQUOTES = 8
-# A new result takes some seconds to show at the gateway.
+# A new result takes some seconds to show in the storage.
 _FETCH_RETRIES = 7
 _JOB_ID = re.compile(r"0x[0-9a-fA-F]{64}")
 
@@ -33,19 +34,26 @@ class Jobs:
     ) -> None:
         self._session, self._catalog, self._batches = session, catalog, batches
         if storage is None:
-            storage = os.environ.get("VORQ_PIN_GATEWAY", _DEFAULT_STORAGE)
-        # An empty string turns the gateway off, as in the SDK.
+            # The public storage cannot have the results of a stand-in on this machine.
+            default = session.url if _is_loopback(session.url) else _DEFAULT_STORAGE
+            storage = os.environ.get("VORQ_PIN_GATEWAY", default)
+        # An empty string turns the storage off, as in the SDK.
         self._storage = storage and read_url("storage", storage)
-        self.fetch_retries = _FETCH_RETRIES
 
     async def place(
-        self, order: Order, reprice: Reprice, fund: Fund, unsure: bool = False
+        self,
+        order: Order,
+        reprice: Reprice,
+        fund: Fund,
+        unsure: bool = False,
+        guard: Guard | None = None,
     ) -> tuple[Order, str | None]:
         """Sends an order until the exchange has it. Returns it as last priced, and its `task_cid`.
 
         `reprice` is called when the fees have moved, and `fund` when the balance is short.
         `unsure` says that the order may have been sent before. After a lost answer no refusal
         proves anything, since the first copy may still be on its way: an error then has `unsure`.
+        `guard` is awaited just before each copy goes out, and may raise to stop it.
         """
         lost, requotes, cid = 0, 0, None
         try:
@@ -55,7 +63,7 @@ class Jobs:
                 if order.needs_upload and cid is None:
                     cid = (await self._batches.upload("input", order.container)).cid
                 try:
-                    reply = await self._post(order, cid)
+                    reply = await self._post(order, cid, guard)
                     unsure |= reply.unsure
                     quote, task_cid = _verdict(reply, order)
                 except WireError as error:
@@ -92,18 +100,25 @@ class Jobs:
             raise doubt
         return order, _task_cid(job["vorq"])
 
-    async def _post(self, order: Order, cid: str | None) -> Reply:
+    async def _post(self, order: Order, cid: str | None, guard: Guard | None) -> Reply:
         body = order.body_with_cid(cid) if cid else order.body
-        relayed = not await self._catalog.prepaid()
+        relayed = (await self._catalog.era()).relayed
         return await self._session.call(
-            "POST", "/v1/jobs", body, repeat=False, accept=(409,), queued=True, relayed=relayed
+            "POST",
+            "/v1/jobs",
+            body,
+            repeat=False,
+            accept=(409,),
+            queued=True,
+            relayed=relayed,
+            guard=guard,
         )
 
     async def _meet(self, order: Order, answer: Any, reprice: Reprice, fund: Fund) -> Order:
         """Of a quote, only the fees are taken: the amount is worked out from the order's terms."""
         fees = await self._catalog.learn(answer)
         order = await reprice(order, fees)
-        if await self._catalog.prepaid():
+        if (await self._catalog.era()).prepaid:
             decimals = (await self._catalog.network()).decimals
             with reading("quote"):
                 short = parse_usd(answer["quote"]["balance"], decimals) < order.amount
@@ -128,19 +143,12 @@ class Jobs:
     def ended(row: Any, first_seen: float | None = None) -> bool:
         """Whether a job can no longer be charged, by its flat row or its `vorq` member.
 
-        The exchange works out expiry as it reads, so a claim from an order's last second may yet
-        show. `first_seen` is when the row first said expired. Without it our clock must be right.
+        `first_seen` is when the row first said expired.
         """
         with reading("job"):
-            if whole(row["state"]) < 2 or row["ended_because"] != _EXPIRED:
+            if whole(row["state"]) < 2 or row["ended_because"] != EXPIRED:
                 return bool(row["state"] >= 2)
-            now, expires_at = runtime.now(), whole(row["expires_at"], 53)
-        # Far from the order's expiry by any clock, it is enough that the exchange says so twice.
-        early = now < expires_at - MAX_CLOCK_SKEW
-        if first_seen is None:
-            return early or now > expires_at + LATE_CLAIM
-        wait = _SECOND_LOOK if early else LATE_CLAIM
-        return now > min(first_seen + wait, expires_at + MAX_CLOCK_SKEW + LATE_CLAIM)
+            return expiry_is_final(whole(row["expires_at"], 53), first_seen, runtime.now())
 
     def pages(self, state: str) -> AsyncGenerator[list[dict[str, Any]], None]:
         """The wallet's jobs in a state, newest first. Rows move, so a list may miss a job."""
@@ -167,30 +175,49 @@ class Jobs:
             raise
         return "cancelled"
 
-    async def fetch(self, cid: str, patient: bool = True) -> bytes:
-        """A result's bytes, from the storage gateway, which never sees the session's token."""
+    async def request_result(self, cid: str) -> Answer:
+        """Asks the result storage once, or raises `Lost`. It never sees the session's token."""
         if not self._storage:
-            raise WireError(Code.RESULT_UNAVAILABLE, "no storage gateway is set", "storage")
+            raise WireError(Code.RESULT_UNAVAILABLE, "no result storage is set", "storage")
         with reading("name for the result"):
             request = Request("GET", f"{self._storage}/ipfs/{name(cid)}", {}, None, MAX_FILE, True)
-        for attempt in range(self.fetch_retries + 1 if patient else 1):
+        answer = await self._session.send(request)
+        if len(answer.body) > MAX_FILE:
+            raise WireError(Code.BAD_ANSWER, f"the result is over {MAX_FILE >> 20} MiB")
+        return answer
+
+    async def fetch(self, cid: str) -> bytes:
+        """A result's bytes, after a few tries at the most."""
+        for attempt in range(_FETCH_RETRIES + 1):
             if attempt:
                 await pause(attempt - 1)
             try:
-                status, _, body = await self._session.send(request)
+                answer = await self.request_result(cid)
             except Lost as lost:
-                last_status, why = None, f"gave no answer: {cleaned(str(lost))}"
+                error = not_served(lost)
                 continue
-            if len(body) > MAX_FILE:
-                raise WireError(Code.BAD_ANSWER, f"the result is over {MAX_FILE >> 20} MiB")
-            if status == 200:
-                return body
-            last_status, why = status, f"answered {status}"
-            if status < 500 and status not in (404, 408, 429):
+            if answer.status == 200:
+                return answer.body
+            error = not_served(answer)
+            if answer.status < 500 and answer.status not in (404, 408, 429):
                 break
-        error = WireError(Code.RESULT_UNAVAILABLE, f"the storage gateway {why}")
-        error.status = last_status
         raise error
+
+
+def not_served(why: Answer | Lost) -> WireError:
+    if isinstance(why, Lost):
+        reason = f"the result storage gave no answer: {cleaned(str(why))}"
+        return WireError(Code.RESULT_UNAVAILABLE, reason)
+    error = WireError(Code.RESULT_UNAVAILABLE, f"the result storage answered {why.status}")
+    error.status = why.status
+    return error
+
+
+def _is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    with suppress(ValueError):
+        return ip_address(host).is_loopback
+    return host == "localhost"
 
 
 def _verdict(reply: Reply, order: Order) -> tuple[Any, str | None]:

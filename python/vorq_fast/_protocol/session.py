@@ -3,9 +3,10 @@
 import asyncio
 import json
 import re
-from collections.abc import AsyncGenerator, Container, Mapping
-from contextlib import nullcontext
-from typing import Any, NamedTuple
+from collections.abc import AsyncGenerator, Awaitable, Callable, Container, Mapping
+from contextlib import nullcontext, suppress
+from email.utils import parsedate_to_datetime
+from typing import Any, NamedTuple, TypeAlias
 from urllib.parse import urlsplit
 
 from .. import _runtime as runtime
@@ -23,6 +24,9 @@ _EARLY_LOGIN = 60
 # The 503s that come before any transaction.
 _EARLY = ("not_ready", "pinner_unavailable")
 _VISIBLE = re.compile(r"[!-~]{1,1024}")
+
+
+Guard: TypeAlias = Callable[[], Awaitable[None]]
 
 
 class Reply(NamedTuple):
@@ -53,6 +57,16 @@ async def pause(attempt: int, at_least: float = 0) -> None:
     """Waits before sending again: twice as long each time, and not in step with other callers."""
     seconds = _FIRST_PAUSE * 2 ** min(attempt, 10) * (0.75 + runtime.random_bytes(1)[0] / 512)
     await asyncio.sleep(min(max(seconds, at_least), _LONGEST_PAUSE))
+
+
+def retry_after(answer: Answer) -> float:
+    """The seconds that an answer asks us to wait, or 0."""
+    stated = answer.headers.get("retry-after", "")
+    if re.fullmatch(r"[0-9]{1,6}(\.[0-9]{1,9})?", stated):
+        return float(stated)
+    with suppress(ValueError, OverflowError):
+        return max(0, parsedate_to_datetime(stated).timestamp() - runtime.now())
+    return 0
 
 
 class Session:
@@ -124,6 +138,7 @@ class Session:
         limit: int = MAX_ANSWER,
         content_type: str = "application/json",
         parse: bool = True,
+        guard: Guard | None = None,
     ) -> Reply:
         """Sends a request until it succeeds, or raises `WireError`.
 
@@ -131,6 +146,7 @@ class Session:
         with `repeat`. `accept` has the statuses besides 2xx that are answers. A `queued` request
         takes one of the eight places that the coordinator has for a wallet. A `relayed` one
         becomes a transaction, which may have gone out although the coordinator lost the chain.
+        `guard` is awaited just before each copy goes out.
         """
         if not (body is None or isinstance(body, bytes)):
             body = json.dumps(body).encode()
@@ -148,6 +164,8 @@ class Session:
                 headers["authorization"] = f"Bearer {token}"
             try:
                 async with self._slots if queued else nullcontext():
+                    if guard:
+                        await guard()
                     answer = await self.send(Request(method, self.url + path, headers, body, limit))
             except Lost as lost:
                 reason = f"no answer from the exchange: {cleaned(str(lost))}"
@@ -172,8 +190,7 @@ class Session:
                 if answer.status == 401 and token and self._wallet:
                     self._token = None if self._token == token else self._token
                     again = True
-                if re.fullmatch(r"[0-9]{1,6}", after := answer.headers.get("retry-after", "")):
-                    wait = int(after)
+                wait = retry_after(answer)
             unsure = failure.unsure = unsure or failure.unsure
             # Even with no retries, an expired session gets one new login.
             if not again or attempt >= max(self.retries, failure.status == 401):
@@ -212,6 +229,9 @@ def refusal(answer: Answer | Reply, data: Any, limit: int = MAX_ANSWER) -> WireE
         code = Code.EXCHANGE_UNAVAILABLE
     elif status == 401:
         code = Code.LOGIN_FAILED
+    elif status == 400 and stated.get("param") == "expires_at":
+        code = Code.WRONG_CLOCK
+        reason = f"this machine's clock differs from the exchange's, so set it right ({reason})"
     elif stated or status == 413:
         code = Code.EXCHANGE_REFUSED
     else:

@@ -82,6 +82,11 @@ def in_doubt(error: Error, what: str, job_id: str | None = None) -> WireError:
     return copy
 
 
+def is_retryable(error: Error) -> bool:
+    """Whether the error is no verdict on the request, which may then be sent again."""
+    return error.code in (Code.EXCHANGE_UNAVAILABLE, Code.BAD_ANSWER, Code.LOGIN_FAILED)
+
+
 def cleaned(words: object) -> str | None:
     """A peer's words, short and with no control character, or `None` if they are not text."""
     if not isinstance(words, str):

@@ -1,9 +1,23 @@
-"""The exchange's client: orders that are stored before they are sent, and billed exactly."""
+"""The exchange's client: requests that are stored before they are sent, and billed exactly."""
 
 from .._protocol import Balance
 from .client import Exchange
-from .job import Job
-from .journal import Journal, Record
+from .job import EndedOrder, Job
+from .journal import Journal, WalletSummary
+from .placement import Outlook
+from .providers import ProviderStats
+from .records import Record
 from .results import Outcome
 
-__all__ = ["Balance", "Exchange", "Job", "Journal", "Outcome", "Record"]
+__all__ = [
+    "Balance",
+    "EndedOrder",
+    "Exchange",
+    "Job",
+    "Journal",
+    "Outcome",
+    "Outlook",
+    "ProviderStats",
+    "Record",
+    "WalletSummary",
+]

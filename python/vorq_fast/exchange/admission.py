@@ -1,4 +1,4 @@
-"""Stores new orders and their holds in one transaction, unless their keys are taken."""
+"""Stores new jobs and their holds in one transaction, unless their keys are taken."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -6,33 +6,23 @@ from typing import NamedTuple
 from .. import _runtime as runtime
 from .._core import Order
 from .._protocol.funds import shortage
-from .._store import Connection, Table
+from .._store import Connection
 from ..errors import Code, Error
 from ..metering._ledger import LedgerTransaction
-from .billing import with_markup
-from .drafts import Draft, Route
-from .wallet_jobs import WalletJobs
-
-_JOBS = Table(
-    "vorq_jobs",
-    {
-        **dict.fromkeys(("key", "id", "account", "payee", "model", "note", "endpoint"), "text"),
-        **dict.fromkeys(("wallet", "markup_bps", "max_amount", "amount", "size"), "int8"),
-        **dict.fromkeys(("sla_secs", "provider", "rate_in", "rate_out", "expires_at"), "int8"),
-        **{"created_at": "float8", "claim_by": "float8", "fingerprint": "bytea"},
-    },
-)
-_ORDERS = Table(
-    "vorq_orders", {"key": "text", "fee_bps": "int8", "gas_fee": "text", "body": "bytea"}
-)
+from . import rows
+from .drafts import Draft
+from .ordering import OrderMaker
+from .rows import NewJob, with_markup
+from .state import JobTerms, OpenJob, OrderTerms, Progress
+from .wallet import WalletStore
 
 
 class Billing(NamedTuple):
     """The terms that this process stores with each job. `max_amount` is atomic."""
 
-    max_amount: int
-    markup_bps: int
     payee: str
+    markup_bps: int
+    max_amount: int
 
 
 class Admitted(NamedTuple):
@@ -44,24 +34,20 @@ class Admitted(NamedTuple):
 
 
 class Admission:
-    def __init__(self, jobs: WalletJobs, billing: Billing) -> None:
-        self._jobs, self._billing = jobs, billing
+    def __init__(self, wallet: WalletStore, maker: OrderMaker, billing: Billing) -> None:
+        self._wallet, self._maker, self._billing = wallet, maker, billing
 
     async def admit(
-        self,
-        route: Route,
-        drafts: list[Draft],
-        endpoint: str,
-        room: int | None,
-        all_or_none: bool,
+        self, drafts: list[Draft], room: int | None, all_or_none: bool
     ) -> list[Admitted | Error]:
-        """Stores the orders with their holds, in one transaction. A key that is taken wins.
+        """Stores the jobs with their holds. A key that is taken wins over a draft's own error.
 
         `room` is how much of the wallet's balance the orders may use, or `None` for any amount.
         """
+        now, wallet = runtime.now(), self._wallet
 
         def write(connection: Connection) -> list[Admitted | Error]:
-            self._jobs.lock(connection)
+            wallet.lock(connection)
             sql = "SELECT key, wallet, fingerprint, created_at FROM vorq_jobs WHERE key"
             keys = [draft.key for draft in drafts if draft.key]
             known = {row[0]: row[1:] for row in connection.rows_in(sql, keys)}
@@ -70,22 +56,20 @@ class Admission:
                 if draft.order is not None and draft.key not in known:
                     fresh.setdefault(draft.key or draft.order.job_id, (draft, draft.order))
             refused = self._reserve(connection, fresh, room)
-            now = runtime.now()
             stored = {key: each for key, each in fresh.items() if key not in refused}
-            self._insert(connection, route, stored, endpoint, now)
+            new_jobs = [self._new_job(key, *each, now) for key, each in stored.items()]
+            rows.insert(connection, wallet.id, new_jobs)
 
             def verdict(draft: Draft) -> Admitted | Error:
                 key = draft.key or (draft.order.job_id if draft.order else "")
                 if key in stored and stored[key][0] is draft:
                     return Admitted(key, now, True)
-                first = (
-                    (self._jobs.id, stored[key][0].fingerprint, now)
-                    if key in stored
-                    else known.get(key)
-                )
-                if first is None or not draft.fingerprint:
+                first = known.get(key)
+                if key in stored:
+                    first = wallet.id, stored[key][0].fingerprints[0], now
+                if first is None or not draft.fingerprints:
                     return (draft.error or refused[key]).replace()
-                if first[:2] != (self._jobs.id, draft.fingerprint):
+                if first[0] != wallet.id or first[1] not in draft.fingerprints:
                     reason = "was already used for another request, wallet or network"
                     return Error(Code.ID_CONFLICT, reason, "key")
                 return Admitted(key, first[2], False)
@@ -96,62 +80,46 @@ class Admission:
                     raise each.replace(index=index)
             return verdicts
 
-        return await self._jobs.store.awrite(write)
+        return await wallet.store.awrite(write)
 
     def _reserve(
         self, connection: Connection, fresh: dict[str, tuple[Draft, Order]], room: int | None
     ) -> dict[str, Error]:
         """Makes the holds, and returns the refusal of each order that there is no money for."""
         refused: dict[str, Error] = {}
+        ledger, markup_bps = LedgerTransaction(connection), self._billing.markup_bps
 
         def hold(keys: Iterable[str]) -> None:
             holds = {
-                key: (order.job_id, draft.account, with_markup(order.amount, markup_bps))
+                key: (order.job_id, draft.call.account, with_markup(order.amount, markup_bps))
                 for key in keys
                 for draft, order in [fresh[key]]
-                if draft.account is not None
+                if draft.call.account is not None
             }
-            if holds:
-                made = LedgerTransaction(connection).reserve_many(
-                    holds.values(), return_exceptions=True
-                )
-                for key, each in zip(holds, made, strict=True):
-                    if isinstance(each, Error):
-                        refused[key] = each.replace(index=None, path="account")
+            made = ledger.reserve_many(holds.values(), return_exceptions=True) if holds else []
+            for key, each in zip(holds, made, strict=True):
+                if isinstance(each, Error):
+                    refused[key] = each.replace(index=None, path="account")
 
-        markup_bps = self._billing.markup_bps
         if room is None or sum(order.amount for _, order in fresh.values()) <= room:
             hold(fresh)
             return refused
         for key, (_, order) in fresh.items():
             if order.amount > room:
-                refused[key] = shortage(order.amount, room, self._jobs.network)
+                refused[key] = shortage(order.amount, room, self._wallet.network)
             else:
                 hold([key])
                 room -= 0 if key in refused else order.amount
         return refused
 
-    def _insert(
-        self,
-        connection: Connection,
-        route: Route,
-        jobs: dict[str, tuple[Draft, Order]],
-        endpoint: str,
-        now: float,
-    ) -> None:
-        max_amount, markup_bps, payee = self._billing
-        rows, bodies = [], []
-        for key, (draft, order) in jobs.items():
-            terms, body, fees, within = order.terms, order.body, order.fees, draft.claim_within
-            claim_by = float(min(terms.expires_at, now + within) if within else terms.expires_at)
-            rows.append(
-                (
-                    *(key, order.job_id, draft.account, payee, route.model, draft.note, endpoint),
-                    *(self._jobs.id, markup_bps, max_amount, order.amount, len(body)),
-                    *(route.window, terms.designated, terms.rate_in, terms.rate_out),
-                    *(terms.expires_at, now, claim_by, draft.fingerprint),
-                )
-            )
-            bodies.append((key, fees.fee_bps, fees.gas_fee, body))
-        connection.save(_JOBS, rows)
-        connection.save(_ORDERS, bodies)
+    def _new_job(self, key: str, draft: Draft, order: Order, now: float) -> NewJob:
+        call, policy = draft.call, draft.policy
+        first = OrderTerms.of(order, draft.offer.box_key if draft.offer else None)
+        route = call.model, call.window, call.endpoint
+        terms = JobTerms(call.account, *self._billing, *route, now, policy)
+        claim_by = float(first.expires_at)
+        if policy.claim_within:
+            claim_by = min(claim_by, now + policy.claim_within)
+        job = OpenJob(key, first.id, terms, first, None, Progress("new", claim_by))
+        request = self._maker.encrypt(draft.request, first.id)
+        return NewJob(job, draft.fingerprints[0], call.note, order.body, request)

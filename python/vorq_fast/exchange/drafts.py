@@ -1,41 +1,30 @@
-"""A call's arguments, checked, on their way to becoming an order."""
+"""A call's arguments, checked, on their way to becoming a job."""
 
 import asyncio
-import hashlib
-import json
 import operator
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import partial
 from typing import Any, NamedTuple, TypeAlias, TypedDict
 
-from .._core import (
-    BatchLine,
-    Network,
-    Order,
-    WalletSigner,
-    canonical_json,
-    canonicalize,
-    format_usd,
-    ordered_json,
-    parse_usd,
-)
-from .._protocol import Limits
+from .._core import BatchLine, Network, Order, canonical_json, ordered_json, parse_usd
 from ..errors import Code, Error
 from ..market import Shape
 from ..metering._book import read_name
+from .ordering import Request
+from .state import Offer, Policy
 
-_STEP = 256
-_MAX_NOTE = 4096
+_LINES_A_STEP = 256
+_MAX_NOTE_BYTES = 4096
 _MAX_SECONDS = 2**32
-
+_MAX_PROVIDER = 2**32 - 1
+_MAX_SPREAD, _MAX_TRIES = 1_000_000, 100
 
 Usd: TypeAlias = str | Decimal
 
 
 class Options(TypedDict, total=False):
-    """How an order is placed. See docs/exchange.md."""
+    """How a job is placed. See docs/exchange.md."""
 
     max_rate_in: Usd | None
     max_rate_out: Usd | None
@@ -44,46 +33,75 @@ class Options(TypedDict, total=False):
     units_out: Any
     respell: bool
     claim_within: float | None
+    tries: int
     note: Any
 
 
-class Route(NamedTuple):
-    """What requests must share to be offered to the same providers."""
+class Limits(NamedTuple):
+    """The atomic ceilings and the provider that a call or a batch line states."""
+
+    max_rate_in: int | None = None
+    max_rate_out: int | None = None
+    provider: int | None = None
+
+
+class Call(NamedTuple):
+    """What all the requests of one call have in common."""
 
     model: str
     window: int
+    account: str | None
+    note: str | None
     limits: Limits
+    policy: Policy
+    expect: Any
     respell: bool
+    # That of the batch file in which its jobs may travel, or empty if they go alone.
+    endpoint: str = ""
 
 
 @dataclass(slots=True, repr=False)
 class Draft:
-    """A request. Once it has been through the intake it has an `order` or an `error`."""
+    """One request. Once it has been through the intake it has an `order` or an `error`."""
 
-    account: str | None
-    expect: Any
-    claim_within: float | None
-    note: str | None
-    units_out: Any
-    request: Any = None
+    call: Call
+    request: Request
+    policy: Policy
+    # The limits of the request itself, if it is a batch line.
+    own_limits: Limits = Limits()  # noqa: RUF009  It cannot be changed.
+    # Its canonical JSON, if that is already known.
     canonical: bytes | None = None
     key: str | None = None
-    fingerprint: bytes = b""
+    fingerprints: tuple[bytes, ...] = ()
+    offer: Offer | None = None
     order: Order | None = None
     error: Error | None = None
 
-    def size(self) -> int:
-        return len(self.request.request if isinstance(self.request, BatchLine) else self.request)
 
-
-# Makes a draft with this `units_out`, and as yet no request.
-Blank: TypeAlias = Callable[[Any], Draft]
+def read_policy(max_rate_in: Any, max_rate_out: Any, providers: Any, spread: Any) -> Policy:
+    """The limits of a whole client."""
+    if providers is not None:
+        if isinstance(providers, str | bytes) or not isinstance(providers, Iterable):
+            raise Error(Code.INVALID_FIELD, "must be a list of providers' ids", "providers")
+        providers = tuple(sorted({read_whole("providers", p, 1, _MAX_PROVIDER) for p in providers}))
+        if not providers:
+            raise Error(Code.INVALID_FIELD, "must name a provider, or be None for any", "providers")
+    is_number = isinstance(spread, int | float | Decimal) and not isinstance(spread, bool)
+    if not (is_number and 0 <= float(spread) <= _MAX_SPREAD):
+        raise Error(Code.INVALID_FIELD, "must be a percentage, from 0", "spread")
+    rates = _rate("max_rate_in", max_rate_in), _rate("max_rate_out", max_rate_out)
+    return Policy(*rates, providers, float(spread))
 
 
 def read_call(
-    network: Network, model: Any, account: Any, window: Any, options: Mapping[str, Any]
-) -> tuple[Route, Blank]:
-    """Checks what all the requests of a call have in common."""
+    network: Network,
+    defaults: Policy,
+    model: Any,
+    account: Any,
+    window: Any,
+    options: Mapping[str, Any],
+) -> Call:
+    """A limit that the call states takes the place of the client's."""
     if unknown := options.keys() - Options.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     if not isinstance(model, str):
@@ -92,67 +110,89 @@ def read_call(
         seconds = network.window(window)
     except Error as error:
         raise error.replace(path="window") from None
-    provider = options.get("provider")
-    providers = None if provider is None else (read_whole("provider", provider, 1, 2**32 - 1),)
-    limits = Limits(
-        _rate("max_rate_in", options, network), _rate("max_rate_out", options, network), providers
+    limits = _read_limits(*map(options.get, Limits._fields))
+    policy = Policy(
+        defaults.max_rate_in if limits.max_rate_in is None else limits.max_rate_in,
+        defaults.max_rate_out if limits.max_rate_out is None else limits.max_rate_out,
+        defaults.providers if limits.provider is None else (limits.provider,),
+        defaults.spread,
+        read_seconds("claim_within", options.get("claim_within")),
+        read_whole("tries", options.get("tries", 1), 1, _MAX_TRIES),
     )
-    route = Route(str.__str__(model), seconds, limits, bool(options.get("respell", True)))
     account = None if account is None else read_name("account", account)
-    within = read_seconds("claim_within", options.get("claim_within"))
-    return route, partial(Draft, account, options.get("expect"), within, _note(options.get("note")))
+    expect, respell = options.get("expect"), bool(options.get("respell", True))
+    note = _note(options.get("note"))
+    return Call(str.__str__(model), seconds, account, note, limits, policy, expect, respell)
 
 
-def _rate(side: str, options: Mapping[str, Any], network: Network) -> str | None:
-    usd = options.get(side)
-    return None if usd is None else format_usd(read_usd(side, usd, network), network.decimals)
-
-
-def read_one(
-    network: Network,
-    model: Any,
-    request: Any,
-    account: Any,
-    window: Any,
-    options: Mapping[str, Any],
-) -> tuple[Route, Draft]:
-    """A batch line brings its own limits, where the call gives none."""
+def read_request(call: Call, request: Any, units_out: Any) -> Draft:
+    """Takes the request in a form that its caller can no longer change."""
+    canonical = None
+    if isinstance(request, bytes | bytearray | memoryview):
+        request = bytes(request)
+    elif not isinstance(request, BatchLine):
+        value = {"input": request} if isinstance(request, str) else request
+        canonical, request = canonical_json(value), ordered_json(value)
+    draft = Draft(call, Request(request, units_out, call.expect, call.respell), call.policy)
+    draft.canonical = canonical
     if isinstance(request, BatchLine):
-        options = dict(options)
-        for name in ("max_rate_in", "max_rate_out", "provider"):
-            if options.get(name) is None:
-                options[name] = getattr(request, name)
-    route, blank = read_call(network, model, account, window, options)
-    return route, _snapshot(blank(options.get("units_out")), request)
+        stated = request.max_rate_in, request.max_rate_out, request.provider
+        if stated != (None, None, None):
+            draft.own_limits = _read_limits(*stated)
+            draft.policy = _tightened(call.policy, draft.own_limits)
+    return draft
 
 
-async def read_lines(
-    requests: Any, keys: Any, units_out: Any, endpoint: str, blank: Blank
-) -> list[Draft]:
+async def read_requests(call: Call, requests: Any, keys: Any, units_out: Any) -> list[Draft]:
     """A draft of each request as it is yielded. One that is no JSON has its error."""
-    if endpoint not in ("/v1/responses", "/v1/embeddings"):
+    if call.endpoint not in ("/v1/responses", "/v1/embeddings"):
         raise Error(Code.INVALID_FIELD, "must be /v1/responses or /v1/embeddings", "endpoint")
-    if units_out is None and endpoint == "/v1/embeddings":
+    if units_out is None and call.endpoint == "/v1/embeddings":
         units_out = 0
-    lines = []
+    drafts = []
     for request in _members("requests", requests):
-        lines.append(line := blank(units_out))
         try:
-            _snapshot(line, request)
+            drafts.append(read_request(call, request, units_out))
         except Error as error:
-            line.error = error.replace()
-        if len(lines) % _STEP == 0:
+            drafts.append(read_request(call, b"", units_out))
+            drafts[-1].error = error.replace()
+        if len(drafts) % _LINES_A_STEP == 0:
             await asyncio.sleep(0)
     if keys is not None:
-        pairs = _paired("keys", lines, list(_members("keys", keys)))
-        for number, (line, key) in enumerate(pairs, 1):
-            line.key = read_name("keys", key)
-            if number % _STEP == 0:
+        pairs = _paired("keys", drafts, list(_members("keys", keys)))
+        for number, (draft, key) in enumerate(pairs, 1):
+            draft.key = read_name("keys", key)
+            if number % _LINES_A_STEP == 0:
                 await asyncio.sleep(0)
     if isinstance(units_out, list | tuple):
-        for line, units in _paired("units_out", lines, units_out):
-            line.units_out = units
-    return lines
+        for draft, units in _paired("units_out", drafts, units_out):
+            draft.request = draft.request._replace(units_out=units)
+    return drafts
+
+
+def _read_limits(max_rate_in: Any, max_rate_out: Any, provider: Any) -> Limits:
+    provider = None if provider is None else read_whole("provider", provider, 1, _MAX_PROVIDER)
+    return Limits(_rate("max_rate_in", max_rate_in), _rate("max_rate_out", max_rate_out), provider)
+
+
+def _tightened(policy: Policy, limits: Limits) -> Policy:
+    """A line may be a tenant's, so its limits hold as well as the caller's, never instead."""
+
+    def lower(*ceilings: int | None) -> int | None:
+        return min((each for each in ceilings if each is not None), default=None)
+
+    providers = policy.providers
+    if limits.provider is not None:
+        providers = (limits.provider,) if providers is None or limits.provider in providers else ()
+    return policy._replace(
+        max_rate_in=lower(policy.max_rate_in, limits.max_rate_in),
+        max_rate_out=lower(policy.max_rate_out, limits.max_rate_out),
+        providers=providers,
+    )
+
+
+def _rate(field: str, usd: Any) -> int | None:
+    return None if usd is None else read_usd(field, usd)
 
 
 def _members(field: str, values: Any) -> Iterable[Any]:
@@ -161,16 +201,17 @@ def _members(field: str, values: Any) -> Iterable[Any]:
     return values
 
 
-def _paired(field: str, lines: list[Draft], values: Sequence[Any]) -> Iterable[tuple[Draft, Any]]:
-    if len(values) != len(lines):
-        reason = f"has {len(values)} members for {len(lines)} requests"
+def _paired(field: str, drafts: list[Draft], values: Sequence[Any]) -> Iterable[tuple[Draft, Any]]:
+    if len(values) != len(drafts):
+        reason = f"has {len(values)} members for {len(drafts)} requests"
         raise Error(Code.INVALID_FIELD, reason, field)
-    return zip(lines, values, strict=True)
+    return zip(drafts, values, strict=True)
 
 
-def read_usd(field: str, usd: Any, network: Network) -> int:
+def read_usd(field: str, usd: Any, network: Network | None = None) -> int:
+    """The exchange's token has six decimals, which the client checks when it opens."""
     try:
-        return parse_usd(usd, network.decimals)
+        return parse_usd(usd, network.decimals) if network else parse_usd(usd)
     except Error as error:
         raise error.replace(path=field) from None
 
@@ -184,11 +225,8 @@ def read_whole(field: str, value: Any, least: int, most: int) -> int:
 def read_seconds(field: str, value: Any) -> float | None:
     if value is None:
         return None
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, int | float)
-        or not 0 < value < _MAX_SECONDS
-    ):
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    if not (is_number and 0 < value < _MAX_SECONDS):
         raise Error(Code.INVALID_FIELD, "must be seconds, above 0", field)
     return float(value)
 
@@ -200,47 +238,6 @@ def _note(note: Any) -> str | None:
         text = canonical_json(note)
     except Error as error:
         raise error.under("note") from None
-    if len(text) > _MAX_NOTE:
-        raise Error(Code.TOO_LARGE, f"must be at most {_MAX_NOTE} bytes of JSON", "note")
+    if len(text) > _MAX_NOTE_BYTES:
+        raise Error(Code.TOO_LARGE, f"must be at most {_MAX_NOTE_BYTES} bytes of JSON", "note")
     return text.decode()
-
-
-def _snapshot(draft: Draft, request: Any) -> Draft:
-    """Gives the draft the request in a form that its caller can no longer change."""
-    if isinstance(request, BatchLine):
-        draft.request = request
-    elif isinstance(request, bytes | bytearray | memoryview):
-        draft.request = bytes(request)
-    else:
-        value = {"input": request} if isinstance(request, str) else request
-        draft.canonical, draft.request = canonical_json(value), ordered_json(value)
-    return draft
-
-
-class Fingerprinter:
-    """Tells equal requests apart from others, by a hash that only the wallet can compute."""
-
-    def __init__(self, signer: WalletSigner) -> None:
-        # No login nonce with a space is ever signed, so a coordinator cannot ask for this secret.
-        secret = signer.sign_login("vorq-fast job journal", 1)
-        self._keyed = hashlib.blake2b(key=hashlib.sha256(secret.encode()).digest(), digest_size=16)
-
-    def mark(self, route: Route, drafts: list[Draft]) -> None:
-        """Gives each draft its fingerprint, or an error."""
-        of_route = self._keyed.copy()
-        of_route.update(json.dumps(route).encode())
-        for draft in (draft for draft in drafts if draft.error is None):
-            request, units_out, expect = draft.request, draft.units_out, draft.expect
-            try:
-                if isinstance(request, BatchLine):
-                    text, expect = request.request, expect or request.expect
-                    units_out = request.units_out if units_out is None else units_out
-                else:
-                    text = draft.canonical or canonicalize(request)
-            except Error as error:
-                draft.error = error.replace()
-                continue
-            hasher = of_route.copy()
-            hasher.update(f"{draft.account!a} {units_out} {expect!a} ".encode())
-            hasher.update(text)
-            draft.fingerprint = hasher.digest()

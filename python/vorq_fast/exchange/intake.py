@@ -1,269 +1,224 @@
-"""Turns requests into stored orders: finds providers, builds the orders, and commits them."""
+"""Turns requests into stored jobs, by one path for a single request and for many."""
 
 import asyncio
-import itertools
 from collections import deque
-from collections.abc import Callable, Coroutine
+from collections.abc import Coroutine
 from contextlib import suppress
+from dataclasses import dataclass, field
 
 from .. import _runtime as runtime
-from .._core import Ask, Fees, OrderBuilder, Units, measure
-from .._protocol import Coordinator, Demand
+from .._core import Units, format_usd, measure
+from .._protocol import MAX_LINES, Demand, Limits
 from ..errors import Code, Error
 from .admission import Admission, Admitted, Billing
-from .background import Background
-from .drafts import Draft, Fingerprinter, Route
-from .tasks import halt, off_loop
-from .wallet_jobs import WalletJobs
+from .drafts import Draft
+from .fingerprints import Fingerprinter
+from .placement import Placer, Survey
+from .sender import PAYING
+from .services import Services
+from .state import LARGE_BYTES
+from .supervisor import Supervisor
+from .tasks import off_loop
 
-_GROUP = 256
-_PROBE_AGE, _BALANCE_AGE = 2, 5
-# From these ages on, providers and fees are asked for again while the last answers still serve.
-_PROBE_AHEAD, _FEES_AHEAD = 1.5, 3
-_MOST_PROBES = 1024
-# Lines whose units stand for a whole call's when providers are ranked.
-_SAMPLE = 32
+_DRAFTS_A_GROUP = 256
+_SURVEY_AGE_SECONDS, _REFRESH_AFTER_SECONDS, _BALANCE_AGE_SECONDS = 2, 1.5, 5
 
-_Waiting = tuple[Draft, "asyncio.Future[Admitted | Error]"]
+_Verdicts = list[Admitted | Error]
 
 
-def _no_provider() -> Error:
-    reason = "no live provider has a free slot for this model and window, within the limits given"
-    return Error(Code.NO_PROVIDER, reason)
+@dataclass
+class _Submission:
+    """The requests of one call. With `overflow` off, only as many as there are free slots."""
+
+    drafts: list[Draft]
+    all_or_none: bool
+    overflow: bool
+    verdicts: "asyncio.Future[_Verdicts]" = field(default_factory=asyncio.Future)
+
+    @property
+    def can_share(self) -> bool:
+        return self.overflow and not self.all_or_none
 
 
 class Intake:
     def __init__(
         self,
-        coordinator: Coordinator,
-        jobs: WalletJobs,
-        background: Background,
-        builder: Callable[[Fees], OrderBuilder],
+        services: Services,
+        supervisor: Supervisor,
         fingerprinter: Fingerprinter,
         billing: Billing,
-        tops_up: bool,
     ) -> None:
-        self._coordinator, self._catalog, self._jobs = coordinator, coordinator.catalog, jobs
-        self._background, self._builder, self._fingerprinter = background, builder, fingerprinter
-        self._admission, self._tops_up = Admission(jobs, billing), tops_up
-        self._queues: dict[Route, deque[_Waiting]] = {}
+        self._services, self._supervisor, self._fingerprinter = services, supervisor, fingerprinter
+        self._catalog, self._wallet = services.coordinator.catalog, services.wallet
+        self._admission = Admission(services.wallet, services.maker, billing)
+        self._queues: dict[object, deque[_Submission]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
-        self._probes: dict[Route, tuple[float, list[Ask]]] = {}
-        self._refreshes: dict[Route, asyncio.Task[None]] = {}
         self._room, self._room_at = 0, float("-inf")
 
-    async def one(self, route: Route, draft: Draft) -> Admitted | Error:
-        """Calls that arrive while a route's last group is being stored make up its next group."""
-        future = asyncio.get_running_loop().create_future()
-        if route not in self._queues:
-            self._queues[route] = deque()
-            self._start(self._serve(route))
-        self._queues[route].append((draft, future))
+    async def submit(
+        self, drafts: list[Draft], all_or_none: bool = False, overflow: bool = True
+    ) -> _Verdicts:
+        """Calls that arrive while a model's last group is being stored make up its next group."""
+        if not drafts:
+            return []
+        call, submission = drafts[0].call, _Submission(drafts, all_or_none, overflow)
+        # Bulky calls have a queue of their own, so that small ones do not wait for them.
+        is_bulky = len(drafts) > _DRAFTS_A_GROUP or _size(drafts) >= LARGE_BYTES
+        if (lane := (call.model, call.window, is_bulky)) not in self._queues:
+            self._queues[lane] = deque()
+            self._start(self._serve(lane))
+        self._queues[lane].append(submission)
         try:
-            verdict: Admitted | Error = await future
+            return await submission.verdicts
         except asyncio.CancelledError:
+            future = submission.verdicts
             if future.done() and not (future.cancelled() or future.exception()):
-                self._start(self._disown([draft], [future.result()]))
+                self._start(self._disown(drafts, future.result()))
             raise
-        return verdict
+
+    async def survey(self, model: str, window: int) -> Survey:
+        surveyor, model_id = self._services.surveyor, await self._catalog.model_id(model)
+        survey = await surveyor.survey(model, model_id, window, _SURVEY_AGE_SECONDS)
+        surveyor.refresh_ahead(model, model_id, window, _REFRESH_AFTER_SECONDS)
+        return survey
+
+    async def drain(self) -> None:
+        while self._tasks:
+            await asyncio.wait(self._tasks)
 
     def _start(self, work: Coroutine[None, None, None]) -> None:
         self._tasks.add(task := asyncio.create_task(work))
         task.add_done_callback(self._tasks.discard)
 
-    async def _disown(self, drafts: list[Draft], verdicts: list[Admitted | Error]) -> None:
+    async def _disown(self, drafts: list[Draft], verdicts: _Verdicts) -> None:
         """Cancels the jobs of a caller who has gone, if they have no key to be asked for by."""
         keyless = (each for draft, each in zip(drafts, verdicts, strict=True) if draft.key is None)
         if keys := [each.key for each in keyless if isinstance(each, Admitted)]:
             with suppress(Error):
-                await self._jobs.stop(keys)
+                await self._supervisor.stop(keys)
 
-    async def drain(self) -> None:
-        while self._tasks:
-            await asyncio.wait(self._tasks)
-        await halt(*self._refreshes.values())
-
-    async def _serve(self, route: Route) -> None:
-        queue = self._queues[route]
+    async def _serve(self, lane: object) -> None:
+        queue = self._queues[lane]
         while queue:
-            group = [queue.popleft() for _ in range(min(len(queue), _GROUP))]
+            group = [queue.popleft()]
+            count = len(group[0].drafts)
+            while queue and group[0].can_share and queue[0].can_share and count < _DRAFTS_A_GROUP:
+                group.append(queue.popleft())
+                count += len(group[-1].drafts)
             try:
-                await self._admit_group(route, group)
+                await self._admit(group)
             except Exception as fault:
-                for _, future in group:
-                    if not future.done():
-                        future.set_exception(fault.replace() if isinstance(fault, Error) else fault)
-        del self._queues[route]
+                for each in group:
+                    if not each.verdicts.done():
+                        copy = fault.replace() if isinstance(fault, Error) else fault
+                        each.verdicts.set_exception(copy)
+        del self._queues[lane]
 
-    async def _admit_group(self, route: Route, group: list[_Waiting]) -> None:
-        drafts = [draft for draft, _ in group]
-        sized = await off_loop(sum(map(Draft.size, drafts)), self._measure, route, drafts, _GROUP)
-        try:
-            if sized:
-                asks = await self._probe(route, sized[0][1])
-                turns = itertools.cycle(asks[n:] + asks[:n] for n in range(len(asks)))
-                chosen = [min(next(turns), key=lambda a: a.rates.cap(units)) for _, units in sized]
-                await self._build(route, [draft for draft, _ in sized], chosen)
-        except Error as error:
-            _refuse(drafts, error)
-        if not (group := [(draft, future) for draft, future in group if not future.cancelled()]):
+    async def _admit(self, group: list[_Submission]) -> None:
+        await self._build([draft for each in group for draft in each.drafts], group[0].overflow)
+        if not (group := [each for each in group if not each.verdicts.cancelled()]):
             return
-        verdicts = await self._admit(route, [draft for draft, _ in group], "", False)
-        for (draft, future), verdict in zip(group, verdicts, strict=True):
-            if future.cancelled():
-                self._start(self._disown([draft], [verdict]))
+        drafts = [draft for each in group for draft in each.drafts]
+        room = await self._room_for(sum(draft.order.amount for draft in drafts if draft.order))
+        verdicts = await self._admission.admit(drafts, room, group[0].all_or_none)
+        self._supervisor.notice()
+        for verdict in verdicts:
+            if isinstance(verdict, Error) and verdict.code == Code.INSUFFICIENT_BALANCE:
+                self._services.health.note("wallet", PAYING, verdict)
+                break
+        else:
+            if room is not None:
+                self._services.health.clear(PAYING)
+        start = 0
+        for each in group:
+            own, start = verdicts[start : start + len(each.drafts)], start + len(each.drafts)
+            if each.verdicts.cancelled():
+                self._start(self._disown(each.drafts, own))
             else:
-                future.set_result(verdict)
+                each.verdicts.set_result(own)
 
-    async def many(
-        self, route: Route, drafts: list[Draft], endpoint: str, overflow: bool, all_or_none: bool
-    ) -> list[Admitted | Error]:
-        sample = await runtime.to_thread(self._measure, route, drafts, _SAMPLE)
-        taken = await self._jobs.taken([draft.key for draft in drafts if draft.key])
-        fresh = [draft for draft in drafts if draft.error is None and draft.key not in taken]
+    async def _build(self, drafts: list[Draft], overflow: bool) -> None:
+        """Gives each draft whose key is free its first order, or an error."""
+        keys = [draft.key for draft in drafts if draft.key]
+        # This only saves work. A single request's key is looked up when it is stored.
+        taken = await self._wallet.taken(keys) if keys and drafts[0].call.endpoint else set()
+        counted = await off_loop(_size(drafts), self._count, drafts, taken)
         try:
-            if fresh:
-                asks = await self._plan(route, [units for _, units in sample], len(fresh), overflow)
-                await self._build(route, fresh[: len(asks)], asks)
-        except Error as error:
-            _refuse(fresh, error)
-        _refuse(drafts, _no_provider())
-        storing = asyncio.ensure_future(self._admit(route, drafts, endpoint, all_or_none))
+            if counted and not overflow:
+                counted = counted[: await self._free_slots(counted[0][0])]
+            if counted:
+                await self._order(counted)
+            reason = "no live provider has a free slot for this model and window"
+            error = Error(Code.NO_PROVIDER, reason)
+        except Error as refusal:
+            error = refusal
+        for draft in drafts:
+            if draft.order is None and draft.error is None:
+                draft.error = error
 
-        async def disown() -> None:
-            with suppress(Error):
-                await self._disown(drafts, await storing)
-
-        try:
-            return await asyncio.shield(storing)
-        except asyncio.CancelledError:
-            self._start(disown())
-            raise
-
-    def _measure(self, route: Route, drafts: list[Draft], most: int) -> list[tuple[Draft, Units]]:
-        """Takes every draft's fingerprint, and counts the units of the first good ones."""
-        self._fingerprinter.mark(route, drafts)
-        network, sized = self._jobs.network, []
+    def _count(self, drafts: list[Draft], taken: set[str]) -> list[tuple[Draft, Units]]:
+        """Takes every draft's fingerprint, and counts the units of those that need an order."""
+        network, counted = self._wallet.network, []
         for draft in (draft for draft in drafts if draft.error is None):
+            body, units_out, expect, respell, _ = draft.request
             try:
-                options = draft.units_out, draft.expect
-                sized.append(
-                    (draft, measure(draft.request, network, *options, respell=route.respell))
-                )
+                draft.fingerprints, draft.canonical = self._fingerprinter.of(draft), None
+                if draft.key not in taken:
+                    units = measure(body, network, units_out, expect, respell=respell)
+                    counted.append((draft, units))
             except Error as error:
                 draft.error = error.replace()
-            if len(sized) == most:
-                break
-        return sized
+        return counted
 
-    async def _probe(self, route: Route, units: Units) -> list[Ask]:
-        at, asks = self._probes.get(route, (0, []))
-        if not asks or (age := runtime.monotonic() - at) > _PROBE_AGE:
-            return await self._probe_anew(route, units)
-        if age > _PROBE_AHEAD and route not in self._refreshes:
-            self._refreshes[route] = task = asyncio.create_task(self._refresh(route, units))
-            task.add_done_callback(lambda _: self._refreshes.pop(route))
-        return asks
+    async def _order(self, counted: list[tuple[Draft, Units]]) -> None:
+        services, call = self._services, counted[0][0].call
+        survey, fees = await self.survey(call.model, call.window), await self._catalog.fees()
+        placer = Placer(services.providers, fees, runtime.now(), services.send_ahead)
+        drafts, asks = [], []
+        for number, (draft, units) in enumerate(counted, 1):
+            try:
+                draft.offer = placer.first(survey, draft.policy, units)
+                drafts.append(draft)
+                asks.append(draft.offer.ask)
+            except Error as error:
+                draft.error = error.replace()
+            if number % (4 * _DRAFTS_A_GROUP) == 0:
+                await asyncio.sleep(0)
+        requests = [draft.request for draft in drafts]
+        built = await off_loop(_size(drafts), services.maker.first, requests, asks, fees)
+        for draft, each in zip(drafts, built, strict=True):
+            if isinstance(each, Error):
+                draft.error = each
+            else:
+                draft.order = each
 
-    async def _refresh(self, route: Route, units: Units) -> None:
-        try:
-            await self._probe_anew(route, units)
-            await self._catalog.fees(_FEES_AHEAD)
-        except Error:  # The next call asks for itself, and is told why.
-            self._probes.pop(route, None)
-
-    async def _probe_anew(self, route: Route, units: Units) -> list[Ask]:
-        model_id = await self._catalog.model_id(route.model)
-        offers = await self._catalog.probe(model_id, route.window, units, route.limits)
-        if not (asks := [offer.ask for offer in offers]):
-            raise _no_provider()
-        if len(self._probes) >= _MOST_PROBES:
-            self._probes.clear()
-        self._probes[route] = runtime.monotonic(), asks
-        return asks
-
-    async def _plan(
-        self, route: Route, sample: list[Units], lines: int, overflow: bool
-    ) -> list[Ask]:
-        """An ask for each free slot, up to `lines`, or with `overflow` for every line."""
-        # Our unsent jobs will take some slots first.
-        unsent = await self._jobs.unsent_by_provider()
-        demand = Demand(
-            await self._catalog.model_id(route.model),
-            lines + sum(unsent.values()),
-            sum(units.units_in for units in sample) * lines // len(sample),
-            sum(units.units_out for units in sample) * lines // len(sample),
-            route.limits,
-        )
-        (offers,) = await self._catalog.plan(route.window, [demand])
-        if not offers:
-            raise _no_provider()
-        asks: list[Ask] = []
-        for ask, slots, _ in offers:
-            asks += [ask] * min(slots - unsent.get(ask.provider_id, 0), lines - len(asks))
-        if overflow:
-            # Each provider gets a share of the rest that is in proportion to its slots.
-            planned, more = (
-                [ask for ask, slots, _ in offers for _ in range(slots)],
-                lines - len(asks),
-            )
-            asks += [planned[n * len(planned) // more] for n in range(more)]
-        return asks
-
-    async def _build(self, route: Route, drafts: list[Draft], asks: list[Ask]) -> None:
-        builder = self._builder(await self._catalog.fees())
-
-        def build() -> None:
-            # In steps, since the core keeps the GIL while it reads requests and hands orders over.
-            for start in range(0, len(drafts), _GROUP):
-                some = drafts[start : start + _GROUP]
-                built = builder.build_many(
-                    [draft.request for draft in some],
-                    asks[start : start + _GROUP],
-                    threads=1,
-                    return_exceptions=True,
-                    units_out=[draft.units_out for draft in some],
-                    expect=[draft.expect for draft in some],
-                    respell=route.respell,
-                )
-                for draft, each in zip(some, built, strict=True):
-                    if isinstance(each, Error):
-                        draft.error = each.replace(index=None)
-                    else:
-                        draft.order = each
-
-        await off_loop(sum(map(Draft.size, drafts)), build)
-
-    async def _admit(
-        self, route: Route, drafts: list[Draft], endpoint: str, all_or_none: bool
-    ) -> list[Admitted | Error]:
-        orders = [draft.order for draft in drafts if draft.order]
-        room = await self._room_for(sum(order.amount for order in orders))
-        self._background.expect(orders)
-        verdicts = await self._admission.admit(route, drafts, endpoint, room, all_or_none)
-        self._background.wake_sender(singles=not endpoint, lines=bool(endpoint))
-        return verdicts
+    async def _free_slots(self, draft: Draft) -> int:
+        """What live providers have room for, less the jobs that are ahead in our store."""
+        call, policy = draft.call, draft.policy
+        rate_in, rate_out = (None if rate is None else format_usd(rate) for rate in policy[:2])
+        limits = Limits(rate_in, rate_out, policy.providers)
+        demand = Demand(await self._catalog.model_id(call.model), MAX_LINES, 1, 1, limits)
+        unsent = await self._wallet.count_unsent(call.model)
+        (offers,) = await self._catalog.plan(call.window, [demand])
+        return max(0, sum(offer.lines for offer in offers) - unsent)
 
     async def _room_for(self, amount: int) -> int | None:
         """What new orders may use of a balance that nobody tops up, or `None` if that is unknown.
 
         It errs on the high side. An order that the exchange then finds no money for ends so.
         """
-        if self._tops_up or not amount or not await self._catalog.prepaid():
+        if self._services.top_up is not None or not amount or not self._services.era.prepaid:
             return None
-        if amount > self._room or runtime.monotonic() - self._room_at > _BALANCE_AGE:
-            available = None
-            with suppress(Error):
-                available = (await self._coordinator.funds.balance()).available
-            if available is None:
+        if amount > self._room or runtime.monotonic() - self._room_at > _BALANCE_AGE_SECONDS:
+            try:
+                available = (await self._services.coordinator.funds.balance()).available
+            except Error:
                 return None
-            unsent = await self._jobs.unsent("'new'")
-            self._room, self._room_at = available - unsent, runtime.monotonic()
+            waiting = await self._wallet.waiting_amount()
+            self._room, self._room_at = available - waiting, runtime.monotonic()
         room, self._room = self._room, self._room - amount
         return room
 
 
-def _refuse(drafts: list[Draft], error: Error) -> None:
-    for draft in drafts:
-        if draft.order is None and draft.error is None:
-            draft.error = error
+def _size(drafts: list[Draft]) -> int:
+    return sum(draft.request.size() for draft in drafts)

@@ -1,7 +1,8 @@
 """Which process drives a wallet's jobs: sends them, watches them and bills them.
 
-Money never depends on the lease being right. Each of the driver's writes checks that it still
-holds the lease, and sending an order twice is safe.
+Each of the driver's writes checks that it holds the lease, and so does each order that it sends.
+Hosts' clocks differ, so a lease runs out when another process has seen it go unrenewed for its
+whole length, by that process's own clock.
 """
 
 import os
@@ -11,12 +12,14 @@ from contextlib import suppress
 from typing import TypeVar
 
 from .. import _runtime as runtime
+from .._protocol.era import MAX_CLOCK_SKEW
 from .._store import Connection
-from .wallet_jobs import WalletJobs, WalletState
+from .rows import OutOfStep
+from .wallet import WalletState, WalletStore
 
 _T = TypeVar("_T")
 
-_TERM, _RENEW_WITH = 10, 7
+LEASE_SECONDS, RENEW_AFTER_SECONDS = 10, 3
 
 
 class LeaseLost(Exception):
@@ -24,51 +27,92 @@ class LeaseLost(Exception):
 
 
 class Lease:
-    """One turn at driving. A process that loses it starts over with a new one."""
+    """One turn as the driver. A process that loses it starts over with a new one."""
 
-    def __init__(self, jobs: WalletJobs) -> None:
-        self.jobs = jobs
+    def __init__(self, wallet: WalletStore) -> None:
+        self.wallet = wallet
         self.name = f"{_machine()} {os.getpid()} {runtime.random_bytes(8).hex()}"
+        self._version = 0
+        self._renewed_at = (float("-inf"), float("-inf"))
 
-    async def take(self) -> bool:
-        def write(connection: Connection) -> bool:
-            driver, until = self.jobs.lock(connection, "driver, lease_until")
-            return (driver == self.name or vacant(driver, until)) and self._extend(connection)
+    async def take(self, seen: WalletState) -> WalletState | None:
+        """Takes a vacant lease, unless it has been renewed or taken since it was `seen`."""
+        started = runtime.now(), runtime.monotonic()
 
-        return await self.jobs.store.awrite(write)
+        def write(connection: Connection) -> WalletState | None:
+            state = self.wallet.lock(connection)
+            if state.driver != self.name and state[:2] != seen[:2]:
+                return None
+            self._extend(connection, started[0])
+            return state
 
-    async def keep(self, state: WalletState) -> bool:
-        """Renews the lease when that is due. False if it is lost."""
-        if state.driver == self.name and state.lease_until - runtime.now() < _RENEW_WITH:
-            with suppress(LeaseLost):
-                return await self.write(self._extend)
-            return False
-        return state.driver == self.name
+        if state := await self.wallet.store.awrite(write):
+            self._version, self._renewed_at = state.version, started
+        return state
 
-    async def release(self) -> None:
-        sql = "UPDATE vorq_wallets SET driver = NULL WHERE id = ? AND driver = ?"
-        await self.jobs.store.awrite(lambda c: c.change(sql, (self.jobs.id, self.name)))
+    async def write(self, work: Callable[[Connection, WalletState], _T]) -> _T:
+        """Runs `work` and renews the lease, if the store is as this driver left it.
 
-    async def write(self, work: Callable[[Connection], _T]) -> _T:
+        Calls must not overlap, since each one counts as the store's next version.
+        """
+        started, version = (runtime.now(), runtime.monotonic()), self._version
+
         def guarded(connection: Connection) -> _T:
-            self.check(connection)
-            return work(connection)
+            state = self.wallet.lock(connection)
+            if state.version < version:
+                raise OutOfStep
+            if (state.driver, state.version) != (self.name, version):
+                raise LeaseLost
+            self._extend(connection, started[0], commits=1)
+            return work(connection, state)
 
-        return await self.jobs.store.awrite(guarded)
+        outcome = await self.wallet.store.awrite(guarded)
+        self._version, self._renewed_at = version + 1, started
+        return outcome
 
-    def check(self, connection: Connection) -> None:
-        if self.jobs.lock(connection, "driver") != (self.name,):
-            raise LeaseLost
+    def age(self) -> float:
+        """Seconds since it was renewed. One clock or the other runs on through any pause."""
+        wall, steady = self._renewed_at
+        return max(runtime.now() - wall, runtime.monotonic() - steady)
 
-    def _extend(self, connection: Connection) -> bool:
-        sql = "UPDATE vorq_wallets SET driver = ?, lease_until = ? WHERE id = ?"
-        return bool(connection.change(sql, (self.name, runtime.now() + _TERM, self.jobs.id)))
+    async def release(self, report: str | None) -> None:
+        sql = """UPDATE vorq_wallets SET driver = NULL, report = COALESCE(?, report)
+            WHERE id = ? AND driver = ?"""
+        await self.wallet.store.awrite(lambda c: c.change(sql, (report, self.wallet.id, self.name)))
+
+    def share(self, connection: Connection, report: str) -> None:
+        sql = "UPDATE vorq_wallets SET report = ? WHERE id = ?"
+        connection.change(sql, (report, self.wallet.id))
+
+    def _extend(self, connection: Connection, now: float, commits: int = 0) -> None:
+        sql = "UPDATE vorq_wallets SET driver = ?, lease_until = ?, version = version + ?"
+        values = self.name, now + LEASE_SECONDS, commits, self.wallet.id
+        connection.change(f"{sql} WHERE id = ?", values)
 
 
-def vacant(driver: str | None, until: float) -> bool:
-    """Whether nobody drives: the lease was given up or ran out, or its process here has died."""
-    if driver is None or until < runtime.now():
-        return True
+class LeaseWatch:
+    """Tells a process that does not drive when the lease is vacant."""
+
+    def __init__(self) -> None:
+        self._seen: tuple[object, ...] = ()
+        self._since = 0.0
+
+    def unrenewed_for(self, state: WalletState) -> float:
+        if (seen := state[:3]) != self._seen:
+            self._seen, self._since = seen, runtime.monotonic()
+        return runtime.monotonic() - self._since
+
+    def is_vacant(self, state: WalletState) -> bool:
+        """Whether the lease was given up or has run out, or its process here has died."""
+        return (
+            self.unrenewed_for(state) > LEASE_SECONDS
+            or state.driver is None
+            or state.lease_until < runtime.now() - MAX_CLOCK_SKEW
+            or _has_died_here(state.driver)
+        )
+
+
+def _has_died_here(driver: str) -> bool:
     machine, pid, _ = driver.rsplit(" ", 2)
     if os.name != "posix" or machine != _machine():
         return False

@@ -1,18 +1,38 @@
-"""How a job ended: its bill from the journal, and its result from the storage gateway."""
+"""How a job ended: its bill from the store, and its result from the store or the storage."""
 
+import asyncio
+import base64
+import json
+from collections import deque
+from collections.abc import AsyncGenerator, Iterable, Iterator
+from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import islice
+from operator import itemgetter
 
-from .._core import BoxKey, JobResult, Rates, Settlement, read_results
-from .._protocol import Coordinator
+from .. import _runtime as runtime
+from .._core import BoxKey, JobResult, Rates, Settlement, read_results, require_loadable
+from .._protocol.session import pause
 from .._protocol.wire import cleaned, reworded
+from .._store import Connection, Table
 from ..errors import Code, Error
-from .journal import Record, Status
-from .tasks import for_each, off_loop
-from .wallet_jobs import MOST_BYTES_AT_ONCE, WalletJobs, by_size
+from .fetching import FETCHING, Fetcher
+from .journal import Journal
+from .records import PAGE, Record, Status
+from .services import Services
+from .tasks import MAX_BYTES_AT_ONCE, by_size, for_each, halt, off_loop, until_set
 
-_FETCHES_AT_ONCE = 32
+_WORKERS = 32
 _OPENED_AT_ONCE = 256
+# Fetched results are opened and stored together, unless the next one takes longer than this.
+_GATHER_SECONDS = 0.05
+_KEPT = Table(
+    "vorq_results",
+    {"key": "text", "kept_at": "float8", "sealed": "bytea"},
+    "ON CONFLICT (key) DO NOTHING",
+)
+_NOT_THIS_JOBS = (Code.NOT_SEALED, Code.DECRYPT_FAILED, Code.WRONG_JOB)
 
 _rates = lru_cache(256)(Rates.from_atomic)
 
@@ -21,7 +41,8 @@ _rates = lru_cache(256)(Rates.from_atomic)
 class Outcome:
     """A job's end. Without a `result`, `error` says why, and `paid` is owed all the same.
 
-    `paid` is what the wallet paid. `charged` is what the job's account paid, with any markup.
+    `paid` is what the wallet paid for all of the job's orders. `charged` is what the job's account
+    paid, with any markup.
     """
 
     id: str
@@ -33,59 +54,197 @@ class Outcome:
     result: JobResult | None = field(repr=False)
     record: Record = field(repr=False)
 
+    @property
+    def provider(self) -> int | None:
+        """Who ran the job, or `None` if nobody claimed it."""
+        return self.record.ran_by
+
+    @property
+    def order_ids(self) -> list[str]:
+        """Every order that was sent, in turn."""
+        return self.record.order_ids
+
 
 class Results:
-    def __init__(self, coordinator: Coordinator, jobs: WalletJobs, key: BoxKey) -> None:
-        self._coordinator, self._jobs, self._key = coordinator, jobs, key
+    def __init__(self, services: Services, key: BoxKey, retries: int) -> None:
+        self._wallet, self._health, self._key = services.wallet, services.health, key
+        self._fetcher = Fetcher(services.coordinator, services.health)
+        # A new result takes some seconds to show in the storage.
+        self._tries = retries + 2
 
     async def outcomes(
         self, records: list[Record], keep: bool, fresh: bool = False
     ) -> list[Outcome]:
         """`fresh` jobs have only just ended, so the store is not asked for their results."""
-        outcomes = [_outcome(record) for record in records]
-        completed = [outcome for outcome in outcomes if outcome.status == "completed"]
-        if not completed:
-            return outcomes
-        sealed = {} if fresh else await self._jobs.kept_results([each.key for each in completed])
-        missing = [outcome for outcome in completed if outcome.key not in sealed]
-        failures_in_a_row = 0
-
-        async def fetch(outcome: Outcome) -> None:
-            nonlocal failures_in_a_row
-            try:
-                # While the gateway seems to be down, each further result gets only one try.
-                patient = failures_in_a_row < _FETCHES_AT_ONCE
-                cid = outcome.record.result_cid or ""
-                sealed[outcome.key] = await self._coordinator.jobs.fetch(cid, patient)
-                failures_in_a_row = 0
-            except Error as error:
-                failures_in_a_row += 1
-                outcome.error = _unusable(outcome, error)
-
-        await for_each(missing, fetch, _FETCHES_AT_ONCE)
-        size = sum(map(len, sealed.values()))
-        await off_loop(size, self._open, [each for each in completed if not each.error], sealed)
-        if keep:
-            fetched = [(each.key, sealed[each.key]) for each in missing if each.result is not None]
-            for some in by_size(fetched, lambda each: len(each[1]), MOST_BYTES_AT_ONCE):
-                await self._jobs.keep_results(some)
+        outcomes = list(map(_outcome, records))
+        async with aclosing(self._complete(outcomes, keep, fresh)) as parts:
+            async for _ in parts:
+                pass
         return outcomes
 
-    def _open(self, outcomes: list[Outcome], sealed: dict[str, bytes]) -> None:
-        decimals = self._jobs.network.decimals
-        for start in range(0, len(outcomes), _OPENED_AT_ONCE):
-            some = outcomes[start : start + _OPENED_AT_ONCE]
-            results = read_results(
-                [sealed[each.key] for each in some],
-                [_rates(each.record.rate_in, each.record.rate_out, decimals) for each in some],
-                self._key,
-                [each.id for each in some],
-            )
-            for outcome, result in zip(some, results, strict=True):
-                if isinstance(result, Error):
-                    outcome.error = _unusable(outcome, result)
-                else:
-                    outcome.result = result
+    def stream(self, records: list[Record], keep: bool) -> AsyncGenerator[list[Outcome], None]:
+        return self._complete(map(_outcome, records), keep, False)
+
+    async def _complete(
+        self, outcomes: Iterable[Outcome], keep: bool, fresh: bool
+    ) -> AsyncGenerator[list[Outcome], None]:
+        """Gives each outcome its result or an error, and yields it. It keeps no hold on it then."""
+        store, decimals = self._wallet.store, self._wallet.network.decimals
+        completed: dict[str, list[Outcome]] = {}
+        others = []
+        for outcome in outcomes:
+            if outcome.status == "completed":
+                completed.setdefault(outcome.key, []).append(outcome)
+            else:
+                others.append(outcome)
+        if others:
+            yield others
+        sizes = (
+            {} if fresh or not completed else await store.aread(partial(_sizes, list(completed)))
+        )
+        for keys in by_size(sizes, sizes.__getitem__):
+            sealed = await store.aread(partial(_sealed, keys))
+            kept = [(each, sealed[key]) for key in sealed for each in completed.pop(key)]
+            await off_loop(sum(map(len, sealed.values())), _open, kept, self._key, decimals)
+            yield [outcome for outcome, _ in kept]
+        missing = deque(each for same in completed.values() for each in same)
+        del completed
+        for attempt in range(self._tries):
+            if not missing:
+                return
+            if attempt:
+                await pause(attempt - 1)
+            unserved: deque[Outcome] = deque()
+            async with aclosing(self._fetch(missing, unserved)) as parts:
+                async for fetched in parts:
+                    if opened := await self._open_fetched(fetched, unserved, keep):
+                        yield opened
+            missing = unserved
+        for error in (each.error for each in missing):
+            if error and error.code == Code.RESULT_UNAVAILABLE:
+                self._health.note("storage", FETCHING, error)
+        if missing:
+            yield list(missing)
+
+    async def _open_fetched(
+        self, fetched: list[tuple[Outcome, bytes]], unserved: deque[Outcome], keep: bool
+    ) -> list[Outcome]:
+        """Only a result that opened can be judged. Anything else may be the storage's mistake."""
+        size = sum(len(sealed) for _, sealed in fetched)
+        unserved += await off_loop(size, _open, fetched, self._key, self._wallet.network.decimals)
+        now = runtime.now()
+        rows = [(each.key, now, sealed) for each, sealed in fetched if keep and not each.error]
+        if rows:
+            await self._wallet.store.awrite(lambda connection: connection.save(_KEPT, rows))
+        again = set(map(id, unserved))
+        return [outcome for outcome, _ in fetched if id(outcome) not in again]
+
+    async def _fetch(
+        self, missing: deque[Outcome], unserved: deque[Outcome]
+    ) -> AsyncGenerator[list[tuple[Outcome, bytes]], None]:
+        """Empties `missing`. Fetching pauses while the caller is `MAX_BYTES_AT_ONCE` behind."""
+        fetched: list[tuple[Outcome, bytes]] = []
+        size, has_news, is_full, has_room = 0, asyncio.Event(), asyncio.Event(), asyncio.Event()
+        has_room.set()
+
+        async def work(_: int) -> None:
+            nonlocal size
+            while missing:
+                if not has_room.is_set():
+                    await has_room.wait()
+                    continue
+                outcome = missing.popleft()
+                try:
+                    sealed = await self._fetcher.fetch(outcome.record.result_cid or "")
+                except Error as error:
+                    outcome.error = _unusable(outcome, error)
+                    unserved.append(outcome)
+                    continue
+                fetched.append((outcome, sealed))
+                has_news.set()
+                size += len(sealed)
+                if size >= MAX_BYTES_AT_ONCE // 2 or len(fetched) >= PAGE:
+                    has_room.clear()
+                    is_full.set()
+
+        if len(missing) == 1:
+            await work(0)
+            yield fetched
+            return
+        workers = asyncio.create_task(for_each(range(min(len(missing), _WORKERS)), work, _WORKERS))
+        workers.add_done_callback(lambda _: has_news.set())
+        workers.add_done_callback(lambda _: is_full.set())
+        try:
+            while fetched or not workers.done():
+                if not workers.done():
+                    await has_news.wait()
+                    await until_set(is_full, _GATHER_SECONDS)
+                ready, fetched, size = fetched, [], 0
+                has_news.clear()
+                is_full.clear()
+                has_room.set()
+                yield ready
+            workers.result()
+        finally:
+            await halt(workers)
+
+
+def kept_outcomes(
+    journal: Journal, records: Iterable[Record], key: BoxKey, decimals: int = 6
+) -> Iterator[Outcome]:
+    """The outcome of each ended job, with the result that the store has kept. It blocks."""
+    remaining = iter(records)
+    while page := list(islice(remaining, PAGE)):
+        sizes = journal.store.read(partial(_sizes, [record.key for record in page]))
+        for some in by_size([(each, sizes.get(each.key, 0)) for each in page], itemgetter(1)):
+            outcomes = [_outcome(record) for record, _ in some]
+            sealed = journal.store.read(partial(_sealed, [each.key for each in outcomes]))
+            _open([(o, sealed[o.key]) for o in outcomes if o.key in sealed], key, decimals)
+            for outcome in outcomes:
+                if outcome.status == "completed" and outcome.key not in sealed:
+                    error = Error(Code.RESULT_UNAVAILABLE, "it has not been fetched")
+                    outcome.error = _unusable(outcome, error)
+                yield outcome
+
+
+def _sizes(keys: list[str], connection: Connection) -> dict[str, int]:
+    return dict(connection.rows_in("SELECT key, length(sealed) FROM vorq_results WHERE key", keys))
+
+
+def _sealed(keys: list[str], connection: Connection) -> dict[str, bytes]:
+    return dict(connection.rows_in("SELECT key, sealed FROM vorq_results WHERE key", keys))
+
+
+def _open(pairs: list[tuple[Outcome, bytes]], key: BoxKey, decimals: int) -> list[Outcome]:
+    """Gives each outcome its result or an error. Returns those whose bytes are not their own."""
+    strays = []
+    for start in range(0, len(pairs), _OPENED_AT_ONCE):
+        some = pairs[start : start + _OPENED_AT_ONCE]
+        results = read_results(
+            [sealed for _, sealed in some],
+            [_rates(each.record.rate_in, each.record.rate_out, decimals) for each, _ in some],
+            key,
+            [each.record.order_id for each, _ in some],
+        )
+        for (outcome, sealed), result in zip(some, results, strict=True):
+            if not isinstance(result, Error):
+                outcome.result, outcome.error = result, None
+                continue
+            if result.code in _NOT_THIS_JOBS:
+                strays.append(outcome)
+            elif not _opens(sealed, key):
+                strays.append(outcome)
+                result = Error(Code.RESULT_UNAVAILABLE, "the result storage served something else")
+            outcome.error = _unusable(outcome, result)
+    return strays
+
+
+def _opens(sealed: bytes, key: BoxKey) -> bool:
+    with suppress(ValueError, LookupError, TypeError):
+        require_loadable(sealed)
+        key.decrypt(base64.b64decode(json.loads(sealed)["ciphertext"]))
+        return True
+    return False
 
 
 def _outcome(record: Record) -> Outcome:

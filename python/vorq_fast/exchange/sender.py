@@ -1,248 +1,184 @@
-"""Sends the journal's new jobs to the exchange, alone or in batch files."""
+"""Sends orders to the exchange one by one, and decides which of them share a batch file."""
 
 import asyncio
 import math
-from collections.abc import Callable
-from functools import partial
-from typing import Any
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
 
 from .. import _runtime as runtime
-from .._core import Fees, Order, OrderBuilder
-from .._protocol import Coordinator, WireError
-from .._protocol.funds import shortage
+from .._core import Fees, Order
+from .._protocol import WireError, is_retryable
 from ..errors import Code, Error
-from .stages import Parcel, Stages
-from .tasks import Troubles, halt
-from .wallet_jobs import MOST_BYTES_AT_ONCE
+from .batch_sender import BatchSender, OutgoingOrder, fund, repriced
+from .events import Accepted, Deferred, Event, Refused
+from .health import LASTING_REFUSALS
+from .open_jobs import OpenJobs
+from .services import Services
+from .state import OpenJob
+from .tasks import MAX_BYTES_AT_ONCE, Backoff
 
-# Jobs that are marked as sent at one time. The session lets eight of them out at once.
-_MOST_TAKEN = 64
-_REST, _LONGEST_REST = 1.0, 30.0
-_LONGEST_BATCH_POLL = 5.0
-_SINGLES, _BATCHES = "a job could not be sent", "a batch could not be sent"
+__all__ = ["MAX_LINES_A_FILE", "OutgoingOrder", "Sender"]
+
+# Orders that are marked as sent at one time. The session lets eight of them out at once, so large
+# ones can take only half of those places.
+_MAX_SMALL_ORDERS, _MAX_LARGE_ORDERS = 128, 4
+# Lines that are due together go in a file if they are this many. Fewer are quicker sent alone,
+# since the exchange reads files only every 15 s.
+_MIN_LINES_A_FILE = 100
+# Memory holds a file several times over, and the exchange takes in about 100 lines a second.
+MAX_LINES_A_FILE = 5000
+# A line that batches keep skipping goes alone, which tells the reason.
+_MAX_SKIPS = 3
+# How long lines keep to files once the day's single jobs are used up.
+_FILES_ONLY_SECONDS = 600
+SENDING, PAYING = "sending a job", "paying for jobs"
 
 
-def _passing(error: Error) -> bool:
-    """Whether the error is no verdict on the order, which is then sent again."""
-    codes = (Code.EXCHANGE_UNAVAILABLE, Code.BAD_ANSWER, Code.LOGIN_FAILED, Code.LEDGER_UNAVAILABLE)
-    return error.code in codes
+@dataclass
+class Room:
+    """How much more the sender can take now."""
+
+    small: int
+    large: int
+    large_bytes: int
+    line_bytes: int
+    files_only: bool
+
+    def is_line(self, job: OpenJob) -> bool:
+        """Whether the job may travel in a batch file."""
+        may_share = self.files_only or not job.is_large
+        return bool(job.terms.endpoint) and may_share and job.progress.skips < _MAX_SKIPS
+
+    def fits(self, job: OpenJob) -> bool:
+        if self.is_line(job):
+            return self.line_bytes > 0
+        return self.large > 0 and self.large_bytes > 0 if job.is_large else self.small > 0
+
+    def take(self, job: OpenJob) -> None:
+        if self.is_line(job):
+            self.line_bytes -= job.order.size
+        else:
+            self.take_alone(job)
+
+    def take_alone(self, job: OpenJob) -> None:
+        if job.is_large:
+            self.large, self.large_bytes = self.large - 1, self.large_bytes - job.order.size
+        else:
+            self.small -= 1
 
 
 class Sender:
     def __init__(
         self,
-        coordinator: Coordinator,
-        stages: Stages,
-        builder: Callable[[Fees], OrderBuilder],
-        top_up: int | None,
-        troubles: Troubles,
-        on_sent: Callable[[], None],
+        services: Services,
+        jobs: OpenJobs,
+        tasks: asyncio.TaskGroup,
+        on_room: Callable[[], None],
     ) -> None:
-        self._coordinator, self._stages, self._builder = coordinator, stages, builder
-        self._top_up, self._troubles, self._on_sent = top_up, troubles, on_sent
-        self._singles_due, self._lines_due = asyncio.Event(), asyncio.Event()
-        self.wake(singles=True, lines=True)
-        self._sending: dict[asyncio.Task[None], int] = {}
-        self._taking = self._uploading = False
-        self._failing_since = math.inf
-
-    def wake(self, singles: bool, lines: bool) -> None:
-        if singles:
-            self._singles_due.set()
-        if lines:
-            self._lines_due.set()
+        self._services, self._jobs, self._tasks, self._on_room = services, jobs, tasks, on_room
+        self._batches = BatchSender(services, jobs)
+        self._alone: dict[asyncio.Task[None], OpenJob] = {}
+        self._filing = 0
+        self._backoff, self._files_only_until = Backoff(), -math.inf
 
     @property
-    def busy(self) -> bool:
-        """Whether some job has left the stage `new` and has yet to reach the exchange."""
-        return self._taking or self._uploading or bool(self._sending)
+    def is_busy(self) -> bool:
+        """Whether some order that is marked as sent has yet to reach the exchange."""
+        return bool(self._alone or self._batches.uploads)
 
-    async def _rest(self) -> None:
-        """Waits after a failure, for a tenth of the time since the failures began."""
-        now = runtime.monotonic()
-        self._failing_since = min(self._failing_since, now)
-        await asyncio.sleep(min(_REST + (now - self._failing_since) / 10, _LONGEST_REST))
+    def room(self) -> Room:
+        files_only = runtime.monotonic() < self._files_only_until
+        room = Room(_MAX_SMALL_ORDERS, _MAX_LARGE_ORDERS, MAX_BYTES_AT_ONCE, 0, files_only)
+        for job in self._alone.values():
+            room.take_alone(job)
+        # One file at a time, since money is reserved for its lines only once it has been read.
+        if not self._filing and room.small > 0:
+            room.line_bytes = MAX_BYTES_AT_ONCE
+        # Orders are taken many to a commit, so wait until half of the places are free.
+        if room.small < _MAX_SMALL_ORDERS // 2:
+            room.small = 0
+        return room
 
-    def _succeeded(self, part: str) -> None:
-        self._troubles.clear(part)
-        self._failing_since = math.inf
+    def send(self, orders: list[OutgoingOrder]) -> None:
+        """Starts to send orders whose jobs are marked as sent."""
+        room = self.room()
+        files: dict[tuple[str, int], list[OutgoingOrder]] = {}
+        alone = []
+        for each in orders:
+            if room.is_line(job := each.job):
+                files.setdefault((job.terms.endpoint, job.terms.sla_secs), []).append(each)
+            else:
+                alone.append(each)
+        for lines in files.values():
+            if room.files_only or len(lines) >= _MIN_LINES_A_FILE:
+                self._batches.uploads += 1
+                self._start_file(self._send_file(lines))
+            else:
+                alone += lines
+        for each in alone:
+            task = self._tasks.create_task(self._send_alone(each))
+            self._alone[task] = each.job
+            task.add_done_callback(self._sent_alone)
 
-    async def _fund(self, amount: int) -> None:
-        await self._coordinator.funds.ensure(amount, self._top_up, self._stages.jobs.unsent)
+    def resume_files(self) -> None:
+        """Follows the files that an earlier driver had uploaded."""
+        if lines := [job for job in self._jobs.in_stage("sent") if job.progress.file]:
+            self._start_file(self._batches.resume(lines))
 
-    async def send_singles(self) -> None:
-        sending = self._sending
-        try:
-            while True:
-                await self._singles_due.wait()
-                self._singles_due.clear()
-                for task in [task for task in sending if task.done()]:
-                    del sending[task]
-                    task.result()
-                room = MOST_BYTES_AT_ONCE - sum(sending.values())
-                if len(sending) > _MOST_TAKEN // 2 or room <= 0:
-                    continue
-                self._taking = True
-                parcels = await self._stages.take_singles(_MOST_TAKEN - len(sending), room)
-                self._taking = False
-                for parcel in parcels:
-                    task = asyncio.create_task(self._send(parcel))
-                    task.add_done_callback(lambda _: self._singles_due.set())
-                    sending[task] = len(parcel.order.body)
-                if not sending:
-                    self._troubles.clear(_SINGLES)
-        finally:
-            await halt(*sending)
+    def _start_file(self, work: Coroutine[None, None, None]) -> None:
+        self._filing += 1
+        self._tasks.create_task(work).add_done_callback(self._sent_file)
 
-    async def _send(self, parcel: Parcel) -> None:
+    def _sent_file(self, task: "asyncio.Task[None]") -> None:
+        self._filing -= 1
+        self._on_room()
+
+    def _sent_alone(self, task: "asyncio.Task[None]") -> None:
+        del self._alone[task]
+        self._on_room()
+
+    async def _send_file(self, lines: list[OutgoingOrder]) -> None:
+        fee_probe = next((each for each in lines if each.job.progress.skips), None)
+        if fee_probe and len(lines) > 1:
+            # Quotes can be a minute old, but a submission makes the exchange read its fees.
+            lines.remove(fee_probe)
+            await self._send_alone(fee_probe)
+        await self._batches.send(lines)
+
+    async def _send_alone(self, outgoing: OutgoingOrder) -> None:
+        services, jobs, (job, order) = self._services, self._jobs, outgoing
+
         async def reprice(order: Order, fees: Fees) -> Order:
             if order.fees != fees:
-                order = await runtime.to_thread(self._builder(fees).reprice, order)
-                for error in (await self._stages.reprice({parcel.key: order})).values():
+                order = await runtime.to_thread(services.maker.reprice, order, fees)
+                for error in (await jobs.record([(job, repriced(job, order))])).values():
                     raise error
             return order
 
+        async def pay(amount: int) -> None:
+            await fund(services, amount)
+
+        in_doubt = job.progress.doubt_until > 0
         try:
-            await self._coordinator.jobs.place(parcel.order, reprice, self._fund, parcel.unsure)
+            await services.coordinator.jobs.place(order, reprice, pay, in_doubt, jobs.require_lease)
         except Error as error:
-            unsure = isinstance(error, WireError) and error.unsure
-            if _passing(error):
-                self._troubles.note(_SINGLES, error)
-                await self._rest()
-                await self._stages.put_back([parcel.key], unsure)
-            else:
-                await self._stages.refused([(parcel._replace(unsure=unsure), error)])
+            event = await self._verdict(job, error)
         else:
-            self._succeeded(_SINGLES)
-            await self._stages.accepted(parcel.key)
-        self._on_sent()
+            event = Accepted()
+            services.health.clear(SENDING, PAYING)
+            self._backoff.reset()
+        await jobs.record([(job, event)])
 
-    async def send_batches(self, poll: float | None) -> None:
-        """One batch at a time, since money is reserved for its lines only once it has been read."""
-        while True:
-            await self._lines_due.wait()
-            self._lines_due.clear()
-            try:
-                for file, endpoint, window, since in await self._stages.open_files():
-                    await self._follow(file, endpoint, window, since, poll, resumed=True)
-                while upload := await self._upload_some():
-                    await self._follow(*upload, runtime.now(), poll, resumed=False)
-                self._succeeded(_BATCHES)
-            except Error as error:
-                if error.code == Code.LEDGER_UNAVAILABLE:
-                    raise
-                self._troubles.note(_BATCHES, error)
-                await self._rest()
-                self._lines_due.set()
-            finally:
-                self._uploading = False
-
-    async def _upload_some(self) -> tuple[str, str, int] | None:
-        """Prices, funds and uploads the oldest lines. Until a batch names it, a file is no job."""
-        self._uploading = True
-        while True:
-            lines, endpoint, window = await self._stages.take_lines()
-            if not lines:
-                return None
-            if scout := next((line for line in lines if line.skips), None):
-                # Quotes can be a minute old, but a submission makes the exchange read its fees.
-                lines.remove(scout)
-                await self._stages.change([scout.key], "endpoint = ''")
-                await self._send(scout)
-            try:
-                lines = await self._at_current_fees(lines)
-                if not (lines := await self._funded(lines)):
-                    continue
-                content = await runtime.to_thread(_file_of, lines, endpoint)
-                file = (await self._coordinator.batches.upload("batch", content)).id
-            except Error as error:
-                if error.code == Code.LEDGER_UNAVAILABLE:
-                    raise
-                if _passing(error):
-                    await self._stages.put_back([line.key for line in lines])
-                    raise
-                await self._stages.refused([(line, error) for line in lines])
-                continue
-            await self._stages.change([line.key for line in lines], "file = ?", file)
-            return file, endpoint, window
-
-    async def _at_current_fees(self, lines: list[Parcel]) -> list[Parcel]:
-        fees = await self._coordinator.catalog.fees(max_age=0)
-        builder = self._builder(fees)
-        moved = await runtime.to_thread(
-            lambda: {p.key: builder.reprice(p.order) for p in lines if p.order.fees != fees}
-        )
-        if not moved:
-            return lines
-        refused = await self._stages.reprice(moved)
-        await self._stages.refused([(p, refused[p.key]) for p in lines if p.key in refused])
-        return [p._replace(order=moved.get(p.key, p.order)) for p in lines if p.key not in refused]
-
-    async def _funded(self, lines: list[Parcel]) -> list[Parcel]:
-        """The lines that there is money for. The others are refused."""
-        try:
-            await self._fund(sum(line.order.amount for line in lines))
-            return lines
-        except Error as error:
-            if _passing(error):
-                raise
-            cause = None if self._top_up is None else error
-        room = (await self._coordinator.funds.balance()).available
-        network, funded, short = self._stages.jobs.network, [], []
-        for line in lines:
-            if line.order.amount <= room:
-                room -= line.order.amount
-                funded.append(line)
-            else:
-                short.append((line, cause or shortage(line.order.amount, room, network)))
-        await self._stages.refused(short)
-        return funded
-
-    async def _follow(
-        self, file: str, endpoint: str, window: int, since: float, poll: float | None, resumed: bool
-    ) -> None:
-        """Makes the file's batch, and waits until the exchange has held or skipped each line."""
-        batches, pause, made = self._coordinator.batches, 0.1, None
-        doubt = partial(self._stages.doubt_file, file)
-        if missing := resumed and not await batches.find(file, since):
-            await doubt()
-        if not resumed or (missing and await self._stages.file_wanted(file)):
-            try:
-                made = await batches.create(file, endpoint, window, before_resending=doubt)
-            except WireError as error:
-                # Most likely the upload has been deleted. Its lines are then found to be skipped.
-                if error.code != Code.EXCHANGE_REFUSED:
-                    raise
-        self._uploading = False
-        while True:
-            # A lost answer can leave the file with two batches, and either may hold a line.
-            found = await batches.find(file, since)
-            if not (unread := [batch for batch in found if batch["status"] == "validating"]):
-                break
-            if not await self._stages.file_wanted(file):
-                for batch in unread:
-                    await self._cancel(batch["id"])
-            await asyncio.sleep(min(poll or pause, _LONGEST_BATCH_POLL))
-            pause *= 1.5
-        # Under rules 0.2.0 lines are transactions, which may be mined after the batch is read.
-        prepaid = await self._coordinator.catalog.prepaid()
-        if (made and not found) or not (prepaid or all(map(_all_failed, found))):
-            await doubt()
-        await self._stages.file_read(file)
-        self._on_sent()
-
-    async def _cancel(self, batch_id: str) -> None:
-        try:
-            await self._coordinator.batches.cancel(batch_id)
-        except WireError as error:
-            if error.code != Code.EXCHANGE_REFUSED:
-                raise
-
-
-def _all_failed(batch: dict[str, Any]) -> bool:
-    counts = batch.get("request_counts")
-    return isinstance(counts, dict) and counts.get("failed", -1) == counts.get("total")
-
-
-def _file_of(lines: list[Parcel], endpoint: str) -> bytes:
-    return b"\n".join([*(line.order.batch_line(endpoint) for line in lines), b""])
+    async def _verdict(self, job: OpenJob, error: Error) -> Event:
+        unsure = isinstance(error, WireError) and error.unsure
+        if is_retryable(error) or error.code == Code.LEDGER_UNAVAILABLE:
+            self._services.health.note("exchange", SENDING, error)
+            await self._backoff.wait()
+            return Deferred(unsure)
+        may_be_line = job.terms.endpoint and job.progress.skips < _MAX_SKIPS
+        if error.code == Code.RATE_LIMITED and may_be_line:
+            self._files_only_until = runtime.monotonic() + _FILES_ONLY_SECONDS
+            return Deferred(unsure)
+        if error.code in LASTING_REFUSALS:
+            self._services.health.note("wallet", PAYING, error)
+        return Refused(error, unsure)

@@ -1,17 +1,17 @@
 """Small tools for the client's background work."""
 
 import asyncio
-import logging
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator
 from contextlib import suppress
-from typing import Self, TypeVar
+from typing import TypeVar
 
 from .. import _runtime as runtime
-from ..errors import Code, Error
 
 _T = TypeVar("_T")
 _FEW_BYTES = 1 << 16
-_LOG = logging.getLogger("vorq_fast.exchange")
+
+# How many bytes of orders or results are worked on together.
+MAX_BYTES_AT_ONCE = 32 << 20
 
 
 async def for_each(items: Collection[_T], work: Callable[[_T], Awaitable[None]], most: int) -> None:
@@ -24,16 +24,17 @@ async def for_each(items: Collection[_T], work: Callable[[_T], Awaitable[None]],
 
     if len(items) <= 1:
         return await worker()
-    await together(*(worker() for _ in range(min(most, len(items)))))
-
-
-async def together(*work: Awaitable[None]) -> None:
-    """As `asyncio.gather`, but nothing is left running after an exception."""
-    tasks = [asyncio.ensure_future(each) for each in work]
     try:
-        await asyncio.gather(*tasks)
-    finally:
-        await halt(*tasks)
+        async with asyncio.TaskGroup() as workers:
+            for _ in range(min(most, len(items))):
+                workers.create_task(worker())
+    except ExceptionGroup as group:
+        raise first_of(group) from None
+
+
+def first_of(fault: Exception) -> Exception:
+    """The exception that ended a `TaskGroup`."""
+    return first_of(fault.exceptions[0]) if isinstance(fault, ExceptionGroup) else fault
 
 
 async def halt(*tasks: "asyncio.Future[None]") -> None:
@@ -53,52 +54,36 @@ async def until_set(event: asyncio.Event, seconds: float | None) -> None:
             await event.wait()
 
 
-class Cutoff:
-    """A `with` block that another task can end, for much less than `asyncio.timeout` costs."""
-
-    _why: Callable[[], Exception] | None = None
-
-    def __enter__(self) -> Self:
-        task = asyncio.current_task()
-        assert task is not None
-        self._task, self._cancelling = task, task.cancelling()
-        return self
-
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        # If the task was cancelled for another reason too, that goes on.
-        why = self._why
-        if why and self._task.uncancel() <= self._cancelling and kind is asyncio.CancelledError:
-            raise why() from None
-
-    def cut(self, why: Callable[[], Exception]) -> None:
-        """Makes the block, which must not have ended, raise what `why` makes.
-
-        An exception that was kept here would form a cycle, with every frame that it passes.
-        """
-        if self._why is None:
-            self._why = why
-            self._task.cancel()
+def by_size(
+    items: Iterable[_T], size: Callable[[_T], int], most: int = MAX_BYTES_AT_ONCE
+) -> Iterator[list[_T]]:
+    """Runs of items whose sizes add up to `most` at the most. A larger item stands alone."""
+    run: list[_T] = []
+    total = 0
+    for item in items:
+        if run and total + size(item) > most:
+            yield run
+            run, total = [], 0
+        run.append(item)
+        total += size(item)
+    if run:
+        yield run
 
 
-class Troubles:
-    """What keeps each part of the background work from going on. A new trouble is logged once."""
+class Backoff:
+    """Waits after a failure: a second, and a tenth of the time since the failures began."""
+
+    FIRST_SECONDS, _MAX_SECONDS = 1.0, 30.0
 
     def __init__(self) -> None:
-        self._of: dict[str, Error] = {}
+        self._failing_since: float | None = None
 
-    def note(self, part: str, fault: Exception) -> None:
-        known = isinstance(fault, Error)
-        error = fault if isinstance(fault, Error) else Error(Code.INTERNAL, type(fault).__name__)
-        earlier = self._of.pop(part, None)
-        if earlier is None or earlier.code != error.code:
-            _LOG.warning("%s, and will be tried again: %s", part, error, exc_info=not known)
-        self._of[part] = error.replace()
+    async def wait(self) -> None:
+        now = runtime.monotonic()
+        if self._failing_since is None:
+            self._failing_since = now
+        seconds = self.FIRST_SECONDS + (now - self._failing_since) / 10
+        await asyncio.sleep(min(seconds, self._MAX_SECONDS))
 
-    def clear(self, part: str) -> None:
-        self._of.pop(part, None)
-
-    def clear_all_but(self, kept: str) -> None:
-        self._of = {part: error for part, error in self._of.items() if part == kept}
-
-    def latest(self) -> Error | None:
-        return next(reversed(self._of.values()), None)
+    def reset(self) -> None:
+        self._failing_since = None

@@ -1,271 +1,203 @@
-"""Follows running jobs by the exchange's lists, bills those that end, and cancels stuck ones."""
+"""Reads what has become of the orders that the exchange has, and turns that into events."""
 
 import asyncio
-from collections import defaultdict
-from contextlib import aclosing, suppress
-from dataclasses import dataclass, field
+import math
+from contextlib import aclosing
+from dataclasses import dataclass
 from typing import Any
 
 from .. import _runtime as runtime
-from .._core import parse_usd
-from .._protocol import Coordinator, WireError, reading
-from .._protocol.wire import name, whole
+from .._core import settle_row
+from .._protocol import WireError, reading
+from .._protocol.job_rows import JobRow, read_job_row
+from .._protocol.wire import whole
 from ..errors import Code, Error
-from .billing import Ending, stopped, unpaid
-from .stages import Stages, Watched
-from .tasks import Troubles, for_each
+from . import events as on
+from .canceller import Canceller
+from .events import Event
+from .machine import WATCHED
+from .open_jobs import OpenJobs
+from .rows import fees_of
+from .services import Services
+from .state import OpenJob
+from .tasks import for_each, until_set
 
-# In the order in which jobs pass through them, so that few are missed as they move.
-_LISTS = ("Open", "Claimed", "Settled", "Cancelled")
-_OPEN, _CLAIMED, _SETTLED = 0, 1, 2
-_BY_OWNER, _EXPIRED = 2, 5
 _FAILURES = {
-    3: "the provider gave the job up; the gas fee is paid",
-    4: "the provider missed the job's window; the gas fee is paid",
+    "gave_up": "the provider gave the job up; the gas fee is paid",
+    "missed": "the provider missed the job's window; the gas fee is paid",
+}
+_PLAIN: dict[str, Event] = {
+    "open": on.Open(),
+    "claimed": on.Claimed(),
+    "cancelled": on.Cancelled(),
+    "expired": on.Expired(),
 }
 
-# So few jobs are read one by one. A page of a list costs about as much as `_PAGE_COST` such reads.
-_FEW, _PAGE_COST = 4, 25
+# A page of open or claimed jobs costs the coordinator as much as reading about this many singly.
+_FEW_JOBS, _PAGE_COST = 4, 25
+# A page of ended jobs costs it 200 times that. It is read only if jobs end by the hundred.
+_ENDED_PAGE_COST = 200
 _READS_AT_ONCE, _READS_A_STEP = 8, 500
-_SHORTEST_WAIT, _LONGEST_WAIT, _JOBS_A_SECOND = 0.25, 60, 2000
-_LONGEST_WAIT_TO_CANCEL, _FEES_AGE = 2, 30
-# How long the exchange may take to show what it has accepted.
-_INDEX_LAG = 10
-_PART = "running jobs could not be followed"
+_MIN_WAIT_SECONDS, _MAX_WAIT_SECONDS, _JOBS_A_SECOND = 0.25, 60, 2000
+# While providers are being supplied, they are looked at this often in the time that their orders
+# last, and at least every few seconds.
+_LOOKS_A_QUEUE, _MAX_SUPPLY_WAIT_SECONDS = 8, 3
+WATCHING = "following jobs"
 
 
 @dataclass
-class _Round:
-    """One look at every running job."""
+class _Look:
+    """One look at every watched job. `unseen` is by order id."""
 
-    unseen: dict[str, Watched]
-    waiting: list[tuple[Watched, Any]] = field(default_factory=list)
-    absent: list[Watched] = field(default_factory=list)
-    since: dict[tuple[str, str], float] = field(default_factory=dict)
+    unseen: dict[str, OpenJob]
+    open_rows: dict[str, JobRow]
     fault: Error | None = None
     failures: int = 0
 
-    def take(self, rows: dict[str, Any]) -> list[tuple[Watched, Any]]:
-        """The jobs that these rows, by id, are the first to show."""
-        return [(self.unseen.pop(id), row) for id, row in rows.items() if id in self.unseen]
-
 
 class Watcher:
-    def __init__(
-        self, coordinator: Coordinator, stages: Stages, poll: float | None, troubles: Troubles
-    ) -> None:
-        self._coordinator, self._stages = coordinator, stages
-        self._poll, self._troubles = poll, troubles
-        self._due, self._shortest = 0.0, poll or _SHORTEST_WAIT
-        self._seen_since: dict[tuple[str, str], float] = {}
-        self._cancelled_at: dict[str, float] = {}
-        # Rows of jobs that settled while their batch was still being read, for the next round.
-        self._early: dict[str, Any] = {}
+    def __init__(self, services: Services, jobs: OpenJobs) -> None:
+        self._services, self._jobs, self._exchange = services, jobs, services.coordinator.jobs
+        self._canceller = Canceller(services, jobs)
+        self._news, self._news_at = asyncio.Event(), runtime.monotonic()
+        self._next_read: dict[str, float] = {}
 
-    def look_now(self) -> None:
-        self._due = 0
+    def wake(self) -> None:
+        """Says that an order has gone out or changed, so that more news may soon follow."""
+        self._news_at = runtime.monotonic()
+        self._news.set()
 
-    def look_soon(self) -> None:
-        self._due = min(self._due, runtime.monotonic() + self._shortest)
-
-    async def watch(self, tick: float) -> None:
+    async def run(self) -> None:
         while True:
-            if runtime.monotonic() >= self._due:
-                self._due = float("inf")
-                await self._stages.end_unwanted()
-                jobs = await self._stages.watched()
-                try:
-                    await self._look(jobs)
-                    self._troubles.clear(_PART)
-                except Error as error:
-                    self._troubles.note(_PART, error)
-                self._due = min(self._due, runtime.monotonic() + self._wait(jobs))
-            await asyncio.sleep(tick)
+            if not self._jobs.count(*WATCHED):
+                self._services.health.clear(WATCHING)
+                self._news.clear()
+                await self._news.wait()
+                continue
+            await self._wait()
+            fault = await self._look()
+            self._services.health.set("exchange", WATCHING, fault)
 
-    def _wait(self, jobs: list[Watched]) -> float:
-        """By default a fifth of the youngest job's age, but never past a claim's deadline."""
-        now = runtime.now()
-        wait = self._shortest = self._poll or max(_SHORTEST_WAIT, len(jobs) / _JOBS_A_SECOND)
-        if jobs and not self._poll:
-            age = now - max(job.created_at for job in jobs)
-            longest = min(_LONGEST_WAIT, min(job.sla_secs for job in jobs) / 120)
-            wait = max(wait, min(age / 5, longest))
-        unclaimed = (job for job in jobs if job.stage != "in_progress")
-        deadline = min((0 if job.stop else job.claim_by for job in unclaimed), default=now + wait)
-        return min(wait, max(deadline - now, min(self._shortest, _LONGEST_WAIT_TO_CANCEL)))
+    async def _wait(self) -> None:
+        """Waits for a fifth of the time since the last news, but never past a job's deadline."""
+        started, jobs, poll = (
+            runtime.monotonic(),
+            self._jobs.in_stage(*WATCHED),
+            self._services.poll,
+        )
+        await asyncio.sleep(min(poll or self._shortest_wait(len(jobs)), _MAX_SUPPLY_WAIT_SECONDS))
+        longest = min(_MAX_WAIT_SECONDS, *(job.terms.sla_secs / 120 for job in jobs))
+        if self._jobs.count("new"):
+            longest = _MAX_SUPPLY_WAIT_SECONDS
+        wait = poll or min((started - self._news_at) / 5, longest)
+        now, due = runtime.now(), started + wait - runtime.monotonic()
+        deadlines = (job.progress.claim_by - now for job in jobs if job.stage == "queued")
+        due = min(due, self._canceller.seconds_to_go(), *(at for at in deadlines if at > 0))
+        if due > 0 and self._news_at <= started:
+            self._news.clear()
+            await until_set(self._news, due)
 
-    async def _look(self, jobs: list[Watched]) -> None:
-        round = _Round({job.id: job for job in jobs})
-        early, self._early = self._early, {}
-        await self._judge(round, round.take(early))
-        for state in _LISTS:
-            if len(round.unseen) > _FEW:
-                try:
-                    await self._read_list(round, state)
-                except WireError as error:
-                    round.fault = error
-                    break
-        rest = list(round.unseen.values())
-        for start in range(0, len(rest), _READS_A_STEP):
-            await self._read_each(round, rest[start : start + _READS_A_STEP])
-        await self._judge_absent(round)
-        await self._cancel_stuck(round)
-        self._seen_since = round.since
-        if round.fault:
-            raise round.fault
+    def _shortest_wait(self, jobs: int) -> float:
+        supplied = (each for each in self._services.providers if each.unclaimed)
+        queues = [each.unclaimed / each.claim_rate if each.claims else 0 for each in supplied]
+        return max(
+            _MIN_WAIT_SECONDS, jobs / _JOBS_A_SECOND, min(queues, default=0) / _LOOKS_A_QUEUE
+        )
 
-    async def _read_list(self, round: _Round, state: str) -> None:
+    async def _look(self) -> Error | None:
+        now, jobs = runtime.now(), self._jobs.in_stage(*WATCHED)
+        self._next_read = {job.key: self._read_due(job, now) for job in jobs if job.anomaly}
+        due = [job for job in jobs if self._next_read.get(job.key, now) <= now]
+        look = _Look({job.order.id: job for job in due}, {})
+        try:
+            await self._read_lists(look)
+        except WireError as error:
+            look.fault = error
+        try:
+            rest = list(look.unseen.values())
+            for start in range(0, len(rest), _READS_A_STEP):
+                await self._read_each(look, rest[start : start + _READS_A_STEP])
+            for provider in self._services.providers:
+                provider.end_look(runtime.now())
+            await self._canceller.cancel_stuck(look.open_rows)
+        except Error as error:
+            return error
+        finally:
+            for job in due:
+                self._next_read.pop(job.key, None)
+        return look.fault
+
+    def _read_due(self, job: OpenJob, now: float) -> float:
+        """A job of which the exchange keeps saying the same odd thing is read ever less often."""
+        if job.key in self._next_read or job.anomaly is None:
+            return self._next_read.get(job.key, now)
+        due = now + min((now - job.anomaly[1]) / 5, _MAX_WAIT_SECONDS)
+        return min(due, job.progress.doubt_until or math.inf)
+
+    async def _read_lists(self, look: _Look) -> None:
+        """In the order in which jobs pass through the lists, so that few are missed."""
+        for state in ("Open", "Claimed"):
+            usual = [job for job in look.unseen.values() if not job.anomaly]
+            is_empty = state == "Open" and all(job.stage == "in_progress" for job in usual)
+            if len(usual) > _FEW_JOBS and not is_empty:
+                await self._read_list(look, state, _PAGE_COST)
+        for state in ("Settled", "Cancelled"):
+            if sum(not job.anomaly for job in look.unseen.values()) > _ENDED_PAGE_COST:
+                await self._read_list(look, state, _ENDED_PAGE_COST)
+
+    async def _read_list(self, look: _Look, state: str, page_cost: int) -> None:
         """Reads on while that is likely to be cheaper than asking for each job that is left."""
         barren = 0
-        async with aclosing(self._coordinator.jobs.pages(state)) as pages:
+        async with aclosing(self._exchange.pages(state)) as pages:
             async for page in pages:
-                rows = {str(row.get("job_id")).lower(): row for row in page}
-                await self._judge(round, found := round.take(rows))
-                for id, row in rows.items():
-                    if row.get("state") == _SETTLED and id in self._stages.recent:
-                        self._early[id] = row
-                barren += len(found) < _PAGE_COST
-                if len(round.unseen) <= barren * _PAGE_COST:
+                rows = (
+                    (look.unseen.pop(str(row.get("job_id")).lower(), None), row) for row in page
+                )
+                found = [(job, self._event(look, job, row)) for job, row in rows if job]
+                await self._jobs.record(found)
+                barren += len(found) < page_cost
+                if len(look.unseen) <= barren * page_cost:
                     return
 
-    async def _read_each(self, round: _Round, jobs: list[Watched]) -> None:
-        found = []
+    async def _read_each(self, look: _Look, jobs: list[OpenJob]) -> None:
+        found: list[tuple[OpenJob, Event]] = []
 
-        async def read(job: Watched) -> None:
+        async def read(job: OpenJob) -> None:
+            asked_at = runtime.now()
             try:
-                row = await self._coordinator.jobs.get(job.id)
+                row = await self._exchange.get(job.order.id)
             except WireError as error:
-                # One job's trouble must not hold up the rest, but an outage ends the round.
-                round.failures += error.code == Code.EXCHANGE_UNAVAILABLE
-                if round.failures > _READS_AT_ONCE:
+                # One job's trouble must not hold up the rest, but an outage ends the look.
+                look.failures += error.code == Code.EXCHANGE_UNAVAILABLE
+                if look.failures > _READS_AT_ONCE:
                     raise
-                round.fault = error
+                look.fault = error
                 return
-            if row:
-                found.append((job, row))
-            else:
-                round.absent.append(job)
+            found.append((job, self._event(look, job, row) if row else on.Absent(asked_at)))
 
         try:
             await for_each(jobs, read, _READS_AT_ONCE)
         except Error:
-            await self._judge(round, found)
+            await self._jobs.record(found)
             raise
-        await self._judge(round, found)
+        await self._jobs.record(found)
 
-    async def _judge(self, round: _Round, found: list[tuple[Watched, Any]]) -> None:
-        """Acts on the exchange's rows. A malformed one holds up only its own job."""
-        moves, over = defaultdict(list), []
-        for job, row in found:
-            facts = row.get("vorq", row)
-            state = facts.get("state") if isinstance(facts, dict) else None
-            if type(state) is int and state in (_OPEN, _CLAIMED):
-                stage = "queued" if state == _OPEN else "in_progress"
-                if stage != job.stage:
-                    moves[stage].append(job.key)
-                if state == _OPEN:
-                    round.waiting.append((job, facts.get("gas_fee")))
-            else:
-                over.append((job, row))
-        for stage, keys in moves.items():
-            await self._stages.change(keys, "stage = ?", stage)
-        if not over:
-            return
-        bills = await self._stages.bills(over)
-        endings = []
-        for (job, row), paid in zip(over, bills, strict=True):
-            try:
-                with reading("job"):
-                    if ending := self._ending(round, job, row, paid):
-                        endings.append(ending)
-            except Error as error:
-                round.fault = error
-        await self._stages.end(endings)
-
-    def _ending(self, round: _Round, job: Watched, row: Any, paid: Any) -> Ending | None:
-        if isinstance(paid, Error):
-            raise paid
-        whole(paid.total, 53)
-        facts = row.get("vorq", row)
-        if facts["state"] == _SETTLED:
-            with suppress(LookupError, TypeError, ValueError):
-                return Ending(job.key, "completed", paid, None, name(row["result_cid"]))
-            return Ending(job.key, "completed", paid)
-        cause = facts["ended_because"]
-        if cause == _BY_OWNER:
-            return Ending(job.key, "cancelled", paid, stopped(job.stop or Code.CANCELLED))
-        if cause != _EXPIRED:
-            return Ending(job.key, "failed", paid, Error(Code.JOB_FAILED, _FAILURES[cause]))
-        first_seen = self._since(round, "expired", job)
-        if not self._coordinator.jobs.ended({**facts, "expires_at": job.expires_at}, first_seen):
-            return None
-        return Ending(job.key, "cancelled", paid, stopped(job.stop))
-
-    async def _judge_absent(self, round: _Round) -> None:
-        """Jobs that the exchange does not have. One that it once showed as claimed stays open."""
-        now, endings, dropped = runtime.now(), [], []
-        await self._stages.skipped([job.key for job in round.absent if job.stage == "filed"])
-        for job in round.absent:
-            if job.stage == "doubtful" and now > job.doubt_until:
-                record = await self._stages.jobs.record(job.key)
-                refusal = record.error_code and Error(record.error_code, record.error_reason or "")
-                endings.append(unpaid(job.key, refusal or stopped(job.stop)))
-            elif job.stage == "queued" and now > self._since(round, "absent", job) + _INDEX_LAG:
-                # Its transaction was reverted or undone after the exchange had said yes.
-                dropped.append(job.key)
-        await self._stages.put_back(dropped, unsure=True)
-        await self._stages.end(endings)
-
-    def _since(self, round: _Round, what: str, job: Watched) -> float:
-        """When this was first seen of the job, in the rounds up to this one that all saw it."""
-        round.since[what, job.key] = first = self._seen_since.get((what, job.key), runtime.now())
-        return first
-
-    async def _cancel_stuck(self, round: _Round) -> None:
-        """Cancels the waiting jobs that are asked to stop, are overdue, or cannot be claimed."""
-        now, stranded = runtime.now(), await self._stranded(round)
-        self._cancelled_at = {
-            k: at for k, at in self._cancelled_at.items() if now < at + _INDEX_LAG
-        }
-        stuck, causes = [], defaultdict(list)
-        for job, _ in round.waiting:
-            cause = job.stop or (Code.UNCLAIMED if now > job.claim_by else None)
-            if not cause and job.key in stranded:
-                cause = Code.GAS_CHANGED
-            if cause and job.key not in self._cancelled_at:
-                stuck.append(job)
-            if cause != job.stop:
-                causes[str(cause)].append(job.key)
-        for why, keys in causes.items():
-            await self._stages.change(keys, "stop = COALESCE(stop, ?)", why)
-
-        async def cancel(job: Watched) -> None:
-            try:
-                if await self._coordinator.jobs.cancel(job.id) == "cancelled":
-                    self._cancelled_at[job.key] = runtime.now()
-                    self._due = min(self._due, runtime.monotonic() + _SHORTEST_WAIT)
-            except Error as error:
-                round.fault = error
-
-        # The next round reads how each one ended, since a claim may have come first.
-        await for_each(stuck, cancel, _READS_AT_ONCE)
-
-    async def _stranded(self, round: _Round) -> set[str]:
-        """The waiting jobs whose gas fee is not the current one."""
-        catalog, decimals = self._coordinator.catalog, self._stages.jobs.network.decimals
-        if not (round.waiting and await catalog.prepaid()):
-            return set()
+    def _event(self, look: _Look, job: OpenJob, raw: dict[str, Any]) -> Event:
         try:
+            row = read_job_row(raw)
+            if row.state == "open":
+                look.open_rows[job.key] = row
+            if row.state in ("open", "claimed"):
+                return _PLAIN[row.state]
+            if row.state == "settled" and row.result_cid is None:
+                return on.Settling()
+            order, network = job.order, self._services.wallet.network
+            terms, fees = order.signed(job.terms.sla_secs), fees_of(order.fee_bps, order.gas_fee)
             with reading("job"):
-                stated = {
-                    usd: parse_usd(usd, decimals) for usd in {usd for _, usd in round.waiting}
-                }
-            # A kept quote may be older than a job, so only a new one is acted on.
-            for max_age in (_FEES_AGE if self._poll is None else 5 * self._poll, 0):
-                gas_fee = parse_usd((await catalog.fees(max_age)).gas_fee, decimals)
-                if {*stated.values()} == {gas_fee}:
-                    break
+                paid = settle_row(terms, order.id, network, fees, raw)
+                whole(paid.total, 53)
         except Error as error:
-            round.fault = error
-            return set()
-        return {job.key for job, usd in round.waiting if stated[usd] != gas_fee}
+            return on.Unreadable(error)
+        if row.result_cid:
+            return on.Settled(paid, row.result_cid)
+        return _PLAIN.get(row.state) or on.Failed(paid, _FAILURES[row.state])

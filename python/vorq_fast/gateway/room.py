@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, Self
 
@@ -10,7 +10,6 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive
 
 from ..errors import Code, Error
-from ..exchange.tasks import Cutoff
 
 _BYTES_A_TENANT = 256 << 20
 
@@ -87,6 +86,33 @@ class Guest:
         finally:
             room.waiting -= 1
             room.seats[self.tenant] -= 1
+
+
+class Cutoff:
+    """A `with` block that another task can end, for much less than `asyncio.timeout` costs."""
+
+    _why: Callable[[], Exception] | None = None
+
+    def __enter__(self) -> Self:
+        task = asyncio.current_task()
+        assert task is not None
+        self._task, self._cancelling = task, task.cancelling()
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        # If the task was cancelled for another reason too, that goes on.
+        why = self._why
+        if why and self._task.uncancel() <= self._cancelling and kind is asyncio.CancelledError:
+            raise why() from None
+
+    def cut(self, why: Callable[[], Exception]) -> None:
+        """Makes the block, which must not have ended, raise what `why` makes.
+
+        An exception that was kept here would form a cycle, with every frame that it passes.
+        """
+        if self._why is None:
+            self._why = why
+            self._task.cancel()
 
 
 class Watch(Cutoff):

@@ -77,7 +77,7 @@ class BalanceKeeper:
     async def earmarking(self, amount: int) -> AsyncIterator[Earmark]:
         """Covers a batch. The money stays set aside if the block gives it the batch's id."""
         earmark = Earmark(amount)
-        if await self._coordinator.catalog.prepaid():
+        if (await self._coordinator.catalog.era()).prepaid:
             async with self._turn:
                 await self.cover(amount + await self._earmarked())
                 self._earmarks.append(earmark)

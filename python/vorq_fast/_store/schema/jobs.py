@@ -1,6 +1,6 @@
-"""The job journal's tables. `exchange/journal.py` explains the stages of a job."""
+"""The job journal's tables. `exchange/state.py` explains the columns of a job."""
 
-STATEMENTS: tuple[str, ...] = (
+FORMAT_2: tuple[str, ...] = (
     # One row for each wallet on each network. Every write to its jobs locks this row first.
     """CREATE TABLE vorq_wallets (
     id BIGINT PRIMARY KEY,
@@ -57,4 +57,59 @@ STATEMENTS: tuple[str, ...] = (
     gas_fee TEXT NOT NULL,
     body BYTEA NOT NULL)""",
     "CREATE TABLE vorq_results (key TEXT PRIMARY KEY, sealed BYTEA NOT NULL)",
+)
+
+_NEW_COLUMNS = {
+    # `version` counts the driver's commits, and `arrivals` the jobs. `report` is the JSON in which
+    # the driver shares its troubles and what it knows of providers.
+    "vorq_wallets": (
+        "version BIGINT NOT NULL DEFAULT 0",
+        "arrivals BIGINT NOT NULL DEFAULT 0",
+        "report TEXT",
+    ),
+    # An older job has no `policy`. Its order counts as sent, so that it is never replaced.
+    "vorq_jobs": (
+        "arrival BIGINT NOT NULL DEFAULT 0",
+        "policy TEXT",
+        "order_id TEXT",
+        "c BYTEA",
+        "model_id BIGINT",
+        "box_key TEXT",
+        "units_in BIGINT",
+        "units_out BIGINT",
+        "order_fee_bps BIGINT",
+        "order_gas_fee BIGINT",
+        "sent BIGINT NOT NULL DEFAULT 1",
+        "past_orders TEXT NOT NULL DEFAULT ''",
+        "failed_at TEXT NOT NULL DEFAULT ''",
+        "spent BIGINT NOT NULL DEFAULT 0",
+        "withdrawn TEXT",
+        "trouble TEXT",
+    ),
+    # The request is encrypted under a key of the wallet's. The row is deleted when its job ends.
+    "vorq_orders": ("request BYTEA",),
+    "vorq_results": ("kept_at DOUBLE PRECISION",),
+}
+
+FORMAT_3: tuple[str, ...] = (
+    *(
+        f"ALTER TABLE {table} ADD COLUMN {column}"
+        for table, columns in _NEW_COLUMNS.items()
+        for column in columns
+    ),
+    "DROP INDEX vorq_open_jobs",
+    "CREATE INDEX vorq_open_jobs ON vorq_jobs (wallet, arrival) WHERE ending IS NULL",
+    "CREATE INDEX vorq_open_jobs_by_account ON vorq_jobs (account) WHERE ending IS NULL",
+    "CREATE INDEX vorq_results_by_age ON vorq_results (kept_at) WHERE kept_at IS NOT NULL",
+    # The rates that each wallet last paid for each model.
+    """CREATE TABLE vorq_rates (
+    wallet BIGINT NOT NULL,
+    model TEXT NOT NULL,
+    rate_in BIGINT NOT NULL,
+    rate_out BIGINT NOT NULL,
+    PRIMARY KEY (wallet, model))""",
+    """INSERT INTO vorq_rates SELECT job.wallet, job.model, job.rate_in, job.rate_out
+    FROM vorq_jobs AS job JOIN (SELECT wallet, MAX(ending) AS ending FROM vorq_jobs
+        WHERE stage = 'completed' GROUP BY wallet, model) AS latest
+    ON job.wallet = latest.wallet AND job.ending = latest.ending""",
 )
