@@ -111,13 +111,13 @@ def nacl_reader(secret: bytes) -> Call:
 
 def raw(values: list[Any]) -> Trial:
     secret, rates = os.urandom(32), Keys().rates
-    key = vf.BoxKey(secret)
+    key, read = vf.BoxKey(secret), nacl_reader(secret)
     outputs = [vf.seal_result({"text": "", "extra": one}, key, bytes(32)) for one in values[:BATCH]]
 
     def ours(given: list[bytes]) -> list[Any]:
         return [result.raw for result in vf.read_results(given, rates, key=key, threads=1)]
 
-    def peer(given: list[bytes], read: Call = nacl_reader(secret)) -> list[Any]:
+    def peer(given: list[bytes]) -> list[Any]:
         return list(map(read, given))
 
     rivals = [Contender("ours", ours, outputs, 1), Contender("peer", peer, outputs, 1)]
