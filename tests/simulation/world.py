@@ -3,7 +3,6 @@
 import asyncio
 import inspect
 import random
-import time
 from contextlib import closing
 
 from common import WALLET
@@ -20,7 +19,8 @@ from .store import Database
 # Nothing listens there, and nothing connects to it: the network below never opens a socket.
 URL = "http://127.0.0.1:1"
 OWNER = WALLET.address
-_EPOCH = int(time.time())
+# Far from today, so that code which reads the real clock fails at once.
+_EPOCH = 4_000_000_000
 _DAY = 86_400
 
 
