@@ -40,7 +40,8 @@ class Callers:
         """Draws `count` requests, which come alone or in groups within that time."""
         draw = self._world.random
         while (left := count - len(self.requests)) > 0:
-            size, options = min(left, draw.choice([1, 1, 1, 1, 3, 10, 30])), self._options()
+            size = min(left, draw.choice([1, 1, 1, 1, 3, 10, 30]))
+            options = self._options(size)
             group = [Request(self._prompt(number), options) for number in range(size)]
             self.requests |= {request.prompt: request for request in group}
             self.waiting |= {request.prompt for request in group}
@@ -52,10 +53,10 @@ class Callers:
             fate = f" [sandbox:{draw.choice(['fail', 'fail', 'unclaimed', 'abandon'])}]"
         return f"request {len(self.requests) + number}{fate}"
 
-    def _options(self):
+    def _options(self, size):
         draw = self._world.random
         options = {
-            "account": draw.choice([*ACCOUNTS, "ada", "bob", None]),
+            "account": draw.choice(["ada", "bob", None, "tight" if size < 10 else "ada"]),
             "window": draw.choice(["async", "async", "batch"]),
         }
         if "tries" in self._faults:

@@ -7,8 +7,9 @@ import random
 from collections import Counter
 from contextlib import contextmanager
 from typing import NamedTuple
+from unittest.mock import patch
 
-from vorq_fast.exchange import Journal
+from vorq_fast.exchange import Journal, sender, supervisor
 
 from . import checks
 from .callers import ACCOUNTS, Callers
@@ -59,7 +60,13 @@ def run_seed(seed, faults=None, inspect=None):
         "page_rows": draw.choice([7, 1000, 1000]),
         "storage_limit": draw.choice([30, 200]) if "storage" in faults else 0,
     }
-    with _logged_bugs() as bugs:
+    with (
+        _logged_bugs() as bugs,
+        # A few lines are enough for a batch file, which would otherwise seldom be used.
+        patch.object(sender, "_MIN_LINES_A_FILE", draw.choice([2, 2, 100])),
+        # An idle client's looks at its store would take most of the simulation's time.
+        patch.object(supervisor, "_MAX_TICK_SECONDS", draw.choice([0.1, *[2] * 19])),
+    ):
         summary = simulate(lambda world: _scenario(world, faults, inspect), seed=seed, **market)
     for bug in bugs:
         raise checks.Violation(f"the client logged an exception: {bug!r}") from bug
@@ -92,7 +99,7 @@ async def _scenario(world, faults, inspect):
     hosts = [Host(world, "clocks" in faults, {}) for _ in range(count)]
     keepers = [world.spawn(host.keep_up()) for host in hosts]
     callers, seconds = Callers(world, hosts, faults), draw.choice([20, 60, 200])
-    callers.start(draw.choice([10, 40, 100]), seconds * 0.8)
+    callers.start(draw.choice([10, 60, 200]), seconds * 0.8)
     storm = Storm(world, hosts, callers.requests, faults)
     await storm.rage(seconds)
     await _calm(world, hosts, callers, storm, journal)

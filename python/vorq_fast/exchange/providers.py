@@ -153,7 +153,7 @@ class Provider:
         self.seen_at, self.shunned_until = now, 0
         self._new_claims += 1
         before = self._sent_at.pop(key, -math.inf) - _PASSED_OVER_SECONDS
-        while next(iter(self._sent_at.values()), now) < before:
+        while next(iter(self._sent_at.values()), before) < before:
             self._sent_at.popitem(last=False)
         self._ran_dry |= not self._sent_at
 
