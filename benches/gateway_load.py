@@ -66,7 +66,9 @@ class Gateway:
             self._key = Tenants(ledger).add("tenant", FUNDS)
         where = ("--store", store, "--exchange", sandbox, "--storage", sandbox)
         env = os.environ | {"VORQ_WALLET_KEY": os.urandom(32).hex()}
-        serving = running("vorq_fast", "serve", *where, "--port", 0, "--top-up", 10_000, env=env)
+        # Nothing is claimed during the load, so the usual limits on open jobs would end it.
+        room = ("--window", "24h", "--max-waiting-each", 10**6, "--top-up", 10_000)
+        serving = running("vorq_fast", "serve", *where, *room, "--port", 0, env=env)
         self._process = stack.enter_context(serving)
         self._port = int(re.findall(r":(\d+)", url_of(self._process))[0])
         stack.callback(self.resume)

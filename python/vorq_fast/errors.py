@@ -164,7 +164,12 @@ class Code(StrEnum):
     INVALID_API_KEY = "invalid_api_key"
     UNKNOWN_TENANT = "unknown_tenant"
     UNKNOWN_ROUTE = "unknown_route"
+    METHOD_NOT_ALLOWED = "method_not_allowed"
+    UNSUPPORTED_ENCODING = "unsupported_encoding"
+    REQUEST_TIMEOUT = "request_timeout", "transient"
     OVERLOADED = "overloaded", "transient"
+    RESULT_EXPIRED = "result_expired"
+    WRONG_WALLET = "wrong_wallet"
 
 
 class _Changes(TypedDict, total=False):

@@ -12,8 +12,7 @@ MARKUP_BPS = 500
 def shared(tmp_path_factory):
     folder = tmp_path_factory.mktemp("gateway")
     with Rig(str(folder / "store.db"), folder) as rig:
-        limits = "--max-body 400000 --max-waiting 6 --max-waiting-each 4"
-        rig.server = rig.serve(f"--markup-bps {MARKUP_BPS} {limits}")
+        rig.server = rig.serve(f"--markup-bps {MARKUP_BPS} --max-body 400000")
         yield rig
 
 

@@ -68,7 +68,11 @@ class Server:
         )
 
     def waits_for(self, count):
-        until(lambda: self.measure("waiting") == count)
+        until(lambda: self.measure("waiting_clients") == count)
+
+    def listens(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
     def kill(self):
         with self.process:

@@ -80,6 +80,12 @@ def test_a_store_must_be_named_rightly(tmp_path, monkeypatch, capsys):
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_wrong_option_of_serve_is_named(capsys):
+    for option in ("--tries 0", "--keep -1", "--max-body 0", "--spread -1"):
+        assert main(f"serve --sandbox --port 0 {option}".split()) == 1
+        assert f"vorq-fast: {option.split()[0]}: " in capsys.readouterr().err
+
+
 def test_serve_with_a_sandbox_prints_a_call_that_works(capsys):
     with command.start("serve --sandbox --port 0", env={}) as process:
         try:
@@ -88,7 +94,9 @@ def test_serve_with_a_sandbox_prints_a_call_that_works(capsys):
             namespace["client"].close()
         finally:
             process.terminate()
-        assert (process.wait(60), process.stderr.read()) == (0, b"")
+        assert process.wait(60) == 0
+        [line] = process.stderr.read().decode().splitlines()
+    assert 'tenant="(sandbox)" model="chat-small" status=completed' in line
     assert "Made-up" in capsys.readouterr().out
 
 

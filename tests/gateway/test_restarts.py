@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import command
 from gateway.rig import Rig, chat, until
 
 
@@ -25,17 +26,44 @@ def test_kill_9_with_jobs_open(tmp_path):
         assert (len(rig.jobs()), set(rig.box.report().runs.values())) == (3, {1})
 
 
-def test_a_server_that_is_stopped_tells_its_clients_to_retry(tmp_path):
-    with Rig(str(tmp_path / "store.db"), tmp_path) as rig, ThreadPoolExecutor(1) as pool:
-        server, (_, key), request = rig.serve(), rig.tenant(), chat()
+def test_sigterm_drains_and_a_second_one_tells_the_rest_to_retry(tmp_path):
+    with Rig(str(tmp_path / "store.db"), tmp_path) as rig, ThreadPoolExecutor(4) as pool:
+        server, (_, key) = rig.serve("--drain 600"), rig.tenant()
         rig.box.set(paused=True)
-        waiting = pool.submit(server.post, key, request)
-        until(rig.jobs)
+        streams = [pool.submit(server.post, key, chat(stream=True)) for _ in range(3)]
+        stuck = pool.submit(server.post, key, request := chat("[sandbox:unclaimed] a"))
+        until(lambda: len(rig.ledger.open_holds()) == 4)
         server.process.terminate()
-        assert (waiting.result().status_code, server.process.wait(60)) == (503, 0)
+        until(lambda: not server.listens())
         rig.box.set(paused=False)
-        assert rig.serve().post(key, request).status_code == 200
-        assert (rig.runs(request), rig.log.read_text()) == (1, "")
+        assert all(stream.result().text.endswith("[DONE]\n\n") for stream in streams)
+        assert not stuck.done()
+        server.process.terminate()
+        assert (stuck.result().status_code, server.process.wait(60)) == (503, 0)
+        assert [line.split()[2] for line in rig.log.read_text().splitlines()] == ["INFO"] * 3
+
+        server = rig.serve("--drain 0.1")
+        retry = pool.submit(server.post, key, request)
+        until(lambda: server.measure("joins_total"))
+        server.process.terminate()
+        assert (retry.result().status_code, server.process.wait(60)) == (503, 0)
+
+
+def test_it_starts_while_the_exchange_is_down_but_not_with_another_wallet(tmp_path):
+    with Rig(str(tmp_path / "store.db"), tmp_path) as rig:
+        rig.box.set(unavailable=1, paused=True)
+        server, (_, key) = rig.serve(), rig.tenant()
+        assert server.http.get("/healthz").json()["trouble"] == "exchange_unavailable"
+        rig.box.set(unavailable=0)
+        until(lambda: server.http.get("/healthz").json()["trouble"] is None)
+        assert start(server, key, 0).status == "queued"
+        server.kill()
+
+        rig.box.set(unavailable=1)
+        env = {"VORQ_WALLET_KEY": "11" * 32, "VORQ_STORE": rig.place}
+        words = f"serve --exchange {rig.box.url} --storage {rig.box.storage} --port 0"
+        code, _, complaint = command.run(words, env=env)
+        assert code == 1 and "1 open job" in complaint and "jobs abandon" in complaint
 
 
 def test_two_replicas(place, tmp_path):

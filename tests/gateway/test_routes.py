@@ -1,5 +1,6 @@
 """Each route of a running server, through the stock `openai` package."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import openai
@@ -97,6 +98,23 @@ def test_the_packages_stream_helpers_rebuild_the_answer(client, tools):
     said = "".join(event.delta for event in events if event.type.endswith(".delta"))
     assert said == (response.output[0].arguments if tools else response.output_text) != ""
     assert [event.sequence_number for event in events] == list(range(len(events)))
+
+
+def test_a_timeout_with_the_default_retries_pays_once(rig, key):
+    rig.box.set(paused=True)
+    request, joins = chat(), rig.server.measure("joins_total")
+    client = rig.server.client(key, timeout=1, max_retries=8)
+    with ThreadPoolExecutor(1) as pool:
+        call = pool.submit(client.chat.completions.create, **request)
+        until(lambda: rig.server.measure("joins_total") > joins)
+        assert rig.runs(request) == 1 and call.result().choices
+
+
+def test_a_paid_failure_is_not_retried(rig, client):
+    with pytest.raises(openai.APIStatusError) as caught:
+        client.chat.completions.create(**(request := chat("[sandbox:fail] once")))
+    assert (caught.value.status_code, rig.runs(request)) == (424, 1)
+    assert caught.value.response.request.headers["x-stainless-retry-count"] == "0"
 
 
 def test_a_failure_in_a_stream_is_raised(rig, client):

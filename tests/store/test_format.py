@@ -12,7 +12,7 @@ import pytest
 
 import vorq_fast as vf
 from common import refused
-from vorq_fast.gateway.tenants import Door
+from vorq_fast.gateway.tenants import Authenticator
 from vorq_fast.metering import Hold, Ledger
 
 FORMAT_1 = Path(__file__).with_name("format_1.sql").read_text(encoding="utf-8")
@@ -54,7 +54,7 @@ def test_new_and_migrated_stores_have_the_frozen_tables(tmp_path):
 def test_a_frozen_tenants_key_still_lets_it_in(place, outsider):
     load(outsider, FORMAT_2)
     with Ledger(place) as ledger:
-        assert asyncio.run(Door(ledger._store).tenant("sk-vorq-frozen")) == "alice"
+        assert asyncio.run(Authenticator(ledger._store).tenant("sk-vorq-frozen")) == "alice"
 
 
 def test_a_writer_of_format_1_finishes_before_the_migration_and_then_finds_format_2(

@@ -23,6 +23,8 @@ _COMMANDS = {
     "cancel": (".cancel", "stop each job of a run that no provider has claimed"),
     "serve": (".serve", "serve OpenAI's API over the exchange"),
     "tenant": (".tenant", "add, credit, list and revoke a gateway's tenants, and print statements"),
+    "jobs": (".jobs", "list, explain, cancel or abandon the jobs in a store"),
+    "reconcile": (".reconcile", "compare a store's jobs with the wallet's on the exchange"),
     "market": (".market", "write the exchange's network, fees and asks as a market file"),
     "balance": (".balance", "show the wallet's balance on the exchange"),
     "deposit": (".deposit", "move USDC from the wallet to its balance"),

@@ -1,6 +1,7 @@
 """Reads the values of options that several commands have."""
 
 import argparse
+from datetime import UTC, datetime
 from typing import Any
 
 _MOST_THREADS = 1024
@@ -11,6 +12,15 @@ def thread_count(text: str) -> int:
     if not text.isdecimal() or not 1 <= int(text) <= _MOST_THREADS:
         raise argparse.ArgumentTypeError(f"must be a whole number from 1 to {_MOST_THREADS}")
     return int(text)
+
+
+def moment(text: str) -> datetime:
+    """A date or time, in UTC unless it has an offset."""
+    try:
+        given = datetime.fromisoformat(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError("must be like 2027-01-31 or 2027-01-31T09:00") from None
+    return given if given.tzinfo else given.replace(tzinfo=UTC)
 
 
 def add_shape_option(parser: argparse.ArgumentParser) -> None:

@@ -4,21 +4,18 @@ import argparse
 import json
 import sys
 from collections.abc import Callable, Iterator
-from datetime import UTC, datetime
 
 from .._core import format_usd, parse_usd
-from .._store import Store, StoreLocation
+from .._store import Store
 from ..errors import Code, Error
 from ..gateway import Tenants
 from ..metering import Ledger, StatementStream
 from ..metering._ledger import ledger_in
+from .options import moment
+from .store import add_store_option, store_of
 from .terminal import print_long_table, print_table, printable, work_stands
 
 _Action = Callable[[argparse.Namespace, Ledger], None]
-
-
-def store_place(text: str) -> StoreLocation:
-    return StoreLocation(text, "--store")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,8 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         one = actions.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
         if act is not _list:
             one.add_argument("name", metavar="NAME", help="the tenant, and its ledger account")
-        where = "the gateway's SQLite file or postgresql:// URL"
-        one.add_argument("--store", required=True, type=store_place, help=where)
+        add_store_option(one)
         one.add_argument("--json", action="store_true", help="print JSON, in atomic units")
         one.set_defaults(act=act)
         return one
@@ -43,26 +39,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     action("revoke", _revoke, "stop taking a tenant's key")
     statement = action("statement", _statement, "show an account's credits and charges")
     when = "a date or time such as 2027-01-31, in UTC unless it has an offset"
-    statement.add_argument("--from", dest="start", type=_moment, metavar="WHEN", help=when)
-    statement.add_argument("--to", dest="end", type=_moment, metavar="WHEN", help="not included")
+    statement.add_argument("--from", dest="start", type=moment, metavar="WHEN", help=when)
+    statement.add_argument("--to", dest="end", type=moment, metavar="WHEN", help="not included")
     statement.add_argument("--csv", action="store_true", help="print CSV, in atomic units")
 
 
 def run(args: argparse.Namespace) -> int:
-    # Only `add` makes a store, so that a mistyped path is not taken for an empty one.
-    if args.store.in_memory or (args.act is not _add and args.store.is_missing_file):
-        raise args.store.refusal("names no store: `vorq-fast tenant add` makes one")
-    with ledger_in(Store(args.store)) as ledger:
+    with ledger_in(Store(store_of(args, must_exist=args.act is not _add))) as ledger:
         args.act(args, ledger)
     return 0
-
-
-def _moment(text: str) -> datetime:
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        raise argparse.ArgumentTypeError("must be like 2027-01-31 or 2027-01-31T09:00") from None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def _atomic(usd: str, option: str) -> int:

@@ -49,11 +49,13 @@ def print_table(
         print("  ".join([left, *right]).rstrip(), file=file or sys.stdout)
 
 
-def print_long_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """As several tables if need be, since aligning one needs all of its rows in memory."""
-    remaining = iter(rows)
+def print_long_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> int:
+    """Returns the number of rows. Many make several tables, since aligning one holds them all."""
+    remaining, count = iter(rows), 0
     while some := list(islice(remaining, _ROWS_A_TABLE)):
         print_table(header, some)
+        count += len(some)
+    return count
 
 
 def _cell(value: object) -> str:

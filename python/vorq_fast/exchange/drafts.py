@@ -18,7 +18,7 @@ _LINES_A_STEP = 256
 _MAX_NOTE_BYTES = 4096
 _MAX_SECONDS = 2**32
 _MAX_PROVIDER = 2**32 - 1
-_MAX_SPREAD, _MAX_TRIES = 1_000_000, 100
+_MAX_SPREAD, MAX_TRIES = 1_000_000, 100
 
 Usd: TypeAlias = str | Decimal
 
@@ -117,7 +117,7 @@ def read_call(
         defaults.providers if limits.provider is None else (limits.provider,),
         defaults.spread,
         read_seconds("claim_within", options.get("claim_within")),
-        read_whole("tries", options.get("tries", 1), 1, _MAX_TRIES),
+        read_whole("tries", options.get("tries", 1), 1, MAX_TRIES),
     )
     account = None if account is None else read_name("account", account)
     expect, respell = options.get("expect"), bool(options.get("respell", True))

@@ -1,50 +1,52 @@
-"""The ASGI app: its life, its routes, and who may use them."""
+"""The ASGI app: how it opens and closes, and where each request goes."""
 
 import asyncio
-import re
-import time
 import traceback
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack
+from functools import partial
 from typing import Self
 
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive, Scope, Send
 
+from .. import _runtime as runtime
 from .._openai import CHAT, EMBEDDINGS, RESPONSES
 from ..errors import Code, Error, WrongType
-from ..exchange import Exchange, Job
-from ..exchange.drafts import read_seconds, read_whole
+from ..exchange import Exchange
+from ..exchange.drafts import MAX_TRIES, read_seconds, read_whole
 from ..market import Shape, read_shapes
-from . import answers, reading
-from .attempts import Attempts
-from .joining import KEY_PREFIX
-from .metrics import Metrics
+from . import routes, stored
+from .context import Context, Settings
+from .health import Health, silent_exchange
+from .metrics import Metrics, Readings
+from .quotas import Limits
 from .refusals import log, refuse
-from .replies import Json, Responder
-from .room import Capacity, Guest, Room
-from .tenants import Door
-from .visit import Desk, Visit
+from .replies import Responder
+from .waits import stopping
 
-DEFAULT_CAPACITY = Capacity(max_body=8 << 20, max_waiting=4096, max_waiting_each=1024)
+DEFAULT_LIMITS = Limits(max_body=8 << 20, max_waiting=4096, max_waiting_each=1024)
+DEFAULT_KEEP_DAYS = 30
 
-_LARGE_BODY = 256 << 10
-_RESPONSE_ID = re.compile(r"resp_([0-9a-f]{64})")
-# A job can take its window twice: once to be claimed, and once to be done.
-_WINDOWS_REMEMBERED = 3
+_OPENING_WAIT_SECONDS = 3.0
+_REOPEN_SECONDS = 2.0
+_HEALTH_SECONDS = 5.0
+# What an exchange that is down, or a proxy in front of it, makes of the first request.
+_EXCHANGE_DOWN = (Code.EXCHANGE_UNAVAILABLE, Code.BAD_ANSWER, Code.RATE_LIMITED)
 
-_Handler = Callable[[Request, Responder, str], Awaitable[None]]
+_Handler = Callable[[Request, Responder], Awaitable[None]]
+_TenantHandler = Callable[[Context, Request, Responder, str], Awaitable[None]]
 
 
 class Gateway:
     """An ASGI app that serves OpenAI's API to the tenants in the exchange's store.
 
     Give it an `Exchange`, open or not. It opens with the server's lifespan, with `async with`,
-    or else on its first request, so it can be mounted in another app. `window` is the jobs'
-    window, and a job that nobody claims in `claim_within` seconds is cancelled. `shapes` says
-    which models make images or video. `max_body` is in bytes. `max_waiting` bounds the requests
-    that wait, and `max_waiting_each` those of one tenant.
+    or else on its first request, so it can be mounted in another app. `window`, `claim_within`,
+    `tries` and `respell` are passed to `submit`. `shapes` says which models make images or video.
+    A background job's result is kept for `keep` days. `max_body` is in bytes. `max_waiting` bounds
+    the requests that wait, and `max_waiting_each` a tenant's requests and its open jobs.
     """
 
     def __init__(
@@ -54,73 +56,99 @@ class Gateway:
         window: str | int = "1h",
         claim_within: float | None = None,
         shapes: Mapping[str, Shape] | None = None,
-        max_body: int = DEFAULT_CAPACITY.max_body,
-        max_waiting: int = DEFAULT_CAPACITY.max_waiting,
-        max_waiting_each: int = DEFAULT_CAPACITY.max_waiting_each,
+        respell: bool = True,
+        tries: int = 1,
+        keep: float = DEFAULT_KEEP_DAYS,
+        max_body: int = DEFAULT_LIMITS.max_body,
+        max_waiting: int = DEFAULT_LIMITS.max_waiting,
+        max_waiting_each: int = DEFAULT_LIMITS.max_waiting_each,
     ) -> None:
         if not isinstance(exchange, Exchange):
             raise WrongType(Code.INVALID_FIELD, "must be an Exchange", "exchange")
-        given = Capacity(max_body, max_waiting, max_waiting_each)._asdict()
-        self._limits = Capacity._make(read_whole(*each, 1, 2**31) for each in given.items())
-        self._exchange, self._window = exchange, window
-        self._claim_within = read_seconds("claim_within", claim_within)
-        self._shapes = read_shapes(shapes)
-        self._metrics = Metrics()
-        self._opening = asyncio.Lock()
-        self._opened: AsyncExitStack | None = None
+        if isinstance(keep, bool) or not isinstance(keep, int | float) or not keep >= 0:
+            raise Error(Code.INVALID_FIELD, "must be a number of days, from 0", "keep")
+        limits = Limits(max_body, max_waiting, max_waiting_each)._asdict()
+        self._settings = Settings(
+            window,
+            read_seconds("claim_within", claim_within),
+            read_shapes(shapes),
+            bool(respell),
+            read_whole("tries", tries, 1, MAX_TRIES),
+            min(keep, 365_000) * 86400,
+            Limits._make(read_whole(*each, 1, 2**31) for each in limits.items()),
+        )
+        self._exchange, self._metrics, self._health = exchange, Metrics(), Health(exchange)
+        self._lock = asyncio.Lock()
+        self._exit = AsyncExitStack()
+        self._context: Context | None = None
+        self._opening: asyncio.Task[None] | None = None
 
     async def __aenter__(self) -> Self:
-        async with self._opening, AsyncExitStack() as stack:
-            if self._opened is None:
-                exchange = self._exchange
-                if not exchange.is_open:
-                    await stack.enter_async_context(exchange)
-                store, room = exchange.journal.store, Room(self._limits)
-                lifetime = _WINDOWS_REMEMBERED * exchange.network.window(self._window)
-                attempts = Attempts(store, lifetime)
-                stack.push_async_callback(attempts.close)
-                stack.push_async_callback(room.emptied)
-                self._metrics.waiting.set_function(lambda: room.waiting)
-                self._door = Door(store)
-                self._desk = Desk(
-                    exchange,
-                    attempts,
-                    room,
-                    self._metrics,
-                    self._window,
-                    self._claim_within,
-                    self._shapes,
-                )
-                self._opened = stack.pop_all()
+        """Opens it, or raises why it cannot be opened now."""
+        async with self._lock, AsyncExitStack() as stack:
+            if self._context is None:
+                parts = self._exchange, self._settings, self._metrics, self._health
+                self._context = await Context.open(stack, *parts)
+                self._health.set("exchange", None)
+                self._exit = stack.pop_all()
         return self
 
     async def __aexit__(self, *exception: object) -> None:
         await self.aclose()
 
+    async def start(self) -> "asyncio.Task[None]":
+        """Opens it, but if the exchange is down, returns after a few seconds and keeps trying.
+
+        The task that it returns ends once the gateway is open, or with an error that would last.
+        """
+        if self._opening is None or (self._opening.done() and self._context is None):
+            self._opening = asyncio.create_task(self._keep_opening())
+        opening = self._opening
+        await asyncio.wait([opening], timeout=_OPENING_WAIT_SECONDS)
+        if opening.cancelled():
+            raise stopping()
+        if opening.done():
+            opening.result()
+        elif "exchange" not in self._health.troubles:
+            self._health.set("exchange", silent_exchange())
+        return opening
+
+    async def _keep_opening(self) -> None:
+        while self._context is None:
+            try:
+                await self.__aenter__()
+            except Error as error:
+                if error.code not in _EXCHANGE_DOWN:
+                    raise
+                self._health.set("exchange", error)
+                await asyncio.sleep(_REOPEN_SECONDS)
+
     async def aclose(self) -> None:
         """Sends waiting clients away, and closes the exchange if the gateway opened it."""
-        async with self._opening:
-            if self._opened:
-                await self._opened.aclose()
-            self._opened = None
+        if self._opening:
+            self._opening.cancel()
+            await asyncio.gather(self._opening, return_exceptions=True)
+        async with self._lock:
+            await self._exit.aclose()
+            self._context = self._opening = None
 
     def stop_waiting(self) -> None:
         """Tells each waiting client to retry, so that a server can stop. Their jobs run on."""
-        if self._opened:
-            self._desk.room.close()
+        if self._context:
+            self._context.waits.stop()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
             await self._serve(Request(scope, receive), Responder(send))
         elif scope["type"] == "lifespan":
-            await self._live(receive, send)
+            await self._lifespan(receive, send)
         else:
             await send({"type": "websocket.close"})
 
-    async def _live(self, receive: Receive, send: Send) -> None:
+    async def _lifespan(self, receive: Receive, send: Send) -> None:
         await receive()
         try:
-            await self.__aenter__()
+            await self.start()
         except Error as error:
             await send({"type": "lifespan.startup.failed", "message": str(error)})
             return
@@ -130,12 +158,13 @@ class Gateway:
         await send({"type": "lifespan.shutdown.complete"})
 
     async def _serve(self, request: Request, reply: Responder) -> None:
-        began = time.monotonic()
-        route, handler, argument = self._route(request)
+        began = runtime.monotonic()
+        route, methods, handler = self._route(request)
         try:
-            if self._opened is None:
-                await self.__aenter__()
-            await handler(request, reply, argument)
+            if methods and request.method not in methods:
+                reply.headers["allow"] = ", ".join(methods)
+                raise _wrong_method(request.method, methods)
+            await handler(request, reply)
         except Error as error:
             await refuse(reply, error)
         except ClientDisconnect:
@@ -145,88 +174,74 @@ class Gateway:
             place = "".join(traceback.format_tb(bug.__traceback__))
             log.error("%s while serving %s\n%s", type(bug).__name__, route, place)
             await refuse(reply, Error(Code.INTERNAL, "a request failed"))
-        self._metrics.count(route, reply.status, time.monotonic() - began)
+        self._metrics.count_request(route, reply.status, runtime.monotonic() - began)
 
-    def _route(self, request: Request) -> tuple[str, _Handler, str]:
+    def _route(self, request: Request) -> tuple[str, tuple[str, ...], _Handler]:
+        """The route's name in the metrics, its methods, and what serves it."""
         path = request.scope["path"].removeprefix(request.scope.get("root_path", ""))
-        if request.method == "POST" and path in (CHAT, RESPONSES, EMBEDDINGS):
-            return path, self._create, path
-        match request.method, *path.split("/")[1:]:
-            case "GET", "v1", "responses", id:
-                return "/v1/responses/{id}", self._retrieve, id
-            case "POST", "v1", "responses", id, "cancel":
-                return "/v1/responses/{id}/cancel", self._cancel, id
-            case "GET", "v1", "models", *name:
-                return "/v1/models", self._models, "/".join(name)
-            case "GET" | "HEAD", "healthz":
-                return path, self._health, ""
-            case "GET", "metrics":
-                return path, self._measures, ""
-        return "other", self._unknown, ""
+        for_tenant = partial(partial, self._for_tenant)
+        if path in (CHAT, RESPONSES, EMBEDDINGS):
+            return path, ("POST",), for_tenant(routes.create, path)
+        match path.split("/")[1:]:
+            case "v1", "responses", id:
+                return "/v1/responses/{id}", ("GET",), for_tenant(routes.retrieve, id)
+            case "v1", "responses", id, "cancel":
+                return "/v1/responses/{id}/cancel", ("POST",), for_tenant(routes.cancel, id)
+            case "v1", "models", *name:
+                return "/v1/models", ("GET",), for_tenant(routes.models, "/".join(name))
+            case ["healthz"]:
+                return path, ("GET", "HEAD"), self._healthz
+            case ["metrics"]:
+                return path, ("GET",), self._scrape
+        return "other", (), _unknown_route
 
-    async def _create(self, request: Request, reply: Responder, route: str) -> None:
-        headers = _headers(request)
-        key = _bearer(headers)
-        with Guest(self._desk.room, await self._door.tenant(key)) as guest:
-            body = await guest.read_body(request.receive, headers.get("content-length", ""))
-            if len(body) > _LARGE_BODY:
-                wish = await asyncio.to_thread(reading.read, route, body, key)
-            else:
-                wish = reading.read(route, body, key)
-            del body, key
-            await Visit(self._desk, guest, wish, headers, reply).serve(request.receive)
+    async def _for_tenant(
+        self, handler: _TenantHandler, argument: str, request: Request, reply: Responder
+    ) -> None:
+        if self._context is None:
+            await self.start()
+        if self._context is None:
+            raise silent_exchange()
+        await handler(self._context, request, reply, argument)
 
-    async def _own_job(self, request: Request, id: str) -> Job:
-        """Another tenant's job gets the same answer as one that does not exist."""
-        tenant = await self._door.tenant(_bearer(request.headers))
-        named = _RESPONSE_ID.fullmatch(id)
-        job = await self._exchange.job("0x" + named[1]) if named else None
-        own = job is not None and job.account == tenant and job.key.startswith(KEY_PREFIX)
-        if job and own and job.note["route"] == RESPONSES:
-            return job
-        raise Error(Code.UNKNOWN_JOB, "this key has no response with that id")
+    async def _open_for_a_check(self) -> Context | None:
+        """A check opens a gateway that nothing else has, but never waits for that twice."""
+        if self._context is None and (self._opening is None or self._opening.done()):
+            await self.start()
+        return self._context
 
-    async def _retrieve(self, request: Request, reply: Responder, id: str) -> None:
-        job = await self._own_job(request, id)
-        if request.query_params.get("stream", "false").lower() != "false":
-            raise Error(Code.UNSUPPORTED_REQUEST, "a stream cannot be resumed: poll", "stream")
-        await reply.json(await answers.now(job, reply))
+    async def _healthz(self, request: Request, reply: Responder) -> None:
+        """Only a lost store fails it, since a restart would mend no other trouble."""
+        if await self._open_for_a_check():
+            try:
+                async with asyncio.timeout(_HEALTH_SECONDS):
+                    await self._exchange.journal.store.aread(lambda c: c.rows("SELECT 1"))
+            except TimeoutError:
+                raise Error(Code.LEDGER_UNAVAILABLE, "the store does not answer") from None
+        codes = {name: error.code for name, error in self._health.troubles.items()}
+        latest = next(reversed(codes.values()), None)
+        await reply.json({"status": "ok", "trouble": latest, "troubles": codes})
 
-    async def _cancel(self, request: Request, reply: Responder, id: str) -> None:
-        job = await self._own_job(request, id)
-        if await job.status() in ("queued", "in_progress"):
-            await job.cancel()
-        await reply.json(await answers.now(job, reply))
-
-    async def _models(self, request: Request, reply: Responder, name: str) -> None:
-        await self._door.tenant(_bearer(request.headers))
-        models: dict[str, Json] = {
-            id: {"id": id, "object": "model", "created": 0, "owned_by": "vorq"}
-            for id in await self._exchange.models()
-        }
-        if name and name not in models:
-            raise Error(Code.UNKNOWN_MODEL, "the exchange has no such model", "model")
-        await reply.json(models[name] if name else {"object": "list", "data": [*models.values()]})
-
-    async def _health(self, request: Request, reply: Responder, _: str) -> None:
-        """Only a lost store fails it: a restart would not mend the exchange."""
-        await self._exchange.journal.store.aread(lambda connection: connection.rows("SELECT 1"))
-        trouble = self._exchange.trouble
-        await reply.json({"status": "ok", "trouble": trouble and trouble.code})
-
-    async def _measures(self, request: Request, reply: Responder, _: str) -> None:
-        await reply.whole(generate_latest(self._metrics.registry), CONTENT_TYPE_LATEST)
-
-    async def _unknown(self, request: Request, reply: Responder, _: str) -> None:
-        reason = "this gateway serves /v1/chat/completions, /v1/responses, /v1/embeddings and "
-        raise Error(Code.UNKNOWN_ROUTE, reason + "/v1/models; for files, use `vorq-fast run`")
+    async def _scrape(self, request: Request, reply: Responder) -> None:
+        context, exchange = await self._open_for_a_check(), self._exchange
+        readings = Readings(list(self._health.troubles), self._health.balance)
+        if context:
+            store = exchange.journal.store
+            jobs = await store.aread(lambda c: stored.open_jobs(c, exchange.wallet_id))
+            providers = tuple(exchange.provider_stats())
+            readings = readings._replace(
+                clients=context.quotas.waiting, jobs=jobs, providers=providers
+            )
+        await reply.whole(self._metrics.render(readings), CONTENT_TYPE_LATEST)
 
 
-def _headers(request: Request) -> dict[str, str]:
-    """Starlette searches its list for each name, and raises if it is absent. The first one wins."""
-    return dict(reversed(request.headers.items()))
+def _wrong_method(method: str, allowed: tuple[str, ...]) -> Error:
+    reason = f"this route takes only {' and '.join(allowed)}"
+    if method == "OPTIONS":
+        reason += ". The gateway answers no CORS preflight: a proxy in front of it can"
+    return Error(Code.METHOD_NOT_ALLOWED, reason)
 
 
-def _bearer(headers: Mapping[str, str]) -> str:
-    scheme, _, key = headers.get("authorization", "").partition(" ")
-    return key.strip() if scheme.lower() == "bearer" else ""
+async def _unknown_route(request: Request, reply: Responder) -> None:
+    reason = "this gateway serves /v1/chat/completions, /v1/responses, /v1/embeddings and "
+    raise Error(Code.UNKNOWN_ROUTE, reason + "/v1/models; for files, use `vorq-fast run`")

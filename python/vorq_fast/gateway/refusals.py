@@ -16,7 +16,11 @@ _BY_CODE = {
     Code.UNKNOWN_MODEL: 404,
     Code.UNKNOWN_JOB: 404,
     Code.UNKNOWN_ROUTE: 404,
+    Code.METHOD_NOT_ALLOWED: 405,
+    Code.REQUEST_TIMEOUT: 408,
+    Code.RESULT_EXPIRED: 410,
     Code.TOO_LARGE: 413,
+    Code.UNSUPPORTED_ENCODING: 415,
     Code.ID_CONFLICT: 422,
     Code.OVERLOADED: 429,
     Code.RATE_LIMITED: 429,
@@ -24,6 +28,7 @@ _BY_CODE = {
     Code.INSUFFICIENT_BALANCE: 503,
     Code.NEWER_FORMAT: 503,
     Code.NOT_A_LEDGER: 503,
+    Code.WRONG_WALLET: 503,
     Code.UNKNOWN_REGISTRY: 503,
     Code.SUPERSEDED_REGISTRY: 503,
 }
@@ -37,7 +42,13 @@ _WORDS = {
 }
 # Other faults' own words may name the operator's database, wallet or balance.
 _TOLD = {Code.OVERLOADED, Code.NO_PROVIDER, Code.UNCLAIMED, Code.JOB_FAILED, Code.GAS_CHANGED}
-_TOLD.add(Code.GENERATION_FAILED)
+_TOLD |= {Code.GENERATION_FAILED, Code.ABANDONED}
+_HEADERS = {
+    401: {"www-authenticate": "Bearer"},
+    408: {"connection": "close"},
+    415: {"accept-encoding": "gzip"},
+    429: {"retry-after": "5"},
+}
 
 
 class Refusal(NamedTuple):
@@ -46,12 +57,12 @@ class Refusal(NamedTuple):
 
     @property
     def invites_retry(self) -> bool:
-        return self.status == 429 or self.status >= 500
+        return self.status in (408, 429) or self.status >= 500
 
     @property
     def headers(self) -> dict[str, str]:
         headers = {"x-should-retry": "true" if self.invites_retry else "false"}
-        return headers | {"www-authenticate": "Bearer"} if self.status == 401 else headers
+        return headers | _HEADERS.get(self.status, {})
 
 
 def refusal_of(error: Error, final: bool = False) -> Refusal:
@@ -70,7 +81,7 @@ def refusal_of(error: Error, final: bool = False) -> Refusal:
     return Refusal(_FINAL if final and status >= 429 else status, body)
 
 
-async def refuse(reply: Responder, error: Error, final: bool = False) -> Refusal:
+async def refuse(reply: Responder, error: Error, final: bool = False) -> None:
     """Tells the tenant, and logs what it is not told."""
     refusal = refusal_of(error, final)
     if refusal.error["type"] == "server_error" and error.code not in (*_TOLD, Code.CLOSED):
@@ -81,4 +92,3 @@ async def refuse(reply: Responder, error: Error, final: bool = False) -> Refusal
     else:
         ending = reply.stream.failure(refusal.error, refusal.error.get("answer"))
         await reply.events(ending, last=True)
-    return refusal

@@ -2,14 +2,11 @@
 
 import json
 from contextlib import suppress
-from typing import Any
 
 from starlette.requests import ClientDisconnect
 from starlette.types import Send
 
-from .._openai import EventStream
-
-Json = dict[str, Any]
+from .._openai import EventStream, Json
 
 _LEFT = 499
 _EVENTS = {
@@ -18,10 +15,6 @@ _EVENTS = {
     "x-accel-buffering": "no",
 }
 _encode = json.JSONEncoder(separators=(",", ":")).encode
-
-
-def encoded(value: Json) -> bytes:
-    return _encode(value).encode()
 
 
 class Responder:
@@ -34,7 +27,7 @@ class Responder:
         self.stream: EventStream | None = None
 
     async def json(self, body: Json, status: int = 200) -> None:
-        await self.whole(encoded(body), "application/json", status)
+        await self.whole(_encode(body).encode(), "application/json", status)
 
     async def whole(self, body: bytes, kind: str, status: int = 200) -> None:
         await self._start(status, {"content-type": kind, "content-length": str(len(body))})

@@ -6,6 +6,7 @@ import secrets
 import time
 from typing import NamedTuple
 
+from .. import _runtime as runtime
 from .._store import Connection, Store
 from ..errors import Code, Error, WrongType
 from ..metering import Ledger, _tables
@@ -65,7 +66,7 @@ class Tenants:
             raise Error(
                 Code.INVALID_FIELD, "must not start or end with a space or line end", "name"
             )
-        row = (_hashed(key), time.time(), name)
+        row = (_hashed(key), runtime.now(), name)
 
         def work(connection: Connection) -> None:
             match _row(connection, name):
@@ -101,7 +102,7 @@ class Tenants:
         def work(connection: Connection) -> None:
             _require(connection, name)
             sql = "UPDATE vorq_tenants SET revoked_at = COALESCE(revoked_at, ?) WHERE name = ?"
-            connection.change(sql, (time.time(), name))
+            connection.change(sql, (runtime.now(), name))
 
         self._store.write(work)
         time.sleep(_REMEMBERED_SECONDS)
@@ -127,19 +128,19 @@ def _credit_id() -> str:
     return "credit-" + secrets.token_hex(12)
 
 
-class Door:
-    """Tells whose key a request bears."""
+class Authenticator:
+    """Tells whose key a request bears. An answer is remembered for a quarter of a second."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
         self._known: dict[str, tuple[str, float]] = {}
 
-    def let_in(self, key: str, account: str) -> None:
+    def allow(self, key: str, account: str) -> None:
         """Takes this key for as long as this process runs, with no row in the store."""
         self._known[_hashed(key)] = (account, math.inf)
 
     async def tenant(self, key: str) -> str:
-        hashed, now = _hashed(key), time.monotonic()
+        hashed, now = _hashed(key), runtime.monotonic()
         name, until = self._known.get(hashed, ("", -math.inf))
         if now < until:
             return name

@@ -9,8 +9,8 @@ from . import jobs, ledger, tenants
 # A released step never changes: a new format is a new step.
 _STEPS: tuple[tuple[str, ...], ...] = (
     ledger.FORMAT_1,
-    (*ledger.FORMAT_2, *jobs.FORMAT_2, *tenants.STATEMENTS),
-    (*jobs.FORMAT_3,),
+    (*ledger.FORMAT_2, *jobs.FORMAT_2, *tenants.FORMAT_2),
+    (*jobs.FORMAT_3, *tenants.FORMAT_3),
 )
 FORMAT = len(_STEPS)
 READ_FORMAT = "SELECT format FROM vorq_ledger"
