@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib
+import math
 import os
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Iterable, Mapping
 from contextlib import AsyncExitStack
@@ -63,6 +64,7 @@ class Exchange:
     ledger: Ledger
     wallet_id: int
     _parts: Parts | None = None
+    _last_available = math.inf
 
     def __init__(
         self,
@@ -340,7 +342,11 @@ class Exchange:
 
     async def balance(self) -> Balance:
         self._open()
-        return await self._coordinator.funds.balance()
+        balance = await self._coordinator.funds.balance()
+        if balance.available > self._last_available:  # Someone else may have made a deposit.
+            self._services.health.clear(PAYING)
+        self._last_available = balance.available
+        return balance
 
     async def deposit(self, usd: Usd) -> Balance:
         """Moves USDC from the wallet. The balance gains that amount less the deposit fee."""

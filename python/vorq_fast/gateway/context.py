@@ -36,7 +36,6 @@ class Context(NamedTuple):
     exchange: Exchange
     settings: Settings
     metrics: Metrics
-    health: Health
     authenticator: Authenticator
     attempts: Attempts
     quotas: Quotas
@@ -70,7 +69,6 @@ class Context(NamedTuple):
             exchange,
             settings,
             metrics,
-            health,
             Authenticator(store),
             attempts,
             Quotas(exchange, settings.limits, window),

@@ -170,7 +170,6 @@ class RequestHandler:
             waiting.cancel()
 
     async def _refuse(self, error: Error) -> None:
-        self._context.health.notice(error)
         outcome, streaming = self._outcome, self._reply.status is not None
         interrupted = error.code in (Code.CLOSED, Code.LEDGER_UNAVAILABLE)
         if interrupted or outcome is None:

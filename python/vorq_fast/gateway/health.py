@@ -17,7 +17,6 @@ class Health:
     def __init__(self, exchange: Exchange) -> None:
         self._exchange = exchange
         self._own: dict[str, Error] = {}
-        self._refused_at = -1
         self.balance: Balance | None = None
 
     @property
@@ -34,12 +33,6 @@ class Health:
         if earlier is None or earlier.code != error.code:
             _LOG.warning("trouble with the %s: %s: %s", name, error.code, error)
         self._own[name] = error.replace()
-
-    def notice(self, refusal: Error) -> None:
-        """Learns from a tenant's refusal that the balance is too small, until it has grown."""
-        if refusal.code == Code.INSUFFICIENT_BALANCE and not self._exchange.tops_up:
-            self._refused_at = self.balance.available if self.balance else 0
-            self.set("wallet", refusal)
 
     async def watch(self) -> None:
         while True:
@@ -58,11 +51,8 @@ class Health:
         gas_fee = parse_usd((await exchange.fees()).gas_fee)
         if exchange.network.rules == "0.2.0":  # Each job is paid by itself, from no balance.
             return
-        before, self.balance = self.balance, await exchange.balance()
-        available = self.balance.available
-        if before is None or available > self._refused_at:
-            self._refused_at = -1
-        if exchange.tops_up or available > max(gas_fee, self._refused_at):
+        self.balance = await exchange.balance()
+        if (available := self.balance.available) > gas_fee or exchange.tops_up:
             self.set("wallet", None)
         else:
             reason = f"only ${format_usd(available)} is available: deposit more, or set a top-up"
