@@ -32,6 +32,7 @@ class VirtualLoop(asyncio.BaseEventLoop):
         super().__init__()
         self.limit, self.held = limit, {}
         self._now, self._numbers = 0.0, itertools.count()
+        self._timers = []
         self.set_task_factory(self._new_task)
 
     def _new_task(self, loop, coroutine, context=None, **options):
@@ -43,6 +44,12 @@ class VirtualLoop(asyncio.BaseEventLoop):
 
     def time(self):
         return self._now
+
+    def call_at(self, when, callback, *arguments, context=None):
+        """Timers that are due together run in the order in which they were set."""
+        timer = asyncio.TimerHandle(when, callback, arguments, self, context)
+        heapq.heappush(self._timers, (when, next(self._numbers), timer))
+        return timer
 
     def release(self, process):
         self._ready.extend(self.held.pop(process, ()))
@@ -62,16 +69,16 @@ class VirtualLoop(asyncio.BaseEventLoop):
         pass
 
     def _run_once(self):
-        ready, timers = self._ready, self._scheduled
+        ready, timers = self._ready, self._timers
         self._now += _TURN
-        while timers and timers[0].cancelled():
+        while timers and timers[0][2].cancelled():
             heapq.heappop(timers)
         if not ready and not self._stopping:
-            if not timers or timers[0].when() > self.limit:
+            if not timers or timers[0][0] > self.limit:
                 raise OutOfTime(f"still waiting after {self._now:,.0f} simulated seconds")
-            self._now = max(self._now, timers[0].when())
-        while timers and timers[0].when() <= self._now:
-            ready.append(heapq.heappop(timers))
+            self._now = max(self._now, timers[0][0])
+        while timers and timers[0][0] <= self._now:
+            ready.append(heapq.heappop(timers)[2])
         for _ in range(len(ready)):
             handle = ready.popleft()
             if handle.cancelled():

@@ -1,6 +1,7 @@
 """Everything that goes wrong in a simulation, within the assumptions that the client states.
 
 - A late request arrives within 300 s, and a host's clock is within 150 s of the truth.
+- No copy of a request arrives after the client has heard it refused, unless an answer was lost.
 - When the store falls back, no request is late in the network. Either every process has been down
   for a minute, or one of them runs for the next minute.
 - `fee_bps` does not move while a job is claimed.
@@ -77,7 +78,7 @@ class Storm:
             return Answer(status, draw.choice([{}, {"retry-after": "3"}]), _PAGE)
         if sent.request.method == "POST" and not self._punctual:
             if self._strikes("repeated"):
-                self._deliver_late(sent, deliver, self._lateness())
+                return await self._repeat_request(sent, deliver)
             if self._strikes("late"):
                 self._deliver_late(sent, deliver, self._lateness())
                 await asyncio.sleep(draw.choice([0.05, 5]))
@@ -91,6 +92,18 @@ class Storm:
         if self._strikes("slow answers"):
             await asyncio.sleep(draw.choice([0.5, 5, 40]))
         return answer
+
+    async def _repeat_request(self, sent, deliver):
+        """Two copies arrive, and the client hears the answer to only one of them."""
+        self._late += 1
+        try:
+            answer = await deliver(sent)
+            if answer.status < 300 and self._chance(0.7):
+                self._deliver_late(sent, deliver, min(self._lateness(), _MOST_LATE - 30))
+                return answer
+            return await deliver(sent)
+        finally:
+            self._late -= 1
 
     def _lateness(self):
         return self.draw.uniform(0, self.draw.choice([1, 30, _MOST_LATE]))
