@@ -4,6 +4,7 @@
 - No copy of a request arrives after the client has heard it refused, unless an answer was lost.
 - When the store falls back, no request is late in the network. Either every process has been down
   for a minute, or one of them runs for the next minute.
+- A provider still has any box key that the store has forgotten by falling back.
 - `fee_bps` does not move while a job is claimed.
 """
 
@@ -33,6 +34,7 @@ class Storm:
         self.requests, self.faults = requests, faults
         self.happened, self.vanished, self.fell_back_at = Counter(), set(), None
         self._raging, self._late, self._punctual, self._spared = True, 0, False, None
+        self._remembered = None
         self._share = self.draw.choice([0.02, 0.1, 0.3])
 
     async def rage(self, seconds):
@@ -155,7 +157,9 @@ class Storm:
 
     async def _fall_back(self):
         world, draw = self.world, self.draw
-        snapshot = world.store.snapshot()
+        if not (wallets := world.store.rows("SELECT report FROM vorq_wallets")):
+            return
+        snapshot, self._remembered = world.store.snapshot(), repr(wallets)
         await asyncio.sleep(draw.choice([0.5, 5, 30, 120]))
         self._punctual = True
         await world.until(lambda: not self._late, step=1)
@@ -192,16 +196,17 @@ class Storm:
         else:
             sandbox.set(gas_fee=format_usd(self.draw.choice([2900, 3000, 3001, 3600])))
 
-    def _change_provider(self, **switches):
-        sandbox = self.world.sandbox
-        sandbox.provider(self.draw.choice(list(sandbox.book.providers)), **switches)
-
     async def _move_ask(self):
-        self._change_provider(price=self.draw.choice([0.9, 1, 1.1, 1.5]))
+        sandbox, draw = self.world.sandbox, self.draw
+        provider = draw.choice(list(sandbox.book.providers))
+        sandbox.provider(provider, price=draw.choice([0.9, 1, 1.1, 1.5]))
 
     async def _upset_provider(self):
         changes = [{"gone": True}, {"fail": 1}, {"fail": 0.3}, {"gone": False, "fail": 0}]
-        self._change_provider(**self.draw.choice([*changes, {"key": self.draw.randrange(3)}]))
+        provider = self.draw.choice(list(self.world.sandbox.book.providers.values()))
+        if self._remembered is None or provider.box_key.public_key in self._remembered:
+            changes.append({"key": self.draw.randrange(3)})
+        self.world.sandbox.provider(provider.id, **self.draw.choice(changes))
 
     async def _lose_claimed_job(self):
         """The exchange forgets a job that the client knows to be claimed, and never charges it."""

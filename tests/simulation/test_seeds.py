@@ -1,4 +1,4 @@
-"""About a minute's worth of the simulator's seeds. `tools/simulate.py` runs more, or replays one."""
+"""About a minute of the simulator. `tools/simulate.py` runs more seeds, or replays one."""
 
 import os
 import subprocess
