@@ -1,5 +1,6 @@
 """Input files for runs, and the checks that every run's outputs must pass."""
 
+import asyncio
 import json
 import time
 from pathlib import Path
@@ -9,6 +10,8 @@ from openai.types.chat import ChatCompletion
 from openai.types.responses import Response
 
 from common import WALLET
+from simulation import URL
+from vorq_fast.batch import run_file, run_status
 from vorq_fast.sandbox import made_up_vector
 
 FORMS = {
@@ -58,7 +61,7 @@ def typed(row, url):
     return FORMS[url].model_validate_json(json.dumps(row["response"]["body"]), strict=True)
 
 
-def check_outputs(lines, sandbox, paid):
+def check_outputs(lines, sandbox, bill):
     """Each line has one row, in order, with its own answer. The rows add up to the wallet."""
     failed, report = errors(), sandbox.report()
     completions = report.answered
@@ -76,7 +79,8 @@ def check_outputs(lines, sandbox, paid):
                 assert [each.embedding for each in answer.data] == [made_up_vector(text)]
         assert completions[text] == 1
     rows = answers() + read("out.errors.jsonl")
-    assert sum(row["vorq"]["paid"] for row in rows) == paid == report.paid(WALLET.address)
+    paid = sum(row["vorq"]["paid"] for row in rows) + bill.paid_for_others
+    assert paid == bill.paid == report.paid(WALLET.address)
     assert not any(wallet.locked or wallet.reserved for wallet in report.wallets.values())
 
 
@@ -85,3 +89,43 @@ def until(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.01)
+
+
+def start(source="in.jsonl", output="out.jsonl", signer=WALLET, **options):
+    """A run in a simulated world."""
+    options = {"budget": "5", "top_up": "1", "storage": URL} | options
+    return run_file(source, output, signer, URL, **options)
+
+
+async def run_and_check(world, lines, **options):
+    write(lines)
+    report = await start(**options)
+    check_outputs(lines, world, report)
+    assert (report.completed, report.failed) == (len(answers()), len(errors()))
+    assert report == run_status("out.jsonl") and report.paid <= report.budget
+    return report
+
+
+def chats(count, first=0, **more):
+    return [chat(f"line {number}", **more) for number in range(first, first + count)]
+
+
+def texts(count, first=0):
+    return [embedding(f"text {number}") for number in range(first, first + count)]
+
+
+def claimed(world):
+    return [job for job in world.report().jobs.values() if job.claimed]
+
+
+def moved_money(world):
+    return bool(world.report().jobs or world.sent("deposit"))
+
+
+async def interrupt(world, condition, **options):
+    """Starts a run in a process of its own, and kills that once the condition holds."""
+    process = world.process()
+    process.spawn(start(**options))
+    await world.until(condition, step=0.05)
+    process.crash()
+    await asyncio.sleep(1)

@@ -159,6 +159,7 @@ class Code(StrEnum):
     INPUT_CHANGED = "input_changed"
     OUTPUT_BUSY = "output_busy", "transient"
     UNKNOWN_RUN = "unknown_run"
+    TOO_MANY_FAILURES = "too_many_failures", "peer"
 
     # The gateway
     INVALID_API_KEY = "invalid_api_key"

@@ -8,6 +8,7 @@ import shutil
 import signal
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -16,6 +17,7 @@ from common import ROOT
 from run_files import (
     answers,
     chat,
+    chats,
     check_outputs,
     embedding,
     errors,
@@ -25,6 +27,9 @@ from run_files import (
     until,
     write,
 )
+from vorq_fast.batch import RunReport
+from vorq_fast.cli.progress import Progress
+from vorq_fast.cli.runs import follow_progress
 
 DEMO = "run in.jsonl -o out.jsonl --budget 5 --sandbox"
 
@@ -70,7 +75,7 @@ def test_killed_at_random_under_faults_each_line_is_answered_once_and_billed_exa
     report = json.loads(out)
     assert (report["completed"], report["failed"], errors()) == (len(lines), 0, {})
     assert report["paid"] == report["charge"] + report["fee"] + report["gas_fee"]
-    check_outputs(lines, sandbox, report["paid"])
+    check_outputs(lines, sandbox, SimpleNamespace(**report))
     seen = sandbox.report()
     assert kills >= 3 and seen.faults["fail"] and len(seen.faults) > 3
     assert all(wallet.deposits <= 1 for wallet in seen.wallets.values())
@@ -85,7 +90,8 @@ def test_ctrl_c_stops_only_the_watching_and_cancel_stops_what_is_not_claimed(san
         process.send_signal(signal.SIGINT)
         err = process.communicate(timeout=60)[1].decode()
     assert process.returncode == 130 and "Traceback" not in err
-    assert "To send: 2 lines in 2 jobs, for at most $0.006" in err and "gas $0.006)" in err
+    assert "To send: 2 lines in 2 jobs, for about $0.006" in err and "gas $0.006)" in err
+    assert "at most" not in err and "The only limit is the budget of $5." in err
     assert "same command to resume" in err and "vorq-fast cancel out.jsonl" in err
     assert (status()["state"], status()["running"]) == ("stopped", 2)
     code, out, _ = command.run("cancel out.jsonl")
@@ -97,7 +103,7 @@ def test_ctrl_c_stops_only_the_watching_and_cancel_stops_what_is_not_claimed(san
     sandbox.set(work_time=0)
     code, out, _ = command.run(words(sandbox) + " --json")
     assert (code, errors()) == (1, {"[sandbox:unclaimed]": "cancelled"})
-    check_outputs(lines, sandbox, json.loads(out)["paid"])
+    check_outputs(lines, sandbox, SimpleNamespace(**json.loads(out)))
 
 
 def test_the_example_goes_through_a_sandbox_and_is_never_taken_for_a_real_run(sandbox):
@@ -110,7 +116,7 @@ def test_the_example_goes_through_a_sandbox_and_is_never_taken_for_a_real_run(sa
             while more := screen.read(4096):
                 shown += more
         out = process.stdout.read().decode()
-    assert process.returncode == 0 and b"of 10 sent" in shown and b"spent" in shown
+    assert process.returncode == 0 and b"of 10 done" in shown and b"spent" in shown
     assert "10 answers in out.jsonl" in out and "made up" in out
     first = answers()
     for line, row in zip(read("in.jsonl"), first, strict=True):
@@ -155,3 +161,47 @@ def test_bad_lines_are_named_on_standard_error():
     code, out, err = command.run(DEMO)
     assert (code, out) == (1, "")
     assert [line.split(":")[0] for line in err.splitlines()] == ["line 1", "line 3", "vorq-fast"]
+
+
+def test_a_table_gets_one_error_and_many_bad_lines_get_twenty():
+    Path("in.jsonl").write_text("id,text\n" + "1,Hello\n" * 4620)
+    code, _, err = command.run(DEMO)
+    assert (code, len(err.splitlines())) == (1, 1) and "looks like CSV" in err
+    write(chats(4621, n=2))
+    *shown, last = command.run(DEMO)[2].splitlines()
+    assert len(shown) == 20 and "4,621 bad lines" in last
+
+
+def test_a_dry_run_needs_no_key_output_or_budget(sandbox, folder):
+    write([chat("a", prediction_hint=1), embedding("b"), embedding("c")])
+    code, out, _ = command.run(f"run in.jsonl --dry-run --exchange {sandbox.url}", env={})
+    assert code == 0 and "3 lines in 2 jobs" in out and "prediction_hint (1 line)" in out
+    market = ROOT / "examples/market.json"
+    code, out, _ = command.run(f"run in.jsonl --dry-run --market {market} --json", env={})
+    assert (code, json.loads(out)["jobs"]) == (0, 2)
+    assert not sandbox.report().jobs and [path.name for path in folder.iterdir()] == ["in.jsonl"]
+    assert command.run("run in.jsonl -o out.jsonl --sandbox")[0] == 2
+
+
+def test_a_few_lines_are_tried_then_the_rest_and_then_exported(sandbox):
+    write(chats(5))
+    code, out, _ = command.run(words(sandbox) + " --limit 2 --provider 8")
+    assert (code, [row["vorq"]["provider"] for row in answers()]) == (0, [8, 8])
+    assert "Deposited $1.0" in out and "was left" in out
+    assert "3 lines in 3 jobs" in command.run(words(sandbox) + " --dry-run")[1]
+    code, _, err = command.run(words(sandbox))
+    assert code == 0 and "Already answered or on order: 2 lines" in err
+    code, out, _ = command.run("export out.jsonl -o part.jsonl")
+    assert (code, out, read("part.jsonl")) == (0, "5 answers in part.jsonl\n", answers())
+    assert len(sandbox.report().jobs) == 5
+
+
+def test_a_log_gets_the_rate_and_the_time_left_now_and_then(monkeypatch, capsys):
+    now = 0
+    monkeypatch.setattr("vorq_fast.cli.runs.time", SimpleNamespace(monotonic=lambda: now))
+    show = follow_progress(Progress(), as_json=False)
+    same = {"output": "out", "errors": "", "budget": 9, "decimals": 6, "lines": 1265}
+    for now in range(100):
+        show(RunReport(state="running", completed=now, cancelled=False, sandbox=False, **same))
+    _, second = capsys.readouterr().err.splitlines()
+    assert second.startswith("65 of 1,265 done") and second.endswith("60 a minute, 20 minutes left")

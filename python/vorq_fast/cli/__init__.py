@@ -20,6 +20,7 @@ from .terminal import drop_unwritable_output
 _COMMANDS = {
     "run": (".run", "turn a batch file into answers and a bill, or resume doing so"),
     "status": (".status", "show how far a run has come, and what it has cost"),
+    "export": (".export", "write the lines of a run that have ended so far"),
     "cancel": (".cancel", "stop each job of a run that no provider has claimed"),
     "serve": (".serve", "serve OpenAI's API over the exchange"),
     "tenant": (".tenant", "add, credit, list and revoke a gateway's tenants, and print statements"),

@@ -3,10 +3,9 @@
 import argparse
 import asyncio
 
-from .._core import WalletSigner
-from ..batch.run import cancel_run, run_status
-from .keyfile import add_key_option, load_signer
-from .runs import add_output, naming_options, show_report
+from ..batch.run import cancel_run
+from .keyfile import add_key_option
+from .runs import add_output, naming_options, show_report, signer_of_run
 from .terminal import work_stands
 
 
@@ -19,10 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     with naming_options():
-        # A sandbox's key was thrown away, so asking for one would hide the real answer.
-        keyless = run_status(args.output).sandbox
-        signer = WalletSigner.generate() if keyless else load_signer(WalletSigner, args.key_file)
-        report = asyncio.run(cancel_run(args.output, signer, args.exchange))
+        report = asyncio.run(cancel_run(args.output, signer_of_run(args), args.exchange))
     with work_stands():
         show_report(report, args.json)
     return 0

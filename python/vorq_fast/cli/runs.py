@@ -1,27 +1,49 @@
-"""What `run`, `status` and `cancel` share: how a run is shown, and the names of its options."""
+"""What the commands of a run share: how a run is shown, and the names of its options."""
 
 import argparse
 import json
 import shlex
-import shutil
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict
+from typing import Any
 
-from .._core import format_usd
-from ..batch.run import RunReport, WorstCase
+from .._core import WalletSigner, format_usd
+from ..batch.run import RunReport, WorstCase, run_status
 from ..errors import Error
 from .batches import counted
-from .terminal import printable
+from .keyfile import load_signer
+from .progress import Progress
+from .terminal import printable, tell
 
-_OPTIONS = {"url": "--exchange", "output": "OUT", "signer": "the wallet's key", "shapes": "--shape"}
-_SAME_NAME = "budget top_up retries pack window claim_within max_amount poll storage rules"
+_OPTIONS = {
+    "url": "--exchange",
+    "output": "OUT",
+    "file": "-o",
+    "signer": "the wallet's key",
+    "shapes": "--shape",
+    "providers": "--provider",
+}
+_SAME_NAME = (
+    "budget top_up limit retries pack window claim_within max_amount poll storage rules "
+    "spread max_rate_in max_rate_out"
+)
+_RATE_SECONDS = 600  # The rate is that of about this long.
+_FIRST_LOG_SECONDS, _LOG_SECONDS = 5, 60
+_MOST_TROUBLES_TOLD = 20
 
 
 def add_output(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("output", metavar="OUT", help="the run's output, as given to run -o")
     parser.add_argument("--json", action="store_true", help="report in JSON, in atomic units")
+
+
+def signer_of_run(args: argparse.Namespace) -> WalletSigner:
+    """A sandbox's key was thrown away, so asking for one would hide the real answer."""
+    keyless = run_status(args.output).sandbox
+    return WalletSigner.generate() if keyless else load_signer(WalletSigner, args.key_file)
 
 
 @contextmanager
@@ -42,79 +64,151 @@ def _bill(bill: RunReport | WorstCase, total: int) -> str:
     return "${} (charge ${}, fee ${}, gas ${})".format(*usd)
 
 
-def show_worst_case(worst: WorstCase, as_json: bool) -> None:
-    if as_json:
-        text = json.dumps({"worst_case": {**asdict(worst), "amount": worst.amount}})
-    else:
-        work = f"{counted(worst.lines, 'line')} in {counted(worst.jobs, 'job')}"
-        text = f"To send: {work}, for at most {_bill(worst, worst.amount)}."
-    if worst.jobs:
-        tell(text)
+def _duration(seconds: float) -> str:
+    for unit, size in (("day", 86400), ("hour", 3600), ("minute", 60)):
+        if seconds >= 2 * size:
+            return counted(round(seconds / size), unit)
+    return counted(max(1, round(seconds)), "second")
 
 
-def tell(text: str, end: str = "\n") -> None:
-    """On standard error. A terminal that has gone must not stop a run."""
-    with suppress(OSError):
-        print(text, end=end, file=sys.stderr, flush=True)
+def _dropped(keys: Mapping[str, int]) -> str:
+    return ", ".join(f"{printable(key)} ({counted(count, 'line')})" for key, count in keys.items())
+
+
+def estimate_as_json(estimate: WorstCase) -> dict[str, Any]:
+    amount = estimate.amount
+    return asdict(estimate) | {
+        "amount": amount,
+        "amount_usd": format_usd(amount, estimate.decimals),
+    }
+
+
+def describe_estimate(estimate: WorstCase, budget: str | None) -> str:
+    told = []
+    if estimate.kept:
+        told.append(f"Already answered or on order: {counted(estimate.kept, 'line')}.")
+    if estimate.removed:
+        jobs = counted(estimate.removed, "open job")
+        told.append(f"To cancel, unless claimed: {jobs} for lines that have changed or gone.")
+    if not estimate.jobs:
+        return "\n".join([*told, "Nothing is left to order."])
+    work = f"{counted(estimate.lines, 'line')} in {counted(estimate.jobs, 'job')}"
+    cost = _bill(estimate, estimate.amount)
+    told.append(f"To send: {work}, for about {cost} if each uses all of its tokens.")
+    if estimate.small_pack_gas:
+        gas = format_usd(estimate.small_pack_gas, estimate.decimals)
+        told.append(f"If the backend takes only small packs of texts, gas is about ${gas} more.")
+    told.append(
+        f"At their usual pace, providers need roughly {_duration(estimate.seconds)} to claim them."
+    )
+    limit = "the budget" if budget is None else f"the budget of ${printable(budget)}"
+    told.append(f"Retries and changes of price cost more. The only limit is {limit}.")
+    if estimate.dropped_keys:
+        told.append(f"Providers will drop these keys: {_dropped(estimate.dropped_keys)}.")
+    return "\n".join(told)
 
 
 def _counts(report: RunReport) -> str:
-    sent = f"{report.sent:,} of {report.lines:,} sent"
-    return (
-        f"{sent}, {report.running:,} running, {report.completed:,} done, {report.failed:,} failed"
-    )
+    done = f"{report.completed:,} of {report.lines:,} done"
+    return f"{done}, {report.failed:,} failed, {report.running:,} running"
 
 
-class RunProgress:
-    """One line that is drawn again and again on a terminal. A log gets only new trouble."""
+def follow_progress(progress: Progress, as_json: bool) -> Callable[[RunReport], None]:
+    """A terminal shows each report, and a log gets a line now and then. Both get new trouble."""
+    troubles: set[str] = set()
+    samples: deque[tuple[float, int]] = deque()  # A time, and the lines that had ended by then.
+    log_at = time.monotonic() + _FIRST_LOG_SECONDS
 
-    def __init__(self, as_json: bool) -> None:
-        self._on_terminal, self._as_json = sys.stderr.isatty(), as_json
-        self._drawn = 0
-        self._told: set[str] = set()
+    def show(report: RunReport) -> None:
+        nonlocal log_at
+        if (
+            (trouble := report.trouble)
+            and trouble not in troubles
+            and len(troubles) < _MOST_TROUBLES_TOLD
+        ):
+            troubles.add(trouble)
+            progress.clear()
+            tell(json.dumps({"waiting": trouble}) if as_json else f"Waiting: {printable(trouble)}")
+        now, ended = time.monotonic(), report.completed + report.failed
+        samples.append((now, ended))
+        while samples[0][0] < now - _RATE_SECONDS:
+            samples.popleft()
+        since, ended_then = samples[0]
+        rate = (ended - ended_then) / (now - since) if ended > ended_then else 0
+        left = (report.lines - ended) / rate if rate else None
+        pace = f", {rate * 60:,.0f} a minute, {_duration(left)} left" if left else ""
+        text = f"{_counts(report)}, ${format_usd(report.paid, report.decimals)} spent{pace}"
+        progress.draw(text)
+        if not progress.on_terminal and now >= log_at:
+            log_at = now + _LOG_SECONDS
+            figures = _as_json(report) | {"rate": rate, "seconds_left": left and round(left)}
+            tell(json.dumps({"progress": figures}) if as_json else text)
 
-    def show(self, report: RunReport) -> None:
-        if report.trouble and report.trouble not in self._told and len(self._told) < 20:
-            self._told.add(report.trouble)
-            self.clear()
-            as_text = f"Waiting: {printable(report.trouble)}"
-            tell(json.dumps({"waiting": report.trouble}) if self._as_json else as_text)
-        if self._on_terminal:
-            text = f"{_counts(report)}, ${format_usd(report.paid, report.decimals)} spent"
-            text = text[: shutil.get_terminal_size().columns - 1]
-            tell("\r" + text.ljust(self._drawn), end="")
-            self._drawn = len(text)
-
-    def clear(self) -> None:
-        if self._drawn:
-            tell("\r" + " " * self._drawn + "\r", end="")
-            self._drawn = 0
+    return show
 
 
-def how_to_go_on(output: object) -> str:
+def how_to_go_on(output: object, may_cancel: bool = True) -> str:
     name = printable(shlex.quote(str(output)))
-    return f"Run the same command to resume, or stop the jobs with: vorq-fast cancel {name}"
+    cancel = f", or stop the jobs with: vorq-fast cancel {name}" if may_cancel else ""
+    export = f"For the answers so far: vorq-fast export {name} -o FILE"
+    return f"Run the same command to resume{cancel}. {export}"
+
+
+def _as_json(report: RunReport) -> dict[str, Any]:
+    files = {"output": str(report.output), "errors": str(report.errors)}
+    sums = {"sent": report.sent, "waiting": report.waiting, "paid": report.paid}
+    return asdict(report) | files | sums | {"paid_usd": format_usd(report.paid, report.decimals)}
+
+
+def _show_files(report: RunReport) -> None:
+    print(f"{counted(report.completed, 'answer')} in {printable(str(report.output))}")
+    if report.failed:
+        print(f"{counted(report.failed, 'failed line')} in {printable(str(report.errors))}")
+
+
+def _show_cut(report: RunReport) -> None:
+    if report.cut:
+        print(f"Cut off at max_tokens: {counted(report.cut, 'answer')}.")
+
+
+def show_export(report: RunReport, as_json: bool) -> None:
+    if as_json:
+        return print(json.dumps(_as_json(report)))
+    _show_files(report)
+    _show_cut(report)
+    if rest := report.lines - report.completed - report.failed:
+        later = "" if report.state == "running" else " Resume the run to collect or order them."
+        print(f"No answer yet: {counted(rest, 'line')}.{later}")
 
 
 def show_report(report: RunReport, as_json: bool) -> None:
     if as_json:
-        files = {"output": str(report.output), "errors": str(report.errors)}
-        sums = {"sent": report.sent, "waiting": report.waiting, "paid": report.paid}
-        usd = format_usd(report.paid, report.decimals)
-        print(json.dumps(asdict(report) | files | sums | {"paid_usd": usd}))
-        return
+        return print(json.dumps(_as_json(report)))
+
+    def usd(amount: int) -> str:
+        return "$" + format_usd(amount, report.decimals)
+
     if report.state == "finished":
-        print(f"{counted(report.completed, 'answer')} in {printable(str(report.output))}")
+        _show_files(report)
         if not report.output.exists():
-            print("That file is gone. The same run command writes it again.")
-        if report.failed:
-            print(f"{counted(report.failed, 'failed line')} in {printable(str(report.errors))}")
+            print("The file of answers is gone. The same run command writes it again.")
     else:
         print(f"{report.state.capitalize()}: {_counts(report)}")
-    budget, held = (format_usd(each, report.decimals) for each in (report.budget, report.held))
-    print(f"Paid {_bill(report, report.paid)} of a budget of ${budget}.")
+    _show_cut(report)
+    if report.dropped_keys:
+        print(f"Providers drop these keys: {_dropped(report.dropped_keys)}.")
+    print(f"Paid {_bill(report, report.paid)} of a budget of {usd(report.budget)}.")
+    if report.paid_for_others:
+        print(f"Of that, {usd(report.paid_for_others)} was for lines that are not in the run now.")
     if report.held:
-        print(f"Running jobs can cost ${held} more.")
+        print(f"Open jobs can cost {usd(report.held)} more.")
+    if report.deposited:
+        left = (
+            ""
+            if report.balance is None
+            else f" {usd(report.balance)} was left, which vorq-fast withdraw takes back."
+        )
+        print(f"Deposited {usd(report.deposited)} on the exchange.{left}")
     if report.sandbox:
         print("This was a sandbox: the answers are made up, and no money was spent.")
     elif report.cancelled and report.completed < report.lines:

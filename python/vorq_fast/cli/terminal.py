@@ -17,6 +17,12 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
+def tell(text: str, end: str = "\n") -> None:
+    """On standard error. A terminal that has gone must not stop the work."""
+    with suppress(OSError):
+        print(text, end=end, file=sys.stderr, flush=True)
+
+
 @contextmanager
 def work_stands() -> Iterator[None]:
     """Wraps the report of work that is done. Failing now would invite a second, paid run."""

@@ -1,29 +1,32 @@
-"""Reads a run's state from its journal, and keeps its budget in the ledger."""
+"""Reads a run's journal with no key, and keeps its budget in the ledger."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
+from ..._store import StoreLocation
 from ...errors import Code, Error
 from ...exchange import Journal, Record
 from ...metering import Ledger
-from .attempts import Attempt
-from .folder import Facts, RunFolder
-from .report import RunReport, State
+from .folder import RunFolder
+from .manifest import RunManifest
+from .report import RunReport
+from .vault import size_of
 
 ACCOUNT = "run"
 MOST_BUDGET = 2**60
-PARTS = "charge", "fee", "gas_fee"
 
 _BEYOND = "beyond the budget"
+
+
+def store_of(folder: RunFolder) -> StoreLocation:
+    return StoreLocation(folder.journal, bulk=True)
 
 
 def set_budget(ledger: Ledger, budget: int) -> None:
     """Leaves the run's account that much in all. Every job's hold and charge come out of it.
 
     A ledger has no debit, so the account gets all that any run may have, and a hold keeps back the
-    rest. Resizing it raises or lowers the budget in one step.
+    rest. Resizing that hold raises or lowers the budget in one step.
     """
     ledger.credit(ACCOUNT, ACCOUNT, MOST_BUDGET)
     ledger.reserve(_BEYOND, ACCOUNT, 1)
@@ -36,53 +39,70 @@ def set_budget(ledger: Ledger, budget: int) -> None:
         raise Error(Code.OVER_BUDGET, reason, "budget") from None
 
 
-def records_of(journal: Journal) -> Iterator[Record]:
+def pages_of(journal: Journal) -> Iterator[list[Record]]:
     after = ""
     while page := journal.records(after):
-        yield from page
+        yield page
         after = page[-1].key
 
 
-def paid_for(record: Record) -> tuple[int, int, int]:
-    return record.charge or 0, record.fee or 0, record.gas_fee or 0
+def cancel_open_jobs(journal: Journal) -> None:
+    """Asks for it in the store, so that the next client to open the store sends none of them."""
+    after = ""
+    while page := journal.open_records(after=after):
+        journal.cancel([record.key for record in page])
+        after = page[-1].key
 
 
-def blank_report(folder: RunFolder, facts: Facts) -> RunReport:
+def saved_report(folder: RunFolder, manifest: RunManifest) -> RunReport:
+    """What the manifest knows. The caller adds the bill and the open jobs."""
+    tally = manifest.tally
     return RunReport(
-        state="running",
+        state="finished" if tally.finished else "stopped",
         output=folder.output,
         errors=folder.errors,
-        lines=facts.lines,
-        budget=facts.budget,
-        decimals=facts.decimals,
+        lines=manifest.lines,
+        completed=tally.completed,
+        failed=tally.failed,
+        cut=tally.cut,
+        paid_for_others=tally.paid_for_others,
+        deposited=manifest.deposited,
+        balance=manifest.balance,
+        budget=manifest.budget,
+        decimals=manifest.decimals,
+        dropped_keys=manifest.dropped_keys,
         cancelled=folder.cancelled,
-        sandbox=facts.sandbox,
+        sandbox=manifest.sandbox,
     )
 
 
-def read_report(folder: RunFolder, facts: Facts, watched: bool) -> RunReport:
-    sums: Counter[str] = Counter()
-    jobs = 0
-    with Journal(folder.journal) as journal:
-        for record in records_of(journal):
-            attempt, jobs = Attempt.from_key(record.key), jobs + 1
-            if record.ending is None:
-                sums["running"] += attempt.size
-                sums["held"] += record.amount
-                continue
-            for part, amount in zip(PARTS, paid_for(record), strict=True):
-                sums[part] += amount
-            if (error := record.error) is None:
-                sums["completed"] += attempt.size
-            elif not (
-                attempt.is_split_by(error.code)
-                or attempt.after(error.code).may_follow(error.code, facts.retries)
-            ):
-                sums["failed"] += attempt.size
-    # Only the outputs know which results could be read, and which lines were never sent.
-    written = facts.written if facts.written and facts.written[0] == jobs else None
-    if written:
-        _, sums["completed"], sums["failed"] = written
-    counts: dict[str, Any] = dict(sums)
-    state: State = "running" if watched else "finished" if written else "stopped"
-    return replace(blank_report(folder, facts), state=state, **counts)
+def read_report(folder: RunFolder, manifest: RunManifest, is_running: bool) -> RunReport:
+    """The saved counts, brought up to date with the jobs that are open or have completed since."""
+    report = saved_report(folder, manifest)
+    charge = fee = gas_fee = held = running = completed = 0
+    with Journal(store_of(folder)) as journal:
+        for page in pages_of(journal):
+            for record in page:
+                if record.ending is None:
+                    running += size_of(record.key)
+                    held += record.amount
+                    continue
+                charge += record.charge or 0
+                fee += record.fee or 0
+                gas_fee += record.gas_fee or 0
+                if record.ending > manifest.tally.ending and record.status == "completed":
+                    completed += size_of(record.key)
+    if manifest.format_1 and running:  # It may have been resumed after it wrote its outputs.
+        report = replace(report, state="stopped", failed=0)
+    # A pack's texts stand for its lines here, and may outnumber them.
+    completed = min(completed, report.waiting)
+    return replace(
+        report,
+        state="running" if is_running else report.state,
+        running=min(running, report.waiting - completed),
+        completed=report.completed + completed,
+        charge=charge,
+        fee=fee,
+        gas_fee=gas_fee,
+        held=held,
+    )

@@ -1,164 +1,169 @@
-"""A run's own copy of its input, and which of the lines travel together."""
+"""A run's own copy of its input, and the items that its lines ask for.
+
+An item is what gets ordered once: a whole line, or one text to embed. Lines with equal texts share
+an item, and a line with several texts has several.
+"""
 
 import asyncio
-import hashlib
 import json
 from array import array
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple, cast
+from typing import Any, NamedTuple, Self, cast
 
 from ..._core import BatchLine, canonical_json, parse_lines
-from ..._files.jsonl import read_lines
+from ..._openai import EMBEDDINGS
 from ...errors import Error
-from .attempts import Attempt, Queue
+from .identity import DIGEST_SIZE, Hasher, plain, plain_request, steering
+from .source import NumberedLines, parse
 from .spool import Spool
 
-EMBEDDINGS = "/v1/embeddings"
-
-_CHUNK_LINES, _CHUNK_BYTES = 2048, 16 << 20
-# Changing either would change the packs of a run that is resumed.
-_PACK_BYTES, _OPEN_PACKS = 256 << 10, 1024
+# A long pass over lines or jobs lets the event loop run this often.
+STEP = 256
 
 
 class Lane(NamedTuple):
-    """What the lines of one batch must have in common."""
+    """What items must share to be ordered together. Only texts to embed have `options`."""
 
     model: str
     endpoint: str
     provider: int | None
     max_rate_in: str | None
     max_rate_out: str | None
+    options: bytes | None
 
-    @staticmethod
-    def of(line: BatchLine) -> "Lane":
-        return Lane(line.model, line.endpoint, line.provider, line.max_rate_in, line.max_rate_out)
-
-
-@dataclass
-class _Pack:
-    members: list[int] = field(default_factory=list)
-    inputs: int = 0
-    size: int = 0
+    @classmethod
+    def of(cls, line: BatchLine, options: bytes | None) -> Self:
+        limits = line.provider, line.max_rate_in, line.max_rate_out
+        return cls(line.model, line.endpoint, *limits, options)
 
 
-def texts_of(request: dict[str, Any]) -> list[str]:
-    """The texts of an embeddings request. One of tokens has none, and is never packed."""
-    given = request.get("input")
+def split_texts(line: BatchLine) -> tuple[list[str], dict[str, Any]]:
+    """The texts of an embeddings line, and its options. Any other line has no texts."""
+    if line.route != EMBEDDINGS or line.units_out:
+        return [], {}
+    try:
+        options = json.loads(line.request)
+    except RecursionError:
+        return [], {}
+    given = options.pop("input", None)
+    options.pop("user", None)  # It reaches no model, so it keeps no texts apart.
     texts: list[Any] = given if isinstance(given, list) else [given]
-    return texts if all(isinstance(text, str) for text in texts) else []
+    return (texts, options) if all(isinstance(text, str) for text in texts) else ([], {})
 
 
 class Lines:
-    """The run reads its copy, so an input that is a pipe, or is edited meanwhile, does no harm."""
+    """The run reads its copy, so an input that is a pipe, or is edited meanwhile, does no harm.
 
-    def __init__(self, folder: Path, pack: int) -> None:
-        self.numbers = array("I")  # As an editor counts.
-        self.queues: dict[Lane, Queue] = defaultdict(Queue)
-        self._spool, self._pack = Spool(folder), pack
-        self._next_in_pack = array("I")
-        # Lines that were sent lately, so that their rows need not parse them again.
-        self._kept: dict[int, BatchLine] = {}
-        self._kept_bytes = 0
-        self._open: dict[tuple[Lane, bytes], _Pack] = {}
+    Lines and items are numbered from 0 as they first appear. The run answers the first `wanted`
+    lines, which have the first `wanted_items` items. A line that cannot be parsed has no item.
+    """
+
+    def __init__(self, folder: Path | None, hasher: Hasher) -> None:
+        self.numbers = array("I")  # Of each line, as an editor counts.
+        self.wanted = self.wanted_items = 0
+        self.digest = ""
+        self.item_with: dict[bytes, int] = {}  # By its digest.
+        self.first_line = array("I")  # Of each item.
+        self._hasher, self._lines, self._texts = hasher, Spool(folder), Spool(folder)
+        self._items, self._starts = array("I"), array("I", [0])
+        self._digests = bytearray()
+        self._lanes: list[Lane] = []
+        self._distinct_lanes: dict[Lane, Lane] = {}
+        self._repeats: Counter[bytes] = Counter()
 
     def __len__(self) -> int:
         return len(self.numbers)
 
     def close(self) -> None:
-        self._spool.close()
+        self._lines.close()
+        self._texts.close()
 
-    async def copy(self, file: BinaryIO) -> str:
-        """Gives a digest that line endings and blank lines do not change."""
-        digest = hashlib.sha256()
-        for number, line in read_lines(file):
-            digest.update(line)
-            digest.update(b"\n")
-            self._spool.append(line)
+    async def read(self, source: NumberedLines, limit: int | None) -> None:
+        whole = self._hasher.start()
+        for number, text in source:
+            whole.update(b"%d %d %b" % (number, len(text), text))
+            self._lines.append(text)
+            custom_id, line = parse(text)
+            if not isinstance(line, Error):
+                self._add_items(custom_id, line)
             self.numbers.append(number)
-            if len(self.numbers) % _CHUNK_LINES == 0:
+            self._starts.append(len(self._items))
+            if limit is None or len(self) <= limit:
+                self.wanted, self.wanted_items = len(self), len(self._lanes)
+            if len(self) % STEP == 0:
                 await asyncio.sleep(0)
-        self._next_in_pack = array("I", [0]) * len(self)
-        return digest.hexdigest()
+        self.digest = whole.hexdigest()
+        self._repeats.clear()
 
-    def chunks(self) -> Iterator[list[tuple[int, BatchLine | Error]]]:
-        start = size = 0
-        for end in range(1, len(self) + 1):
-            size += self._spool.size(end - 1)
-            if end - start == _CHUNK_LINES or size >= _CHUNK_BYTES or end == len(self):
-                yield list(enumerate(self._parse(range(start, end)), start))
-                start, size = end, 0
-
-    def parsed(self, indexes: Iterable[int]) -> list[BatchLine]:
-        """For lines that are known to be good."""
-        kept = [(index, self._kept.pop(index, None)) for index in indexes]
-        self._kept_bytes -= sum(self._spool.size(index) for index, line in kept if line)
-        rest = iter(self._parse(index for index, line in kept if not line))
-        return [line or cast(BatchLine, next(rest)) for _, line in kept]
-
-    def _parse(self, indexes: Iterable[int]) -> list[BatchLine | Error]:
-        return parse_lines(list(map(self._spool.get, indexes)), threads=1)
-
-    def queue(self, index: int, line: BatchLine, lane: Lane) -> None:
-        """Queues a line as a job of its own, or adds it to a pack."""
-        queue = self.queues[lane]
-        request = json.loads(line.request) if line.route == EMBEDDINGS else {}
-        inputs, size = len(texts_of(request)) if request else 0, self._spool.size(index)
-        if not 0 < inputs < self._pack or line.units_out:
-            queue.append(Attempt(index))
+    def _add_items(self, custom_id: str | None, line: BatchLine) -> None:
+        texts, options = split_texts(line)
+        lane = Lane.of(line, canonical_json(plain(options)) if texts else None)
+        lane = self._distinct_lanes.setdefault(lane, lane)
+        how = steering(line)
+        for text in map(str.encode, texts):
+            self._add_item(self._hasher.digest(b"text", how, lane.options or b"", text), lane, text)
+        if texts:
             return
-        group = lane, canonical_json(_options(request))
-        pack = self._open.get(group)
-        if pack and (pack.inputs + inputs > self._pack or pack.size + size > _PACK_BYTES):
-            self._close(group)
-        elif not pack and len(self._open) == _OPEN_PACKS:
-            self._close(next(iter(self._open)))
-        pack = self._open.setdefault(group, _Pack())
-        if pack.members:
-            self._next_in_pack[pack.members[-1]] = index
-        pack.members.append(index)
-        pack.inputs += inputs
-        pack.size += size
+        name = json.dumps(custom_id).encode()
+        digest = self._hasher.digest(b"line", how, name, plain_request(line))
+        if custom_id is None and digest in self.item_with:
+            self._repeats[digest] += 1
+            digest = self._hasher.digest(b"repeat", b"%d" % self._repeats[digest], digest)
+        self._add_item(digest, lane, b"")
 
-    def close_packs(self) -> None:
-        for group in list(self._open):
-            self._close(group)
+    def _add_item(self, digest: bytes, lane: Lane, text: bytes) -> None:
+        item = self.item_with.setdefault(digest, len(self._lanes))
+        if item == len(self._lanes):
+            self._lanes.append(lane)
+            self._digests += digest
+            self._texts.append(text)
+            self.first_line.append(len(self))
+        self._items.append(item)
 
-    def _close(self, group: tuple[Lane, bytes]) -> None:
-        members = self._open.pop(group).members
-        self.queues[group[0]].append(Attempt(members[0], len(members)))
+    def text(self, index: int) -> bytes:
+        """A line as it was written."""
+        return self._lines.get(index)
 
-    def members(self, attempt: Attempt) -> list[int]:
-        members = [attempt.first]
-        while len(members) < attempt.size:
-            members.append(self._next_in_pack[members[-1]])
-        return members
+    def items_of(self, index: int) -> Sequence[int]:
+        return self._items[self._starts[index] : self._starts[index + 1]]
 
-    def halves(self, pack: Attempt) -> list[Attempt]:
-        half = pack.size // 2
-        return [Attempt(pack.first, half), Attempt(self.members(pack)[half], pack.size - half)]
+    def least_of_each(self, values: bytearray) -> bytes | bytearray:
+        """For each wanted line, the least of its items' values."""
+        if self._starts[self.wanted] != self.wanted:
+            each = map(self.items_of, range(self.wanted))
+            return bytes(min(map(values.__getitem__, items), default=0) for items in each)
+        if self.wanted_items != self.wanted:
+            return bytes(map(values.__getitem__, self._items[: self.wanted]))
+        return values
 
-    def size(self, attempt: Attempt) -> int:
-        """About how many bytes its request has."""
-        return self._spool.size(attempt.first) * attempt.size
+    def lane(self, item: int) -> Lane:
+        return self._lanes[item]
 
-    def requests(self, attempts: list[Attempt]) -> list[BatchLine]:
-        """A pack is one line with all of its members' texts."""
-        lines = self.parsed(attempt.first for attempt in attempts)
-        for at, attempt in enumerate(attempts):
-            if attempt.size > 1:
-                requests = [json.loads(each.request) for each in self.parsed(self.members(attempt))]
-                texts = [text for request in requests for text in texts_of(request)]
-                body = _options(requests[0]) | {"model": lines[at].model, "input": texts}
-                lines[at] = cast(BatchLine, parse_lines([{"url": EMBEDDINGS, "body": body}])[0])
-            elif self._kept_bytes + (size := self._spool.size(attempt.first)) <= _CHUNK_BYTES:
-                self._kept[attempt.first] = lines[at]
-                self._kept_bytes += size
-        return lines
+    def digest_of(self, item: int) -> bytes:
+        return bytes(self._digests[item * DIGEST_SIZE : (item + 1) * DIGEST_SIZE])
 
+    def size(self, item: int) -> int:
+        """About how many bytes an item adds to a request."""
+        if self._lanes[item].options is None:
+            return self._lines.size(self.first_line[item])
+        return self._texts.size(item) + len('"",')
 
-def _options(request: dict[str, Any]) -> dict[str, Any]:
-    """`user` reaches no model, so it keeps no lines apart."""
-    return {key: value for key, value in request.items() if key not in ("input", "user")}
+    def line(self, item: int) -> BatchLine:
+        """The line of an item that is a whole line."""
+        return cast(BatchLine, parse(self.text(self.first_line[item]))[1])
+
+    def request(self, items: Sequence[int]) -> BatchLine | Error:
+        """What to order for one whole line, or for a pack of texts."""
+        lane = self._lanes[items[0]]
+        if lane.options is None:
+            return self.line(items[0])
+        body = json.loads(lane.options) | {"model": lane.model, "input": list(self._decoded(items))}
+        for name in ("provider", "max_rate_in", "max_rate_out"):
+            if (limit := getattr(lane, name)) is not None:
+                body[name] = limit
+        return parse_lines([{"url": EMBEDDINGS, "body": body}], 1)[0]
+
+    def _decoded(self, items: Sequence[int]) -> Iterable[str]:
+        return (self._texts.get(item).decode() for item in items)

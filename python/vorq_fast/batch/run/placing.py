@@ -1,225 +1,271 @@
-"""Offers a run's waiting lines to the exchange, in waves that fit the providers' free slots."""
+"""Gives a run's waiting items to the client, which chooses their providers and their pace."""
 
 import asyncio
-import time
-from collections import defaultdict
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict, deque
 
-from ..._core import format_usd
+from ... import _runtime as runtime
+from ..._core import BatchLine, format_usd
 from ...errors import Code, Error
 from ...exchange import Exchange, Job
 from ...exchange.tasks import until_set
-from .attempts import WALLET_IS_SHORT, Attempt
-from .folder import Facts, RunFolder
+from .folder import RunFolder
 from .journal import ACCOUNT
-from .lines import Lane, Lines
-from .prices import Prices
-from .rows import Rows
+from .lines import Lane
+from .packs import Pack, Packer, Queue
 from .settings import Settings
+from .state import RunJob, RunState
+from .vault import Vault, job_key
 
-_LEAST_WAVE, _MOST_WAVE, _WAVE_BYTES = 64, 4000, 4 << 20
-_MOST_OPEN = 25_000
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 30.0
-# Running jobs give back what they do not use, so these may pass by waiting.
-_SHORT_OF_MONEY = (Code.INSUFFICIENT_FUNDS, *WALLET_IS_SHORT)
-_NOT_WAITED_FOR = (Code.DEPOSIT_LIMIT, Code.LEDGER_UNAVAILABLE)
+# These hold up every line alike, so they stop the run and fail no line.
+WALLET_IS_SHORT = Code.INSUFFICIENT_BALANCE, Code.DEPOSIT_LIMIT
+
+_MOST_IN_A_CALL, _BYTES_IN_A_CALL = 4000, 4 << 20
+# Of jobs that are open, or whose results have yet to be read.
+_MOST_UNFINISHED = 25_000
+# An item whose jobs end unpaid this often fails, until the next run.
+_MOST_UNPAID_ENDINGS = 5
+_PAUSE_SECONDS = 1.0
+# The client's count of unclaimed jobs may be this old.
+_OUTLOOK_SECONDS = 2
 
 
-@dataclass
-class _Pace:
-    wave: int = _MOST_WAVE
-    pause: float = 0
-    not_before: float = 0
-    endings: int = 0  # How many jobs had ended when it last had to wait.
-    last_key: str | None = None  # Of the newest job, until it is seen to be on its way.
-    moved_at: float = field(default_factory=time.monotonic)
+def cancelled() -> Error:
+    return Error(Code.CANCELLED, "the run was cancelled")
 
 
 class Placer:
-    """`open` has the amount of each job that has not ended, by its attempt.
-
-    `unfunded` is the amount of a job that the wallet had no money for, until there is some.
-    """
+    """`trouble` is why the last lane that had to wait could not go on."""
 
     def __init__(
         self,
         exchange: Exchange,
+        state: RunState,
+        vault: Vault,
         folder: RunFolder,
-        facts: Facts,
         settings: Settings,
-        lines: Lines,
-        prices: Prices,
-        rows: Rows,
     ) -> None:
-        self.open: dict[Attempt, int] = {}
         self.trouble: Error | None = None
-        self.unfunded = 0
-        self._exchange, self._folder, self._facts = exchange, folder, facts
-        self._settings, self._lines, self._prices, self._rows = settings, lines, prices, rows
-        self._paces: dict[Lane, _Pace] = defaultdict(_Pace)
-        self._endings = 0
+        self._exchange, self._state, self._lines = exchange, state, state.lines
+        self._vault, self._folder, self._settings = vault, folder, settings
+        self._queues: dict[Lane, Queue] = {}
+        self._packs: dict[str, Pack] = {}  # Of the jobs that this process made.
+        self._unpaid_endings: Counter[int] = Counter()
         self._news = asyncio.Event()
+        self._unfunded = 0  # The amount of a job that the wallet had no money for.
         self._stopped_jobs = False
+        self._not_before: dict[Lane, float] = {}
+        self._no_provider_since: dict[Lane, float] = {}
+        self._short_of_money: set[Lane] = set()
+        self._lately_placed: deque[tuple[float, int]] = deque()
+        for item in state.waiting_items():
+            self._queue_of(item).items.append(item)
 
-    def ended(self, attempt: Attempt) -> None:
-        self.open.pop(attempt, None)
-        self._endings += 1
-        self._news.set()
+    def _queue_of(self, item: int) -> Queue:
+        lane = self._lines.lane(item)
+        if (queue := self._queues.get(lane)) is None:
+            largest = self._state.largest_packs.get(lane, 0)
+            packer = lane.options is not None
+            queue = Packer(self._lines, self._settings.pack, largest) if packer else Queue()
+            self._queues[lane] = queue
+        return queue
 
-    def queue(self, lane: Lane, attempts: list[Attempt]) -> None:
-        """Behind the lines that have had no try yet, which the budget was checked for."""
-        for attempt in attempts:
-            self._lines.queues[lane].append(attempt)
+    def ended(self, key: str, job: RunJob, error: Error | None) -> None:
+        """Queues again what a job has left unanswered, unless that is out of tries."""
         self._news.set()
+        self._short_of_money.clear()
+        if not job.wanted:
+            return
+        queue, pack = self._queue_of(job.wanted[0]), self._packs.pop(key, None)
+        if pack:
+            queue.open -= 1
+        if error is None:
+            return queue.worked(pack) if pack else None
+        # An earlier process's job may have been built before the clock was set right.
+        if error.code == Code.WRONG_CLOCK and pack:
+            raise error
+        left = list(dict.fromkeys(filter(self._state.is_waiting, job.wanted)))
+        if error.code in WALLET_IS_SHORT:
+            self._unfunded = max(self._unfunded, job.amount)
+        elif error.code in (Code.JOB_FAILED, Code.BAD_ANSWER):
+            if pack and len(left) > 1:
+                return queue.failed(pack)
+        elif error.code not in (Code.UNCLAIMED, Code.CANCELLED):
+            self._not_before[self._lines.lane(job.wanted[0])] = runtime.monotonic() + self._pause
+            self._unpaid_endings.update(left)
+            for item in left:
+                if self._unpaid_endings[item] >= _MOST_UNPAID_ENDINGS:
+                    self._state.give_up(item, error)
+        # Behind the items that have had no try yet, which the budget was checked for.
+        for item in filter(self._state.is_waiting, left):
+            self._queue_of(item).items.append(item)
+
+    @property
+    def _pause(self) -> float:
+        return self._settings.poll or _PAUSE_SECONDS
 
     async def work(self) -> None:
         while True:
             self._news.clear()
-            try:
-                placed = await self._round()
-            except Error as error:
-                if error.kind != "transient" or error.code in _NOT_WAITED_FOR:
-                    raise
-                self.trouble, placed = error, False
-                await asyncio.sleep(self._settings.poll or 1)
-            if not placed:
-                await until_set(self._news, min(self._settings.poll or 1, _FIRST_PAUSE))
+            if await self._round():
+                await asyncio.sleep(0)
+            else:
+                await until_set(self._news, min(self._pause, _PAUSE_SECONDS))
 
     async def _round(self) -> bool:
-        placed = False
-        for lane, queue in self._lines.queues.items():
+        """Returns whether anything moved."""
+        moved = False
+        for lane, queue in list(self._queues.items()):
             if self._folder.cancelled:
                 await self._cancel()
                 return False
-            if self.unfunded and not await self._has_money():
-                return False
-            pace = self._paces[lane]
-            is_due = pace.endings != self._endings or time.monotonic() >= pace.not_before
-            if queue and is_due and len(self.open) < _MOST_OPEN and await self._has_left(pace):
-                placed |= await self._offer(lane, pace)
-        return placed
-
-    async def _has_money(self) -> bool:
-        """Waits for running jobs to give back what they can. Raises if that is not enough."""
-        if not self.open:
-            await self._exchange.ensure_balance(self.unfunded)
-            self.unfunded = 0
-        return not self.unfunded
-
-    async def _has_left(self, pace: _Pace) -> bool:
-        """A lane's next wave is signed only once its last is being sent, so none grows stale."""
-        if pace.last_key:
-            found = await asyncio.to_thread(self._exchange.journal.find, [pace.last_key])
-            if found[pace.last_key].stage != "new":
-                pace.last_key = None
-        return pace.last_key is None
+            is_due = runtime.monotonic() >= self._not_before.get(lane, float("-inf"))
+            if queue and is_due and lane not in self._short_of_money:
+                try:
+                    moved |= await self._has_money() and await self._top_up(lane, queue)
+                except Error as error:
+                    self._wait_out(error, lane, queue)
+        return moved
 
     async def _cancel(self) -> None:
-        # A wave may have been stored just after the cancelling process had looked.
-        if not self._stopped_jobs:
-            await self._exchange.cancel_all()
+        if not self._stopped_jobs:  # Some may have been stored after the cancelling process looked.
+            await self._exchange.request_cancel(list(self._state.open))
             self._stopped_jobs = True
-        for lane in self._lines.queues:
-            await self._fail_all(lane, Error(Code.CANCELLED, "the run was cancelled"))
+        for queue in self._queues.values():
+            self._fail_all(queue, cancelled())
 
-    async def _fail_all(self, lane: Lane, error: Error) -> None:
-        queue = self._lines.queues[lane]
-        while queue:
-            self._rows.fail(self._lines.members(queue.take()), error, None)
-            if len(queue) % _LEAST_WAVE == 0:
-                await asyncio.sleep(0)
+    def _fail_all(self, queue: Queue, error: Error) -> None:
+        for item in queue.drain():
+            self._state.give_up(item, error)
 
-    async def _offer(self, lane: Lane, pace: _Pace) -> bool:
-        """Sends the next wave of a lane. Returns whether that moved the run on."""
-        queue, size = self._lines.queues[lane], 0
-        wave: list[Attempt] = []
-        while queue and len(wave) < pace.wave and size < _WAVE_BYTES:
-            wave.append(queue.take())
-            size += self._lines.size(wave[-1])
-        was_idle, pace.endings = not self.open, self._endings
-        left: list[Attempt] = []
-        obstacle = None
-        jobs = await self._submit(lane, wave)
-        is_idle = was_idle and all(isinstance(job, Error) for job in jobs)
-        for attempt, job in zip(wave, jobs, strict=True):
-            if not isinstance(job, Error):
-                pace.last_key = job.key
-                if attempt in self.open:  # It may have ended already.
-                    self.open[attempt] = job.order.amount
+    async def _has_money(self) -> bool:
+        """Waits for open jobs to give back what they can. Raises if that is not enough."""
+        if self._unfunded and not self._state.open:
+            await self._exchange.ensure_balance(self._unfunded)
+            self._unfunded = 0
+        return not self._unfunded
+
+    def _wait_out(self, error: Error, lane: Lane, queue: Queue) -> None:
+        """Raises what no waiting can mend."""
+        now = runtime.monotonic()
+        if error.code == Code.NO_PROVIDER:
+            waited = now - self._no_provider_since.setdefault(lane, now)
+            if waited > self._exchange.network.window(self._settings.window):
+                return self._fail_all(queue, error)
+        elif error.code == Code.UNKNOWN_MODEL:
+            return self._fail_all(queue, error)
+        # After `ledger_unavailable` a commit may stand, which only a new process would see.
+        elif error.kind != "transient" or error.code in (*WALLET_IS_SHORT, Code.LEDGER_UNAVAILABLE):
+            raise error.replace(index=None)
+        self.trouble, self._not_before[lane] = error.replace(index=None), now + self._pause
+
+    async def _top_up(self, lane: Lane, queue: Queue) -> bool:
+        state, settings = self._state, self._settings
+        outlook = await self._exchange.outlook(lane.model, settings.window)
+        unfinished = len(state.open) + state.unread_jobs
+        room = min(outlook.depth - queue.open, _MOST_UNFINISHED - unfinished, _MOST_IN_A_CALL)
+        if settings.claim_within:
+            room = min(room, self._claimable(outlook.claim_rate, outlook.waiting))
+        elif room < min(outlook.depth // 8, len(queue.items)):
+            return False  # A few large calls cost less than many small ones.
+        by_tries: dict[int, list[Pack]] = defaultdict(list)
+        size = taken = 0
+        while taken < room and size < _BYTES_IN_A_CALL and (pack := queue.take()):
+            # A pack gets its second try only at another provider, so as not to be halved for
+            # the fault of one.
+            tries = 2 if len(outlook.asks) > 1 and not pack.is_piece else 1
+            by_tries[tries if len(pack.items) > 1 else state.tries_left(pack.items[0])].append(pack)
+            size += sum(map(self._lines.size, pack.items))
+            taken += 1
+        if settings.claim_within and taken:
+            self._lately_placed.append((runtime.monotonic(), taken))
+        was_idle, refused = not state.open, []
+        for tries, packs in by_tries.items():
+            refused += await self._submit(lane, packs, tries)
+        if len(refused) < taken:
+            self.trouble = None
+            self._no_provider_since.pop(lane, None)
+        self._handle(refused, lane, queue, is_idle=was_idle and len(refused) == taken)
+        return taken > 0
+
+    def _claimable(self, claim_rate: float, waiting: int) -> int:
+        """How many more jobs the providers could claim in half of `claim_within`."""
+        lately = self._lately_placed
+        while lately and lately[0][0] < runtime.monotonic() - _OUTLOOK_SECONDS:
+            lately.popleft()
+        unclaimed = min(len(self._state.open), waiting + sum(count for _, count in lately))
+        # A provider claims for all of its models in one loop.
+        models = {lane.model for lane, queue in self._queues.items() if queue or queue.open}
+        seconds = (self._settings.claim_within or 0) / 2 / len(models)
+        return max(1, int(claim_rate * seconds)) - unclaimed
+
+    async def _submit(self, lane: Lane, packs: list[Pack], tries: int) -> list[tuple[Pack, Error]]:
+        """Stores a job for each pack, and returns those that were refused."""
+        state, lines, settings = self._state, self._lines, self._settings
+        refused: list[tuple[Pack, Error]] = []
+        jobs: dict[str, RunJob] = {}
+        requests: list[BatchLine] = []
+        for pack in packs:
+            items = pack.items
+            if isinstance(request := lines.request(items), Error):
+                refused.append((pack, request))
                 continue
-            del self.open[attempt]
-            if job.kind == "request" and job.code not in _SHORT_OF_MONEY:
-                self._rows.fail(self._lines.members(attempt), job, None)
-            elif job.code == Code.INSUFFICIENT_FUNDS and is_idle:
-                self._rows.fail(self._lines.members(attempt), self._over_budget(attempt), None)
-            else:
-                left.append(attempt)
-                obstacle = obstacle or job
-        queue.put_back(left)
-        moved = len(wave) - len(left)
-        pace.wave = min(max(2 * moved, _LEAST_WAVE), _MOST_WAVE)
-        if moved or not was_idle:
-            pace.moved_at = time.monotonic()
-        if moved:
-            pace.pause, self.trouble = 0, None
-        if obstacle:
-            await self._wait_out(obstacle, lane, pace, is_idle)
-        return moved > 0
-
-    async def _submit(self, lane: Lane, wave: list[Attempt]) -> list[Job | Error]:
-        self.open.update(dict.fromkeys(wave, 0))
+            state.last_serial += 1
+            what = lines.digest_of(items[0]) if lane.options is None else len(items)
+            key = job_key(state.last_serial, what)
+            jobs[key], self._packs[key] = RunJob(items, list(map(lines.size, items))), pack
+            state.add(key, jobs[key])
+            requests.append(request)
+        if lane.options is not None:
+            self._vault.save_members(
+                (key, list(zip(map(lines.digest_of, job.items), job.weights, strict=True)))
+                for key, job in jobs.items()
+            )
         try:
-            if lane not in self._prices.ceilings:
-                await self._prices.follow(lane, anew=True)
-            rate_in, rate_out = lane.max_rate_in, lane.max_rate_out
-            if ask := self._prices.ceilings.get(lane):
-                rates = ask.rates.rate_in, ask.rates.rate_out
-                rate_in, rate_out = (format_usd(rate, self._facts.decimals) for rate in rates)
-            return await self._exchange.submit_many(
-                lane.model,
-                self._lines.requests(wave),
-                [attempt.key for attempt in wave],
-                ACCOUNT,
-                self._facts.window,
+            stored: list[Job | Error] = await self._exchange.submit_many(
+                *(lane.model, requests, list(jobs), ACCOUNT, settings.window),
                 endpoint=lane.endpoint,
-                overflow=False,
                 return_exceptions=True,
-                max_rate_in=rate_in,
-                max_rate_out=rate_out,
-                provider=lane.provider,
-                expect=self._prices.shapes.get(lane.model),
-                claim_within=self._settings.claim_within,
+                tries=tries,
+                expect=settings.shape_of(lane.model),
+                respell=settings.respell,
+                claim_within=settings.claim_within,
             )
         except Error as error:
-            # The commit may stand, so only a new process, which reads the journal, can go on.
             if error.code == Code.LEDGER_UNAVAILABLE:
                 raise
-            return [error] * len(wave)
+            stored = [error] * len(jobs)
+        for (key, job), each in zip(jobs.items(), stored, strict=True):
+            if isinstance(each, Error):
+                state.withdraw(key)
+                refused.append((self._packs.pop(key), each))
+            else:
+                job.amount = each.order.amount
+        return refused
 
-    async def _wait_out(self, obstacle: Error, lane: Lane, pace: _Pace, is_idle: bool) -> None:
-        """`is_idle` says that no job is running, whose end could have made room."""
-        is_money = obstacle.code in _SHORT_OF_MONEY
-        is_hopeless = is_idle if is_money else obstacle.kind != "transient"
-        if is_hopeless:
-            raise obstacle.replace(index=None)
-        now = time.monotonic()
-        has_waited = pace.pause > 0 and now >= pace.not_before
-        if has_waited or not pace.pause:
-            pace.pause = self._settings.poll or min(2 * pace.pause or _FIRST_PAUSE, _LONGEST_PAUSE)
-            pace.not_before = now + pace.pause
-        if is_idle or not (is_money or obstacle.code == Code.NO_PROVIDER):
-            self.trouble = obstacle.replace(index=None)
-        if obstacle.code != Code.NO_PROVIDER:
-            return
-        if now - pace.moved_at > self._facts.window:
-            await self._fail_all(lane, obstacle)
-        elif has_waited:
-            with suppress(Error):  # The next wave meets the same trouble, and says so.
-                await self._prices.follow(lane, anew=is_idle)
+    def _handle(
+        self, refused: list[tuple[Pack, Error]], lane: Lane, queue: Queue, is_idle: bool
+    ) -> None:
+        """`is_idle` says that no job is open, whose end could give money back."""
+        obstacle = None
+        for pack, error in reversed(refused):
+            queue.open -= 1
+            if error.code == Code.INSUFFICIENT_FUNDS and is_idle:
+                for item in pack.items:
+                    self._state.give_up(item, self._over_budget())
+            elif error.code in (Code.INSUFFICIENT_FUNDS, *WALLET_IS_SHORT) and not is_idle:
+                queue.put_back(pack)
+                if self._state.open:
+                    self._short_of_money.add(lane)
+            elif error.kind != "request" or error.code in WALLET_IS_SHORT:
+                queue.put_back(pack)
+                obstacle = error
+            elif len(pack.items) > 1:
+                queue.halve(pack)
+            else:
+                self._state.give_up(pack.items[0], error)
+        if obstacle:
+            raise obstacle
 
-    def _over_budget(self, attempt: Attempt) -> Error:
-        budget = format_usd(self._facts.budget, self._facts.decimals)
-        reason = f"what is left of the budget of ${budget} does not cover it"
-        earlier = "its last job failed or was not claimed, and " if attempt.failures else ""
-        return Error(Code.OVER_BUDGET, earlier + reason)
+    def _over_budget(self) -> Error:
+        budget = format_usd(self._settings.atomic("budget"))
+        return Error(Code.OVER_BUDGET, f"what is left of the budget of ${budget} does not cover it")

@@ -1,119 +1,162 @@
-"""Reads every line before any money moves: queues it, prices it, or names what is wrong."""
+"""Reads every line before any money moves: names what is wrong, and prices what is to order."""
 
 import asyncio
-from collections.abc import Container
-from contextlib import suppress
-from itertools import islice
+from collections import Counter, defaultdict
+from functools import lru_cache
+from math import ceil
 
-from ..._core import Ask, BatchLine, Quote, format_usd, quote
+from ..._core import Ask, BatchLine, Quote, Units, dropped_keys, format_usd, measure, quote
 from ...errors import Code, Error
-from ...market import Market
-from ..chunks import OnError
+from ...exchange.placement import USUAL_CLAIM_RATE, within_spread
 from ..seen import Seen
 from ..summary import Refusals
-from .attempts import Attempt, Queue
-from .lines import EMBEDDINGS, Lane, Lines
-from .prices import Prices
+from .lines import STEP, Lane
+from .packs import FIRST_PACK, Packer
+from .prices import Prices, Tariff
 from .report import WorstCase
+from .settings import Settings
+from .source import parse
+from .state import RunState
 
-# How large a job's result may be, in text results.
-_EMBEDDINGS_WEIGHT, _MEDIA_WEIGHT = 16, 128
-_JOBS_A_STEP = 64
+# One relayer sends the transactions of the whole exchange, however many providers there are.
+_EXCHANGE_JOBS_A_SECOND = 3
+_MOST_DROPPED_KEYS, _LONGEST_KEY = 20, 64
+
+
+class _Sum:
+    def __init__(self) -> None:
+        self.jobs = self.charge = self.fee = self.gas_fee = 0
+
+    def add(self, cost: Quote) -> None:
+        self.jobs += 1
+        self.charge += cost.cap
+        self.fee += cost.fee
+        self.gas_fee += cost.gas_fee
 
 
 class Preflight:
-    """`placed` has the keys of the jobs that an earlier process made."""
+    _tariff: Tariff  # Read when the first line needs a price.
 
-    def __init__(
-        self, lines: Lines, prices: Prices, market: Market, max_amount: int, placed: Container[str]
-    ) -> None:
-        self.weights: dict[str, int] = {}
-        self._lines, self._prices, self._market = lines, prices, market
-        self._max_amount, self._placed = max_amount, placed
-        self._asks: dict[Lane, Ask | Error] = {}
-        self._sums = [0] * 5
+    def __init__(self, state: RunState, prices: Prices, settings: Settings) -> None:
+        self._state, self._lines, self._prices = state, state.lines, prices
+        self._settings = settings
+        self._asks: dict[Lane, list[Ask] | Error] = {}
+        self._near = lru_cache(4096)(self._within_spread)
+        self._dearest, self._cheapest = _Sum(), _Sum()
+        self._small_pack_gas = 0
+        self._jobs_for: Counter[tuple[int, ...]] = Counter()  # By the providers that share them.
+        self._dropped: Counter[str] = Counter()
 
-    async def check(self, on_error: OnError, strict: bool) -> WorstCase:
-        """Unless `strict`, a line that today's market refuses is left to fail when it is sent."""
-        refusals, lines = Refusals(on_error), self._lines
-        packed: set[Lane] = set()
+    async def check(self, strict: bool) -> None:
+        """Raises `BadLines` if `strict`. Otherwise a bad line is left to fail when it is sent."""
+        lines, refusals = self._lines, Refusals(self._settings.on_error)
         with Seen() as seen:
-            for chunk in lines.chunks():
-                for index, line in chunk:
-                    number = lines.numbers[index]
-                    if isinstance(line, Error):
-                        refusals.add(line.at_line(number))
-                        continue
-                    lane = Lane.of(line)
-                    if lane not in self._asks:
-                        await self._choose(lane)
-                    if lane.endpoint == EMBEDDINGS:
-                        packed.add(lane)
-                    lines.queue(index, line, lane)
-                    try:
-                        _require_new_id(seen, line, number)
-                        cost = self._quote(line, lane)
-                    except Error as error:
-                        if strict:
-                            refusals.add(error.at_line(number))
-                        continue
-                    if lane.endpoint != EMBEDDINGS:
-                        self._add(Attempt(index), cost)
-                await asyncio.sleep(0)
+            for index in range(lines.wanted):
+                waiting = list(filter(self._state.is_waiting, lines.items_of(index)))
+                if not (waiting or strict):
+                    continue
+                if waiting and (lane := lines.lane(waiting[0])) not in self._asks:
+                    self._tariff = await self._prices.tariff()
+                    self._asks[lane] = await self._prices.asks_for(lane)
+                try:
+                    self._check_line(index, waiting, seen)
+                except Error as error:
+                    if strict:
+                        refusals.add(error.at_line(lines.numbers[index]))
+                if index % STEP == 0:
+                    await asyncio.sleep(0)
         refusals.raise_any()
-        lines.close_packs()
-        for lane, queue in lines.queues.items() if self._placed else ():
-            lines.queues[lane] = Queue(each for each in queue if each.key not in self._placed)
-        return await self._with(packed)
+        await self._price_packs()
 
-    async def again(self) -> WorstCase:
-        """The worst case after a change to the choice of providers."""
-        self._sums = [0] * 5
-        for lane in self._lines.queues:
-            await self._choose(lane)
-        return await self._with(set(self._lines.queues))
+    def _check_line(self, index: int, waiting: list[int], seen: Seen) -> None:
+        lines, respell = self._lines, self._settings.respell
+        custom_id, line = parse(lines.text(index))
+        if isinstance(line, Error):
+            raise line
+        if custom_id is not None and (
+            first := seen.earlier(ascii(custom_id), lines.numbers[index])
+        ):
+            raise Error(Code.DUPLICATE_CUSTOM_ID, f"is also on line {first}", "custom_id")
+        if not waiting:
+            return
+        lane = lines.lane(waiting[0])
+        self._price(line, lane, is_job=lane.options is None)
+        shape = self._settings.shape_of(lane.model)
+        for key in dropped_keys(line, self._tariff.network, None, shape, respell=respell):
+            if (key := key[:_LONGEST_KEY]) in self._dropped or len(
+                self._dropped
+            ) < _MOST_DROPPED_KEYS:
+                self._dropped[key] += 1
 
-    async def _with(self, lanes: set[Lane]) -> WorstCase:
-        """Adds the jobs of these lanes, as they will be sent."""
-        for lane in lanes:
-            queue = iter(self._lines.queues[lane])
-            while some := list(islice(queue, _JOBS_A_STEP)):
-                for attempt, line in zip(some, self._lines.requests(some), strict=True):
-                    with suppress(Error):  # It will be refused again, and cost nothing.
-                        self._add(attempt, self._quote(line, lane))
-                await asyncio.sleep(0)
-        lines, jobs, charge, fee, gas_fee = self._sums
-        return WorstCase(lines, jobs, charge, fee, gas_fee, self._market.network.decimals)
-
-    async def _choose(self, lane: Lane) -> None:
-        try:
-            self._asks[lane] = await self._prices.choose(lane)
-        except Error as error:
-            if error.kind != "request" and error.code != Code.NO_PROVIDER:
-                raise
-            self._asks[lane] = error.under("body")
-        if lane.endpoint == EMBEDDINGS:
-            self.weights.setdefault(lane.model, _EMBEDDINGS_WEIGHT)
-
-    def _quote(self, line: BatchLine, lane: Lane) -> Quote:
-        ask, network = self._asks[lane], self._market.network
-        if isinstance(ask, Error):
-            raise ask.replace()
-        cost = quote(line, ask, network, self._market.fees)
-        if cost.amount > self._max_amount:
-            usd = (format_usd(each, network.decimals) for each in (cost.amount, self._max_amount))
+    def _price(self, line: BatchLine, lane: Lane, is_job: bool) -> Quote:
+        if isinstance(asks := self._asks[lane], Error):
+            raise asks.replace()
+        (network, fees), respell = self._tariff, self._settings.respell
+        shape = self._settings.shape_of(lane.model) or asks[0].shape
+        if shape and line.expect not in (None, shape):
+            raise Error(Code.WRONG_SHAPE, f"is for text, and the model makes {shape}s", "url")
+        providers, cheapest, dearest = self._near(
+            lane, measure(line, network, None, shape, respell=respell)
+        )
+        least = most = quote(line, cheapest, network, fees, None, shape, respell=respell)
+        if least.amount > (limit := self._settings.atomic("max_amount", network.decimals)):
+            usd = (format_usd(each, network.decimals) for each in (least.amount, limit))
             reason = "the worst case is ${}, above the limit of ${} for a job".format(*usd)
             raise Error(Code.OVER_MAX_AMOUNT, reason)
-        if cost.units.shape != "text":
-            self.weights[lane.model] = _MEDIA_WEIGHT
-        return cost
+        if is_job:
+            if dearest is not cheapest:
+                most = quote(line, dearest, network, fees, None, shape, respell=respell)
+            self._cheapest.add(least)
+            self._dearest.add(most)
+            self._jobs_for[providers] += 1
+        return most
 
-    def _add(self, attempt: Attempt, cost: Quote) -> None:
-        if not (self._placed and attempt.key in self._placed):
-            for at, more in enumerate((attempt.size, 1, cost.cap, cost.fee, cost.gas_fee)):
-                self._sums[at] += more
+    def _within_spread(self, lane: Lane, units: Units) -> tuple[tuple[int, ...], Ask, Ask]:
+        """The providers that may get a job of this size, with the cheapest and the dearest ask."""
+        asks = self._asks[lane]
+        assert not isinstance(asks, Error)
+        near = within_spread(asks, units, self._tariff.fees, self._settings.spread)
+        near.sort(key=lambda ask: ask.rates.cap(units))
+        return tuple(sorted(ask.provider_id for ask in near)), near[0], near[-1]
 
+    async def _price_packs(self) -> None:
+        """Packs the texts as the run will if every probe works."""
+        lines, most = self._lines, self._settings.pack
+        texts: dict[Lane, list[int]] = defaultdict(list)
+        for item in self._state.waiting_items():
+            if (lane := lines.lane(item)).options is not None:
+                texts[lane].append(item)
+        for lane, items in texts.items():
+            if lane not in self._asks:
+                self._asks[lane] = await self._prices.asks_for(lane)
+            packer = Packer(lines, most, self._state.largest_packs.get(lane, 0))
+            packer.items.extend(items)
+            while pack := packer.take():
+                packer.open = 0
+                packer.worked(pack)
+                if isinstance(line := lines.request(pack.items), Error):
+                    continue
+                try:
+                    cost = self._price(line, lane, is_job=True)
+                except Error:  # The run will halve it, at no cost.
+                    continue
+                if most is None:
+                    self._small_pack_gas += (ceil(len(pack.items) / FIRST_PACK) - 1) * cost.gas_fee
+                await asyncio.sleep(0)
 
-def _require_new_id(seen: Seen, line: BatchLine, number: int) -> None:
-    if (custom_id := line.custom_id) is not None and (first := seen.earlier(custom_id, number)):
-        raise Error(Code.DUPLICATE_CUSTOM_ID, f"is also on line {first}", "custom_id")
+    def estimate(self, decimals: int, cheapest: bool = False) -> WorstCase:
+        """At the dearest provider within the spread, or else at the cheapest."""
+        total, counts = self._cheapest if cheapest else self._dearest, self._state.counts()
+        load: dict[int, float] = defaultdict(float)
+        for providers, jobs in self._jobs_for.items():
+            for provider in providers[:1] if cheapest else providers:
+                load[provider] += jobs / (1 if cheapest else len(providers))
+        seconds = max(load.values(), default=0) / USUAL_CLAIM_RATE
+        return WorstCase(
+            *(counts.waiting, total.jobs, total.charge, total.fee, total.gas_fee, decimals),
+            small_pack_gas=self._small_pack_gas,
+            seconds=ceil(max(seconds, total.jobs / _EXCHANGE_JOBS_A_SECOND)),
+            kept=counts.running + counts.completed,
+            removed=len(self._state.removed),
+            dropped_keys=dict(self._dropped.most_common()),
+        )

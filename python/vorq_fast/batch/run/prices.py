@@ -1,83 +1,104 @@
-"""Which providers a lane may go to, and so the highest rates that it signs."""
+"""The asks that an estimate is made from: an exchange's, or those of a market file."""
 
-from collections.abc import Mapping
+from contextlib import AsyncExitStack, suppress
+from typing import NamedTuple
 
-from ..._core import Ask, Rates
+from ..._core import Ask, Fees, Network, WalletSigner, format_usd
 from ..._protocol import Limits
+from ..._store import StoreLocation
 from ...errors import Code, Error
 from ...exchange import Exchange
-from ...market import Market, Shape
+from ...market import Market
 from .lines import Lane
+from .settings import Settings
+
+
+def client_for(
+    signer: WalletSigner, url: str, store: StoreLocation | str, settings: Settings, spread: int
+) -> Exchange:
+    return Exchange(
+        *(
+            signer,
+            url,
+            store,
+            settings.storage,
+            settings.max_amount,
+            settings.top_up,
+            settings.poll,
+        ),
+        rules=settings.rules,
+        spread=spread,
+        max_rate_in=settings.max_rate_in,
+        max_rate_out=settings.max_rate_out,
+        providers=settings.providers,
+        send_ahead=True,
+    )
+
+
+class Tariff(NamedTuple):
+    network: Network
+    fees: Fees
 
 
 class Prices:
-    """A lane goes to the providers that ask at most `spread` times what the cheapest does."""
+    """Asks an exchange only when a price is needed, with a client that has no jobs to send."""
 
-    def __init__(self, exchange: Exchange, window: int, shapes: Mapping[str, Shape]) -> None:
-        self.spread = 2
-        self.shapes = shapes
-        self.ceilings: dict[Lane, Ask] = {}
-        self._exchange, self._window = exchange, window
-        self._asks: dict[str, list[Ask]] = {}
-        self._chosen: dict[Lane, set[int]] = {}
-        self._market: Market | None = None
+    def __init__(
+        self, market: Market | Exchange, settings: Settings, stack: AsyncExitStack
+    ) -> None:
+        self._market, self._settings, self._stack = market, settings, stack
+        self._tariff: Tariff | None = None
+        self._asks: dict[str, tuple[list[Ask], list[Ask]] | Error] = {}
 
-    async def market(self) -> Market:
-        self._market = self._market or await self._exchange.market(self._window)
-        return self._market
+    async def tariff(self) -> Tariff:
+        market = self._market
+        if self._tariff is None and isinstance(market, Market):
+            self._tariff = Tariff(market.network, market.fees)
+        elif self._tariff is None and isinstance(market, Exchange):
+            await self._stack.enter_async_context(market)
+            self._tariff = Tariff(market.network, await market.fees())
+        assert self._tariff is not None
+        try:
+            self._tariff.network.window(self._settings.window)
+        except Error as error:
+            raise error.replace(path="window") from None
+        return self._tariff
 
-    async def choose(self, lane: Lane) -> Ask:
-        """Picks the providers anew. Gives an ask with the highest rates among them."""
-        listed = await self._listed(lane.model)
-        limits = _limits(lane)
-        allowed = [ask for ask in listed if limits.allow(ask)]
-        if not allowed:
-            return listed[0]  # Held against this, a line says which of its limits is in the way.
-        # An ask stays listed while its provider is offline, and the market prefers a live one.
-        live = (await self.market()).asks.get(lane.model)
-        if live and limits.allow(live):
-            allowed.insert(0, live)
-        best = allowed[0].rates
-        near = [
-            ask
-            for ask in allowed
-            if ask.rates.rate_in <= self.spread * best.rate_in
-            and ask.rates.rate_out <= self.spread * best.rate_out
+    async def asks_for(self, lane: Lane) -> list[Ask] | Error:
+        """The asks that a lane may take, or else one that a line's own limits will refuse."""
+        if lane.model not in self._asks:
+            await self.tariff()
+            try:
+                self._asks[lane.model] = await self._read(lane.model)
+            except Error as error:
+                if error.kind != "request" and error.code != Code.NO_PROVIDER:
+                    raise
+                self._asks[lane.model] = error.replace(path="body.model")
+        if isinstance(found := self._asks[lane.model], Error):
+            return found
+        providers = None if lane.provider is None else (lane.provider,)
+        allows = Limits(lane.max_rate_in, lane.max_rate_out, providers).allow
+        live, listed = found
+        return list(filter(allows, live)) or list(filter(allows, listed)) or listed[:1]
+
+    async def _read(self, model: str) -> tuple[list[Ask], list[Ask]]:
+        """Those of the live providers, and all. A provider that is busy looks absent."""
+        market, settings = self._market, self._settings
+        live: list[Ask] = []
+        if isinstance(market, Exchange):
+            listed = await market.asks(model, settings.window)
+            with suppress(Error):
+                live = (await market.outlook(model, settings.window)).asks
+        elif model in market.asks:
+            listed = [market.asks[model]]
+        else:
+            raise Error(Code.UNKNOWN_MODEL, "the market has no ask for it")
+        ceilings = [
+            None if getattr(settings, side) is None else format_usd(settings.atomic(side))
+            for side in ("max_rate_in", "max_rate_out")
         ]
-        self._chosen[lane] = {ask.provider_id for ask in near}
-        return self._set(lane, near)
-
-    async def follow(self, lane: Lane, anew: bool) -> None:
-        """Reads the current prices: of the chosen providers, or `anew` of all."""
-        self._asks.pop(lane.model, None)
-        if anew or lane not in self._chosen:
-            self._market = None
-            await self.choose(lane)
-            return
-        limits = _limits(lane)._replace(providers=tuple(self._chosen[lane]))
-        if kept := [ask for ask in await self._listed(lane.model) if limits.allow(ask)]:
-            self._set(lane, kept)
-
-    async def _listed(self, model: str) -> list[Ask]:
-        if model not in self._asks:
-            self._asks[model] = await self._exchange.asks(model, self._window)
-        if not self._asks[model]:
-            raise Error(Code.NO_PROVIDER, "no provider serves this model in this window", "model")
-        return self._asks[model]
-
-    def _set(self, lane: Lane, asks: list[Ask]) -> Ask:
-        first = asks[0]
-        rates = Rates.from_atomic(
-            max(ask.rates.rate_in for ask in asks),
-            max(ask.rates.rate_out for ask in asks),
-            first.rates.decimals,
-        )
-        shape = self.shapes.get(lane.model)
-        ask = Ask(first.model_id, first.provider_id, first.box_key, rates, self._window, shape)
-        self.ceilings[lane] = ask
-        return ask
-
-
-def _limits(lane: Lane) -> Limits:
-    providers = None if lane.provider is None else (lane.provider,)
-    return Limits(lane.max_rate_in, lane.max_rate_out, providers)
+        providers = None if settings.providers is None else tuple(settings.providers)
+        if allowed := list(filter(Limits(ceilings[0], ceilings[1], providers).allow, listed)):
+            return live, allowed
+        within = ", within the run's ceilings and providers" if listed else ""
+        raise Error(Code.NO_PROVIDER, f"no provider serves this model in this window{within}")

@@ -1,6 +1,7 @@
-"""What a run tells its caller: the worst case before it starts, and how far it has come."""
+"""What a run tells its caller: an estimate before it pays, and how far it has come."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, TypeAlias
 
@@ -9,9 +10,14 @@ State: TypeAlias = Literal["running", "stopped", "finished"]
 
 @dataclass(frozen=True)
 class WorstCase:
-    """The most that the lines not yet sent can cost at today's prices, if none is tried twice.
+    """The cost of the lines to order, if each uses all of its tokens and is tried once.
 
-    Amounts are in atomic units.
+    It is an estimate at today's prices, in atomic units. Retries and changes of price add to it,
+    and so does `small_pack_gas` if the backends take no larger packs of embeddings than the first.
+    `seconds` is roughly how long providers need to claim the jobs.
+
+    `kept` counts the lines that need no order, and `removed` the open jobs whose lines have left
+    the file. `dropped_keys` counts the lines with each key that a provider will drop.
     """
 
     lines: int
@@ -20,6 +26,11 @@ class WorstCase:
     fee: int
     gas_fee: int
     decimals: int
+    small_pack_gas: int = 0
+    seconds: int = 0
+    kept: int = 0
+    removed: int = 0
+    dropped_keys: Mapping[str, int] = field(default_factory=dict, hash=False)
 
     @property
     def amount(self) -> int:
@@ -28,11 +39,13 @@ class WorstCase:
 
 @dataclass(frozen=True, kw_only=True)
 class RunReport:
-    """Counts are of lines. Amounts are in atomic units, for the whole run with all its retries.
+    """Counts are of today's lines. Amounts are in atomic units, and cover all that the run paid.
 
     `state` is `"running"` while a process follows the run, `"stopped"` if none does, and
-    `"finished"` once the outputs are written. `held` is the most that running jobs can still cost.
-    `trouble` says why the run is waiting, if the exchange is the cause.
+    `"finished"` once the outputs are written. `cut` counts the answers that ended at their limit
+    of tokens. `held` is the most that open jobs can still cost. `paid_for_others` is the part of
+    `paid` that went to lines which are no longer in the run. `balance` is what the wallet had left
+    on the exchange at the end of a run that `deposited`. `trouble` says why the run is waiting.
     """
 
     state: State
@@ -42,12 +55,17 @@ class RunReport:
     running: int = 0
     completed: int = 0
     failed: int = 0
+    cut: int = 0
     charge: int = 0
     fee: int = 0
     gas_fee: int = 0
     held: int = 0
+    paid_for_others: int = 0
+    deposited: int = 0
+    balance: int | None = None
     budget: int
     decimals: int
+    dropped_keys: Mapping[str, int] = field(default_factory=dict, hash=False)
     cancelled: bool
     sandbox: bool
     trouble: str | None = None

@@ -1,29 +1,36 @@
-"""The rows of a run's two outputs, each with what its line cost."""
+"""Keeps each item's answer or error and its cost, and joins them into the rows of the outputs."""
 
 import json
 from array import array
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import Any
 
-from ..._core import BatchLine, canonical_json, format_usd
-from ..._openai import GenerationFailed, openai_form, settings_of
+from ..._core import canonical_json, format_usd
+from ..._openai import GenerationFailed, Json
 from ...errors import Error
-from .lines import Lines, texts_of
+from .lines import Lines
+from .source import parse
 from .spool import Spool
 
-_OPEN, _ANSWERED, _FAILED = range(3)
+_ANSWER = (
+    b'"error":null,"id":"batch_req_%d","response":{"body":%b,"request_id":%b,"status_code":200}'
+)
+_FAILURE = b'"error":%b,"id":"batch_req_%d","response":null'
+_ROW = (
+    b'{"custom_id":%b,%b,"vorq":{"charge":%d,"fee":%d,"gas_fee":%d,"job_id":%b,"line":%d,'
+    b'"paid":%d,"paid_usd":"%b","provider":%b%b}}\n'
+)
 
 
-def _encode(row: object) -> bytes:
+def _encode(value: object) -> bytes:
     """In ASCII, since some readers end a line at U+2028. The core is quicker, but has limits."""
     try:
-        if (text := canonical_json(row)).isascii():
+        if (text := canonical_json(value)).isascii():
             return text
     except Error:
         pass
-    return json.dumps(row, separators=(",", ":"), sort_keys=True).encode()
+    return json.dumps(value, separators=(",", ":"), sort_keys=True).encode()
 
 
 def shares(total: int, weights: Sequence[int]) -> list[int]:
@@ -33,103 +40,68 @@ def shares(total: int, weights: Sequence[int]) -> list[int]:
     return [end - start for start, end in pairwise(edges)]
 
 
-def _weights(texts: list[list[str]]) -> list[int]:
-    return [1 + sum(len(text.encode()) for text in each) for each in texts]
+def _usage(tokens: int) -> Json:
+    return {"prompt_tokens": tokens, "total_tokens": tokens}
+
+
+def one_for_each_text(body: Json, weights: Sequence[int]) -> Iterator[Json]:
+    """Splits the answer to a pack. The texts share its tokens by their length."""
+    tokens = shares(body["usage"]["prompt_tokens"], weights)
+    for entry, share in zip(body["data"], tokens, strict=True):
+        yield body | {"data": [entry | {"index": 0}], "usage": _usage(share)}
+
+
+def _joined(bodies: list[Json]) -> Json:
+    data = [body["data"][0] | {"index": index} for index, body in enumerate(bodies)]
+    tokens = sum(body["usage"]["prompt_tokens"] for body in bodies)
+    return bodies[0] | {"data": data, "usage": _usage(tokens)}
 
 
 class Rows:
-    """A line's row is written when its last job has ended, so that it counts all of them."""
-
-    def __init__(self, folder: Path, lines: Lines, decimals: int, sandbox: bool) -> None:
-        self.completed = self.failed = 0
-        self.paid = [0, 0, 0]  # Charge, fee and gas.
-        self._lines, self._decimals = lines, decimals
-        self._notice = {"sandbox": True} if sandbox else {}
-        self._spool = Spool(folder, len(lines))
-        self._states = bytearray(len(lines))
-        self._costs = array("Q", [0]) * (3 * len(lines))
+    def __init__(self, folder: Path | None, lines: Lines) -> None:
+        self._lines, self._spool = lines, Spool(folder, lines.wanted_items)
+        self._costs = array("Q", [0]) * (3 * lines.wanted_items)  # Charge, fee and gas.
 
     def close(self) -> None:
         self._spool.close()
 
-    def bill(self, members: list[int], lines: list[BatchLine], paid: Sequence[int]) -> None:
-        """A pack's lines share its gas equally, and the rest by their length."""
-        for part, amount in enumerate(paid):
-            self.paid[part] += amount
-        costs = self._costs
-        if len(members) == 1:
-            for at, amount in enumerate(paid, 3 * members[0]):
-                costs[at] += amount
-            return
-        by_length = _weights([texts_of(json.loads(line.request)) for line in lines])
-        for part, weights in enumerate((by_length, by_length, [1] * len(members))):
-            for index, amount in zip(members, shares(paid[part], weights), strict=True):
-                costs[3 * index + part] += amount
+    def add_cost(self, item: int, paid: Sequence[int]) -> None:
+        for at, amount in enumerate(paid, 3 * item):
+            self._costs[at] += amount
 
-    def answer(
-        self, members: list[int], lines: list[BatchLine], result: Any, job_id: str, created: int
+    def put(
+        self, item: int, content: Json | Error, job_id: str | None, provider: int | None
     ) -> None:
-        """Raises `bad_answer`, with nothing written, if the result does not answer the lines."""
-        first = lines[0]
-        request = settings_of(first)
-        if len(members) > 1:
-            request["input"] = [text for line in lines for text in texts_of(settings_of(line))]
-        body = openai_form(
-            result, first.route, first.model, job_id=job_id, request=request, created=created
-        )
-        bodies = [body] if len(members) == 1 else _unpacked(body, lines)
-        for index, line, each in zip(members, lines, bodies, strict=True):
-            response = {"status_code": 200, "request_id": job_id, "body": each}
-            self._put(index, line, job_id, response, None)
-        self.completed += len(members)
+        if isinstance(content, Error):
+            error = content
+            content = {"code": error.code, "message": str(error.replace(index=None))}
+            if isinstance(error, GenerationFailed):
+                content["answer"] = error.answer
+        parts = _encode(job_id), _encode(provider), _encode(content)
+        self._spool.put(item, b" ".join(parts))
 
-    def fail(self, members: list[int], error: Error, job_id: str | None) -> None:
-        shown: dict[str, Any] = {"code": error.code, "message": str(error.replace(index=None))}
-        if isinstance(error, GenerationFailed):
-            shown["answer"] = error.answer
-        for index, line in zip(members, self._lines.parsed(members), strict=True):
-            self._put(index, line, job_id, None, shown)
-        self.failed += len(members)
-
-    def _put(
-        self, index: int, line: BatchLine, job_id: str | None, response: object, error: object
-    ) -> None:
-        charge, fee, gas_fee = self._costs[3 * index : 3 * index + 3]
+    def row(self, index: int, failed_item: int | None, decimals: int, sandbox: bool) -> bytes:
+        """A text that several lines share is billed to the first of them."""
+        lines = self._lines
+        items = lines.items_of(index)
+        shown = items[0] if failed_item is None else failed_item
+        job_id, provider, content = self._spool.get(shown).split(b" ", 2)
+        if failed_item is not None:
+            outcome = _FAILURE % (content, index + 1)
+        else:
+            if len(items) > 1:
+                parts = (self._spool.get(item).split(b" ", 2)[2] for item in items)
+                content = _encode(_joined(list(map(json.loads, parts))))
+            outcome = _ANSWER % (index + 1, content, job_id)
+        charge = fee = gas_fee = 0
+        for item in set(items):
+            if lines.first_line[item] == index:
+                charge += self._costs[3 * item]
+                fee += self._costs[3 * item + 1]
+                gas_fee += self._costs[3 * item + 2]
         paid = charge + fee + gas_fee
-        row = {
-            "id": f"batch_req_{index + 1}",
-            "custom_id": line.custom_id,
-            "response": response,
-            "error": error,
-            "vorq": {
-                "line": self._lines.numbers[index],
-                "job_id": job_id,
-                "charge": charge,
-                "fee": fee,
-                "gas_fee": gas_fee,
-                "paid": paid,
-                "paid_usd": format_usd(paid, self._decimals),
-                **self._notice,
-            },
-        }
-        self._spool.put(index, _encode(row) + b"\n")
-        self._states[index] = _FAILED if error else _ANSWERED
-
-    def in_order(self, failed: bool) -> Iterator[bytes]:
-        wanted = _FAILED if failed else _ANSWERED
-        return (self._spool.get(at) for at, state in enumerate(self._states) if state == wanted)
-
-
-def _unpacked(body: dict[str, Any], lines: list[BatchLine]) -> list[dict[str, Any]]:
-    texts = [texts_of(json.loads(line.request)) for line in lines]
-    entries = iter(body["data"])
-    return [
-        body
-        | {
-            "data": [next(entries) | {"index": index} for index in range(len(each))],
-            "usage": {"prompt_tokens": tokens, "total_tokens": tokens},
-        }
-        for each, tokens in zip(
-            texts, shares(body["usage"]["prompt_tokens"], _weights(texts)), strict=True
+        return _ROW % (
+            *(json.dumps(parse(lines.text(index))[0]).encode(), outcome, charge, fee, gas_fee),
+            *(job_id, lines.numbers[index], paid, format_usd(paid, decimals).encode()),
+            *(provider, b',"sandbox":true' if sandbox else b""),
         )
-    ]

@@ -1,20 +1,18 @@
-"""Bytes for each line of a run, kept in a file with no name."""
+"""Numbered byte strings, kept in a file with no name so that they take no memory."""
 
 import tempfile
 from array import array
+from contextlib import suppress
 from pathlib import Path
 
 
 class Spool:
     """Entries may be put in any order. The file goes when the process does."""
 
-    def __init__(self, folder: Path, entries: int = 0) -> None:
+    def __init__(self, folder: Path | None, entries: int = 0) -> None:
         self._file = tempfile.TemporaryFile(buffering=32 << 10, dir=folder)  # noqa: SIM115
         self._starts, self._sizes = array("Q", [0]) * entries, array("I", [0]) * entries
         self._end = self._at = 0
-
-    def __len__(self) -> int:
-        return len(self._starts)
 
     def append(self, data: bytes) -> None:
         self._starts.append(0)
@@ -39,4 +37,5 @@ class Spool:
         return self._sizes[index]
 
     def close(self) -> None:
-        self._file.close()
+        with suppress(OSError):  # On a full disk, writing what is buffered fails again.
+            self._file.close()

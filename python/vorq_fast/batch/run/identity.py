@@ -1,0 +1,65 @@
+"""What makes two lines the same, and the keyed hashes by which a run folder knows them.
+
+The hashes are stored, so a change to anything here would buy every line of a run again.
+"""
+
+import hashlib
+import json
+import re
+from typing import Any
+
+from ..._core import BatchLine, WalletSigner, canonical_json
+
+DIGEST_SIZE = 16
+
+_MAY_HAVE_OTHER_SPELLINGS = re.compile(rb'\.0[,}\]]|":null|"properties":')
+# In a schema, these mean something when they are null.
+_NULL_IS_A_VALUE = "const", "default"
+
+
+class Hasher:
+    """Only the wallet can compute these hashes, so a reader cannot test a guess against them."""
+
+    def __init__(self, signer: WalletSigner) -> None:
+        # No login nonce with a space is ever signed, so a coordinator cannot ask for this secret.
+        secret = hashlib.sha256(signer.sign_login("vorq-fast run folder", 1).encode()).digest()
+        self.start = hashlib.blake2b(key=secret, digest_size=DIGEST_SIZE).copy
+
+    def digest(self, *parts: bytes) -> bytes:
+        """No part but the last may hold a line feed."""
+        state = self.start()
+        state.update(b"\n".join(parts))
+        return state.digest()
+
+
+def steering(line: BatchLine) -> bytes:
+    """What decides a line's answer besides its request. Ceilings decide only its price."""
+    return json.dumps([line.route, line.model, line.provider, line.units_out]).encode()
+
+
+def plain_request(line: BatchLine) -> bytes:
+    """The request, free of the differences that tools make when they write a file again."""
+    if not _MAY_HAVE_OTHER_SPELLINGS.search(line.request):
+        return line.request
+    try:
+        return canonical_json(plain(json.loads(line.ordered)))
+    except (ValueError, RecursionError):  # Too deep, or too large once it is rewritten.
+        return line.ordered
+
+
+def plain(value: Any) -> Any:
+    """Writes 1.0 as 1 and leaves out null members.
+
+    A schema's properties become a list, since a model writes them in their order.
+    """
+    if isinstance(value, dict):
+        return {
+            key: [[name, plain(schema)] for name, schema in member.items()]
+            if key == "properties" and isinstance(member, dict)
+            else plain(member)
+            for key, member in value.items()
+            if member is not None or key in _NULL_IS_A_VALUE
+        }
+    if isinstance(value, list):
+        return [plain(member) for member in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
