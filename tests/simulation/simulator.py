@@ -99,7 +99,7 @@ async def _scenario(world, faults, inspect):
     hosts = [Host(world, "clocks" in faults, {}) for _ in range(count)]
     keepers = [world.spawn(host.keep_up()) for host in hosts]
     callers, seconds = Callers(world, hosts, faults), draw.choice([20, 60, 200])
-    callers.start(draw.choice([10, 60, 200]), seconds * 0.8)
+    callers.start(draw.choice([10, 60, 200]), draw.choice([2, seconds * 0.8]))
     storm = Storm(world, hosts, callers.requests, faults)
     await storm.rage(seconds)
     await _calm(world, hosts, callers, storm, journal)

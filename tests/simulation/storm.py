@@ -34,7 +34,7 @@ class Storm:
         self.requests, self.faults = requests, faults
         self.happened, self.vanished, self.fell_back_at = Counter(), set(), None
         self._raging, self._late, self._punctual, self._spared = True, 0, False, None
-        self._remembered = None
+        self._remembered, self._jammed = None, ()
         self._share = self.draw.choice([0.02, 0.1, 0.3])
 
     async def rage(self, seconds):
@@ -79,10 +79,12 @@ class Storm:
             status = draw.choice([200, 404, 429, 500])
             return Answer(status, draw.choice([{}, {"retry-after": "3"}]), _PAGE)
         if sent.request.method == "POST" and not self._punctual:
-            if self._strikes("repeated"):
+            is_jammed = sent.name in self._jammed
+            if not is_jammed and self._strikes("repeated"):
                 return await self._repeat_request(sent, deliver)
-            if self._strikes("late"):
-                self._deliver_late(sent, deliver, self._lateness())
+            if is_jammed or self._strikes("late"):
+                lateness = draw.uniform(60, _MOST_LATE) if is_jammed else self._lateness()
+                self._deliver_late(sent, deliver, lateness)
                 await asyncio.sleep(draw.choice([0.05, 5]))
                 raise Lost("ServerDisconnectedError")
         if self._strikes("lost"):
@@ -145,6 +147,12 @@ class Storm:
                 break
         process.spare()
         process.resume()
+
+    async def _jam(self):
+        """Every copy of some kinds of request is late, so that no retry gets through."""
+        self._jammed = self.draw.choice([("submit", "create"), ("submit", "cancel", "deposit")])
+        await asyncio.sleep(self.draw.choice([10, 100]))
+        self._jammed = ()
 
     async def _set_clock(self):
         self._victim().skew = self.draw.uniform(-MOST_SKEW, MOST_SKEW)
@@ -221,6 +229,7 @@ class Storm:
 
 # Faults that come at moments of their own.
 EVENTS = {
+    "jams": Storm._jam,
     "crashes": Storm._crash,
     "pauses": Storm._pause,
     "clocks": Storm._set_clock,

@@ -1,0 +1,79 @@
+"""Plants faults in the job machine, and checks that the simulator alone catches each one.
+
+    .venv/bin/python tools/plant_machine_faults.py
+
+Each fault is written into a copy of the package. The checkout is not changed.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+MOST_JOBS = 10_000
+
+# A fault, the right text of machine.py, and the wrong one.
+FAULTS = [
+    ("a job in doubt ends at once", "if progress.doubt_until:", "if False:"),
+    ("doubt ends at the first 404", "if event.asked_at <= job.progress.doubt_until:", "if False:"),
+    ("a lost answer leaves no doubt", "era.last_arrival(job.order.expires_at, now)", "0"),
+    (
+        "a dead driver's order leaves no doubt",
+        "file:\n        return _go_on_or_end(_in_doubt(job, now, era), now)",
+        "file:\n        return _go_on_or_end(job, now)",
+    ),
+    ("a restored store is believed", "if job.unverified:", "if False:"),
+    ("a sent order is not binding", "stage=stage, sent=True,", "stage=stage, sent=False,"),
+    (
+        "a half-written row ends its job",
+        '_stuck(_with(job, stage="in_progress"), what, now)',
+        '_end(job, "completed", Ending(Settlement(0, 0, job.order.gas_fee, 0)))',
+    ),
+    ("a failed try's gas is forgotten", "paid.gas_fee + spent", "paid.gas_fee"),
+    ("one try too many", ">= policy.tries", "> policy.tries"),
+    ("a lost job is not named", "if now >= since + after else job", "if False else job"),
+    ("a skipped line has no exit", 'Move(("filed",), on.Absent,', "Move((), on.Absent,"),
+    (
+        "a stranded order is not cancelled",
+        'Move(("queued",), on.Stranded, (), _withdraw)',
+        'Move(("queued",), on.Stranded, _UNPLACED, lambda j, e, t, _: _go_on_or_end(_past(j), t))',
+    ),
+]
+
+
+def first_violation(copy: Path) -> str | None:
+    command = [sys.executable, ROOT / "tools/simulate.py", f"--jobs={MOST_JOBS}"]
+    settings = {"PYTHONPATH": str(copy), "PYTHONDONTWRITEBYTECODE": "1"}
+    run = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
+    found = re.search(r"^(seed \d+): Violation\(.([^:]+)", run.stdout, re.MULTILINE)
+    if run.returncode and not found:
+        sys.exit(run.stdout + run.stderr)
+    return f"{found[1]}: {found[2]}" if found else None
+
+
+def main() -> int:
+    """Give words on the command line to plant only the faults whose names have one."""
+    chosen = [each for each in FAULTS if any(word in each[0] for word in sys.argv[1:] or [""])]
+    caught = 0
+    with tempfile.TemporaryDirectory() as folder:
+        package = Path(folder) / "vorq_fast"
+        shutil.copytree(ROOT / "python/vorq_fast", package)
+        machine = package / "exchange/machine.py"
+        source = machine.read_text(encoding="utf-8")
+        for name, right, wrong in chosen:
+            if source.count(right) != 1:
+                sys.exit(f"machine.py no longer has exactly one `{right}`")
+            machine.write_text(source.replace(right, wrong), encoding="utf-8")
+            violation = first_violation(Path(folder))
+            caught += violation is not None
+            print(f"{name:<40}{violation or 'MISSED'}", flush=True)
+    print(f"{caught} of {len(chosen)} faults were caught.")
+    return caught < len(chosen)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
