@@ -59,10 +59,13 @@ class Storm:
 
     async def _repeat(self, name, fault, seconds):
         ends_at, gap = self.world.elapsed + seconds, seconds / self.draw.choice([2, 4, 10])
-        while (wait := self.draw.expovariate(1 / gap)) < ends_at - self.world.elapsed:
+        # Callers are often busiest at the start.
+        wait = self.draw.uniform(0, self.draw.choice([1, 3, gap]))
+        while self.world.elapsed + wait < ends_at:
             await asyncio.sleep(wait)
             self.happened[name] += 1
             await fault(self)
+            wait = self.draw.expovariate(1 / gap)
 
     def _chance(self, share):
         return self.draw.random() < share
@@ -151,7 +154,7 @@ class Storm:
     async def _jam(self):
         """Every copy of some kinds of request is late, so that no retry gets through."""
         self._jammed = self.draw.choice([("submit", "create"), ("submit", "cancel", "deposit")])
-        await asyncio.sleep(self.draw.choice([10, 100]))
+        await asyncio.sleep(self.draw.choice([30, 100]))
         self._jammed = ()
 
     async def _set_clock(self):
@@ -165,8 +168,10 @@ class Storm:
 
     async def _fall_back(self):
         world, draw = self.world, self.draw
-        if not (wallets := world.store.rows("SELECT report FROM vorq_wallets")):
+        await asyncio.sleep(draw.uniform(0, 5))
+        if not world.store.rows("SELECT key FROM vorq_jobs LIMIT 1"):
             return
+        wallets = world.store.rows("SELECT report FROM vorq_wallets")
         snapshot, self._remembered = world.store.snapshot(), repr(wallets)
         await asyncio.sleep(draw.choice([0.5, 5, 30, 120]))
         self._punctual = True
