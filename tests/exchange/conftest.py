@@ -24,6 +24,12 @@ def short_pauses(monkeypatch):
     monkeypatch.setattr("vorq_fast.exchange.tasks.Backoff.FIRST_SECONDS", 0.02)
 
 
+@pytest.fixture
+def in_files(monkeypatch):
+    """Lines go in a batch file, however few they are."""
+    monkeypatch.setattr("vorq_fast.exchange.sender._MIN_LINES_A_FILE", 1)
+
+
 def serving(venue):
     with venue.server:
         yield venue

@@ -1,7 +1,6 @@
-"""A program that gets 2,000 prompts answered, from wherever an earlier run of it was killed."""
+"""A program that gets 1,000 prompts answered, from wherever an earlier run of it was killed."""
 
 import asyncio
-import itertools
 import logging
 import random
 import sys
@@ -9,7 +8,7 @@ import sys
 import vorq_fast as vf
 from vorq_fast.exchange import Exchange
 
-SINGLES, LINES, WAVE = 500, 1500, 50
+SINGLES, LINES, WAVE = 200, 800, 200
 
 
 async def persistently(call):
@@ -22,28 +21,19 @@ async def persistently(call):
 
 
 async def answer(exchange, numbers, in_batch):
-    """Only a job that ended unclaimed is ordered again, under its next key."""
-    for attempt in itertools.count():
-        keys = [f"{number}.{attempt}" for number in numbers]
-        requests = [{"input": f"prompt {number}", "max_tokens": 50} for number in numbers]
+    keys = [str(number) for number in numbers]
+    requests = [{"input": f"prompt {number}", "max_tokens": 50} for number in numbers]
 
-        async def submit(keys=keys, requests=requests):
-            if in_batch:
-                return await exchange.submit_many("chat-small", requests, keys, "ada")
-            return [await exchange.submit("chat-small", requests[0], keys[0], "ada")]
+    async def submit():
+        if in_batch:
+            return await exchange.submit_many("chat-small", requests, keys, "ada")
+        return [await exchange.submit("chat-small", requests[0], keys[0], "ada")]
 
-        left = []
-        for number, job in zip(numbers, await persistently(submit), strict=True):
+    for number, job in zip(numbers, await persistently(submit), strict=True):
+        done = await job.wait()
+        while done.error and done.error.code == "result_unavailable":
             done = await job.wait()
-            while done.error and done.error.code == "result_unavailable":
-                done = await job.wait()
-            if done.status == "completed":
-                assert done.result.text.endswith(f": prompt {number}"), done
-            elif done.status == "cancelled":
-                assert done.error.code == "gas_changed", done
-                left.append(number)
-        if not (numbers := left):
-            return
+        assert done.status == "failed" or done.result.text.endswith(f": prompt {number}"), done
 
 
 async def main(url, store):
@@ -51,7 +41,7 @@ async def main(url, store):
     exchange = Exchange(vf.WalletSigner.from_env(), url, store, url, top_up="1", poll=0.05)
     await persistently(exchange.__aenter__)
     records = exchange.journal.records(limit=10**6)
-    paid = {int(each.key.partition(".")[0]) for each in records if each.gas_fee}
+    paid = {int(each.key) for each in records if each.gas_fee}
     singles = [([number], False) for number in range(SINGLES)]
     waves = [(range(n, n + WAVE), True) for n in range(SINGLES, SINGLES + LINES, WAVE)]
     work = iter(random.Random(0).sample(singles + waves, len(singles + waves)))

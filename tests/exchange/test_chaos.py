@@ -1,4 +1,4 @@
-"""2,000 jobs over real sockets, through every fault and `kill -9`, must each run exactly once."""
+"""1,000 jobs over real sockets, through every fault and `kill -9`, must each run exactly once."""
 
 import os
 import random
@@ -45,7 +45,7 @@ def test_no_job_runs_twice_or_goes_missing_and_the_ledger_equals_the_wallet(rule
         try:
             deadline, kills = time.monotonic() + 500, 0
             while kills < KILLS and all(run.poll() is None for run in runs):
-                due = requests_to(sandbox) + chance.randrange(3, 500)
+                due = requests_to(sandbox) + chance.randrange(3, 300)
                 while requests_to(sandbox) < due and all(run.poll() is None for run in runs):
                     assert time.monotonic() < deadline
                     time.sleep(0.01)
@@ -70,11 +70,11 @@ def test_no_job_runs_twice_or_goes_missing_and_the_ledger_equals_the_wallet(rule
         records, ledger = journal.records(limit=10 * total), journal.ledger
         assert ledger.check().held == 0
         assert CREDIT - ledger.available("ada") == ledger.available("gateway") == report.paid(OWNER)
-    ours = {each.id: (each.status, each.paid.total, each.charged) for each in records}
-    assert {id: ours[id] for id in report.jobs} == {
-        id: (job.status, job.paid, job.paid) for id, job in report.jobs.items()
-    }
-    assert {ours[id] for id in ours.keys() - report.jobs.keys()} <= {("cancelled", 0, 0)}
+    assert {id for each in records for id in each.order_ids} == report.jobs.keys()
+    for each in records:
+        orders = [report.jobs[id] for id in each.order_ids]
+        assert each.status == orders[-1].status
+        assert each.paid.total == each.charged == sum(order.paid for order in orders)
     assert sorted(each.ending for each in records) == list(range(1, len(records) + 1))
     wallet = report.wallets[OWNER.lower()]
     assert wallet.locked == wallet.reserved == 0

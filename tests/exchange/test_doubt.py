@@ -48,7 +48,7 @@ async def test_a_refusal_after_a_lost_answer_keeps_the_hold_until_the_copy_lands
 
 
 async def test_such_a_job_ends_once_no_copy_can_arrive(own, monkeypatch):
-    monkeypatch.setattr("vorq_fast.exchange.stages._LINGER", 0)
+    monkeypatch.setattr("vorq_fast._protocol.era._MAX_IN_FLIGHT_SECONDS", 0)
     own.server.script("submit", "drop_before")
     own.server.deposit_limit = 0
     async with own.open(retries=1) as exchange:
@@ -73,7 +73,7 @@ async def test_a_broadcast_whose_answer_was_lost_may_be_mined_after_a_cancel(old
         await billed_after_all(exchange, job, older)
 
 
-async def test_a_line_that_is_posted_but_not_yet_indexed_is_not_taken_for_skipped(older):
+async def test_a_line_that_is_posted_but_not_yet_indexed_is_not_taken_for_skipped(older, in_files):
     def lagging(request):
         if request.route.startswith("GET /v1/jobs/"):
             return error(404)
@@ -88,7 +88,7 @@ async def test_a_line_that_is_posted_but_not_yet_indexed_is_not_taken_for_skippe
         await billed_after_all(exchange, job, older)
 
 
-async def test_a_lost_batch_may_arrive_after_its_copy_was_cancelled(own):
+async def test_a_lost_batch_may_arrive_after_its_copy_was_cancelled(own, in_files):
     own.fund()
     own.server.paused = True
     requests = held_up(own, "create", Reply(502), None)
@@ -107,7 +107,7 @@ async def test_a_lost_batch_may_arrive_after_its_copy_was_cancelled(own):
 
 
 async def test_an_order_whose_transaction_was_reverted_is_sent_again(older, monkeypatch):
-    monkeypatch.setattr("vorq_fast.exchange.watcher._INDEX_LAG", 0.05)
+    monkeypatch.setattr("vorq_fast.exchange.machine._INDEX_LAG_SECONDS", 0.05)
 
     def revert_the_first(request):
         if request.name == "submit" and older.server.requests.count("submit") == 1:

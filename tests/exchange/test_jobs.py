@@ -38,7 +38,7 @@ async def test_a_job_is_answered_and_its_account_pays_what_the_wallet_paid(venue
         assert_books_agree(ledger, venue)
 
 
-async def test_many_jobs_go_through_one_batch_and_one_deposit(venue):
+async def test_many_jobs_go_through_batches_and_one_deposit(venue, in_files):
     texts = [f"line {n}" for n in range(12)] + ["[sandbox:fail]"]
     async with venue.open(top_up="0") as exchange:
         ledger = credited(exchange)
@@ -66,7 +66,7 @@ async def test_a_lost_answer_to_a_submission_leaves_one_job(venue, fault):
 
 
 @pytest.mark.parametrize("fault", ["drop_before", "drop_after", "timeout"])
-async def test_a_batch_is_found_again_after_a_lost_answer(venue, fault):
+async def test_a_batch_is_found_again_after_a_lost_answer(venue, fault, in_files):
     venue.script("create", fault)
     async with venue.open() as exchange:
         jobs = await exchange.submit_many(venue.model, [chat("a"), chat("b")])
@@ -116,7 +116,7 @@ async def test_a_job_that_a_gas_change_strands_is_ordered_again(prepaid):
     assert done.result.job_id == job.order.job_id == done.order_ids[1]
 
 
-async def test_a_fee_rise_before_acceptance_reprices_the_same_order(venue):
+async def test_a_fee_rise_before_acceptance_reprices_the_same_order(venue, in_files):
     async with venue.open() as exchange:
         ledger = credited(exchange)
         await exchange.fees()

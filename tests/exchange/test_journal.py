@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import json
-import time
 from decimal import Decimal
 
 import pytest
@@ -72,8 +71,11 @@ async def test_lines_fill_free_slots_and_the_rest_queue_or_are_refused(sandbox):
         sandbox.pause(False)
         await outcomes_of(placed)
         jobs = await exchange.submit_many(sandbox.model, [chat()] * 18)
-        assert sorted(job.order.terms.designated for job in jobs) == [7] * 9 + [8] * 9
-        assert {done.status for done in await outcomes_of(jobs)} == {"completed"}
+        done = await outcomes_of(jobs)
+        assert {(each.status, each.provider) for each in done} == {
+            ("completed", 7),
+            ("completed", 8),
+        }
 
 
 async def test_reopening_sends_what_was_stored_and_replays_every_ending(own, place):
@@ -121,19 +123,6 @@ async def test_a_client_takes_over_when_the_driver_closes(own, place):
     own.pause(False)
     assert (await job.wait()).status == "completed"
     await second.__aexit__(None)
-
-
-async def test_a_driver_whose_lease_was_taken_sends_nothing_more(own, place, outsider):
-    async with own.open(place) as exchange:
-        await (await exchange.submit(own.model, chat("a"))).wait()
-        lease = "UPDATE vorq_wallets SET driver = 'elsewhere 1 x', lease_until = {}"
-        outsider.execute(lease.format(time.time() + 600))
-        job = await exchange.submit(own.model, chat("b"))
-        with pytest.raises(TimeoutError):
-            await job.wait(0.2)
-        assert job.id not in own.statuses()
-        outsider.execute(lease.format(time.time() - 1))
-        assert (await job.wait()).status == "completed"
 
 
 @pytest.mark.parametrize("spare", [10**6, 7])

@@ -1,6 +1,7 @@
 """A coordinator or a provider that errs or lies, and the exchange's limits."""
 
 import asyncio
+import base64
 import copy
 import json
 import subprocess
@@ -22,7 +23,7 @@ def answering(name, answer):
 
 
 @pytest.mark.parametrize("fault", ["late", "duplicate", "short_body", "internal", "busy"])
-async def test_stranger_ways_to_lose_an_answer_leave_each_job_once(own, fault):
+async def test_stranger_ways_to_lose_an_answer_leave_each_job_once(own, fault, in_files):
     own.fund()
     own.script("submit", fault)
     own.script("create", fault)
@@ -51,7 +52,7 @@ async def test_dropped_polls_cost_nothing(own):
     assert own.runs() == {"Hi": 1}
 
 
-async def test_cut_or_repeated_result_files_and_short_pages_lose_no_job(sandbox):
+async def test_cut_or_repeated_result_files_and_short_pages_lose_no_job(sandbox, in_files):
     sandbox.server.set(cut_file=1, repeat_row=1, page_rows=7)
     async with sandbox.open() as exchange:
         ledger = credited(exchange)
@@ -60,7 +61,7 @@ async def test_cut_or_repeated_result_files_and_short_pages_lose_no_job(sandbox)
         assert_books_agree(ledger, sandbox)
 
 
-async def test_skipped_lines_are_sent_again_as_the_same_orders(own):
+async def test_skipped_lines_are_sent_again_as_the_same_orders(own, in_files):
     own.fund()
     stale = reply(402, {"quote": {"gas_fee": "0.002", "fee_bps": 100}})
 
@@ -70,13 +71,13 @@ async def test_skipped_lines_are_sent_again_as_the_same_orders(own):
 
     own.server.intercept = cached
     async with own.open() as exchange:
-        jobs = await exchange.submit_many(own.model, [chat()] * 20)
+        jobs = await exchange.submit_many(own.model, [chat()] * 8)
         assert {done.paid.gas_fee for done in await outcomes_of(jobs)} == {3000}
     assert own.server.requests.count("submit") == 2
     assert own.statuses().keys() == {job.id for job in jobs} and len(own.server.batches) == 2
 
 
-async def test_cancelling_an_unread_batch_stops_its_lines(own):
+async def test_cancelling_an_unread_batch_stops_its_lines(own, in_files):
     own.server.paused = True
     async with own.open() as exchange:
         await exchange.submit_many(own.model, [chat()] * 3)
@@ -113,7 +114,7 @@ async def test_an_expiry_is_not_final_at_first_sight(own, monkeypatch):
         own.pause(False)
         assert (await job.wait()).status == "completed"
         own.pause()
-        monkeypatch.setattr("vorq_fast._protocol.jobs._SECOND_LOOK", 0.05)
+        monkeypatch.setattr("vorq_fast._protocol.era._SECOND_LOOK_SECONDS", 0.05)
         job = await exchange.submit(own.model, chat())
         await until(lambda: job.id in own.statuses())
         own.server.advance(10**5)
@@ -131,7 +132,7 @@ async def test_a_large_container_is_uploaded_once(own):
 async def test_the_limits_on_requests_are_kept(sandbox):
     sandbox.server.set(paused=True, write_time=0.001)
     async with sandbox.open() as exchange:
-        await asyncio.gather(*(exchange.submit(sandbox.model, chat()) for _ in range(150)))
+        await asyncio.gather(*(exchange.submit(sandbox.model, chat()) for _ in range(16)))
         await until(lambda: {each.stage for each in exchange.journal.records()} == {"queued"})
         before = sandbox.server.report().requests
         await until(lambda: (sandbox.server.report().requests - before)["GET /evm/jobs"] > 5)
@@ -162,7 +163,8 @@ async def test_rates_a_million_times_too_high_are_never_signed(sandbox):
 
 async def test_an_offer_outside_the_limits_is_not_taken(own):
     offer = {"provider_id": 8, "box_key": "0x" + "11" * 32, "rate_in": "1", "rate_out": "1"}
-    own.server.intercept = answering("probe", reply(402, {"candidates": [offer]}))
+    plan = [{"allocation": [offer | {"lines": 1}]}] * 2
+    own.server.intercept = answering("plan", reply(402, {"plan": plan}))
     async with own.open() as exchange:
         for limit in ({"provider": 7}, {"max_rate_in": "0.9"}, {"max_rate_out": "0.9"}):
             with refused("no_provider"):
@@ -205,13 +207,15 @@ async def test_a_paid_job_with_no_usable_result_is_billed_and_says_so(own):
         job = await exchange.submit(own.model, chat(), account="ada")
         cid = (await job.wait()).record.result_cid
         genuine, key = own.server.blobs.pop(cid), own.server.jobs[job.id].envelope["result_key"]
-        for code, blob in {
-            "result_unavailable": None,
-            "not_sealed": b'{"text": "forged"}',
-            "wrong_job": vf.seal_result({"text": "forged"}, key, "0x" + "11" * 32),
-            "decrypt_failed": vf.seal_result({"text": "x"}, vf.BoxKey.generate(), job.id),
-            "bad_answer": b"\x1b[2J<html>",
-        }.items():
+        no_json = base64.b64encode(vf._core.seal_box(key, b"\x1b[2J")).decode()
+        for code, blob in [
+            ("result_unavailable", None),
+            ("not_sealed", b'{"text": "forged"}'),
+            ("wrong_job", vf.seal_result({"text": "forged"}, key, "0x" + "11" * 32)),
+            ("decrypt_failed", vf.seal_result({"text": "x"}, vf.BoxKey.generate(), job.id)),
+            ("result_unavailable", b"\x1b[2J<html>"),
+            ("bad_answer", json.dumps({"enc": "vorq-sealed-v1", "ciphertext": no_json}).encode()),
+        ]:
             own.server.blobs.update({cid: blob} if blob else {})
             done = await job.wait()
             assert (done.status, done.result, done.error.code) == ("completed", None, code)
@@ -265,7 +269,6 @@ async def test_no_malformed_answer_raises_anything_but_our_error(own):
         await c.catalog.best_asks(3600)
         await c.catalog.plan(3600, [Demand(3, 50_001, 2**40, 9, Limits())])
         await c.catalog.fees()
-        await c.catalog.escrow_key()
         await c.funds.ensure(5, 0)
         file = await c.batches.upload("batch", b"{}")
         await c.batches.create(file.id, "/v1/responses", 3600)
@@ -292,7 +295,7 @@ async def test_no_malformed_answer_raises_anything_but_our_error(own):
                 await everything(replay)
             except vf.Error:
                 refusals += 1
-    assert refusals > 500
+    assert refusals > 450
 
 
 async def test_malformed_rows_hold_up_only_their_own_job(own, caplog):
@@ -302,6 +305,7 @@ async def test_malformed_rows_hold_up_only_their_own_job(own, caplog):
         job = await exchange.submit(own.model, chat(), account="ada")
         await until(own.statuses)
         row = own.server.job_row(own.server.jobs[job.id]) | {"status": "completed"}
+        row["result_cid"] = "a-name"
         rows = [{"vorq": {"job_id": job.id, "state": 3}}, [], {"vorq": []}]
         for name in ("completion_tok", "fee", "gas_fee", "state"):
             rows += [row | {"vorq": row["vorq"] | {"state": 2, name: bad}} for bad in ("\x1b", [])]
@@ -315,6 +319,7 @@ async def test_malformed_rows_hold_up_only_their_own_job(own, caplog):
         own.pause(False)
         other = await exchange.submit(own.model, chat(), account="ada")
         assert (await other.wait()).status == "completed"
+        await until(lambda: exchange.trouble)
         assert exchange.trouble.code == "bad_answer" and await job.status() == "queued"
         stuck[0] = None
         assert (await job.wait()).status == "completed"

@@ -311,20 +311,20 @@ class Move(NamedTuple):
 WATCHED: tuple[Stage, ...] = ("filed", "doubtful", "queued", "in_progress")
 OPEN: tuple[Stage, ...] = ("new", "recovering", "sent", *WATCHED)
 # Where `_go_on_or_end` can lead.
-_UNPLACED: tuple[Stage, ...] = ("new", "recovering", "doubtful", "cancelled", "failed")
+UNPLACED: tuple[Stage, ...] = ("new", "recovering", "doubtful", "cancelled", "failed")
 
 TABLE = (
     Move(OPEN, on.Inherited, ("recovering",), _inherit),
     Move(OPEN, on.Abandoned, ("failed",), _abandon),
-    Move(("recovering",), on.Absent, _UNPLACED, _verify),
+    Move(("recovering",), on.Absent, UNPLACED, _verify),
     Move(("recovering",), on.Found, ("queued",), _adopt),
-    Move(("new",), on.Reviewed, _UNPLACED, _review),
-    Move(("new",), on.Taken, ("sent", *_UNPLACED), _take),
-    Move(("new",), on.Unaffordable, _UNPLACED, _cap),
-    Move(("new", "sent"), on.Refused, _UNPLACED, _refuse),
+    Move(("new",), on.Reviewed, UNPLACED, _review),
+    Move(("new",), on.Taken, ("sent", *UNPLACED), _take),
+    Move(("new",), on.Unaffordable, UNPLACED, _cap),
+    Move(("new", "sent"), on.Refused, UNPLACED, _refuse),
     Move(("sent",), on.Repriced, (), _reprice),
     Move(("sent",), on.Accepted, ("queued",), _queue),
-    Move(("sent",), on.Deferred, _UNPLACED, _defer),
+    Move(("sent",), on.Deferred, UNPLACED, _defer),
     Move(("sent",), on.Uploaded, (), _upload),
     Move(("sent",), on.BatchInDoubt, (), _doubt_batch),
     Move(("sent",), on.BatchRead, ("filed",), _file),
@@ -333,13 +333,13 @@ TABLE = (
     Move(WATCHED, on.Claimed, ("in_progress",), _claim),
     Move(WATCHED, on.Settling, ("in_progress",), _await_counts),
     Move(WATCHED, on.Settled, ("completed",), _settle),
-    Move(WATCHED, on.Failed, _UNPLACED, _fail),
-    Move(WATCHED, on.Cancelled, _UNPLACED, _cancel),
-    Move(WATCHED, on.Expired, _UNPLACED, _expire),
+    Move(WATCHED, on.Failed, UNPLACED, _fail),
+    Move(WATCHED, on.Cancelled, UNPLACED, _cancel),
+    Move(WATCHED, on.Expired, UNPLACED, _expire),
     Move(("recovering", *WATCHED), on.Unreadable, (), _puzzle),
-    Move(("filed",), on.Absent, _UNPLACED, _skip),
-    Move(("doubtful",), on.Absent, _UNPLACED, _outwait_doubt),
-    Move(("queued",), on.Absent, _UNPLACED, _vanish),
+    Move(("filed",), on.Absent, UNPLACED, _skip),
+    Move(("doubtful",), on.Absent, UNPLACED, _outwait_doubt),
+    Move(("queued",), on.Absent, UNPLACED, _vanish),
     Move(("in_progress",), on.Absent, (), _lose),
 )
 _MOVES = {(stage, move.event): move for move in TABLE for stage in move.stages}
