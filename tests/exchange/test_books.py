@@ -273,8 +273,7 @@ async def test_an_order_that_is_built_again_seals_the_same_request(world):
         await world.until(lambda: len(world.report().jobs) == 2)
         again = list(world.sandbox.book.jobs.values())[1].opened.input
         assert json.dumps(again) == json.dumps(sealed)
-        assert (
-            list(again["response_format"]["json_schema"]["schema"]["properties"])[0] == "reasoning"
-        )
+        kept = again["response_format"]["json_schema"]["schema"]["properties"]
+        assert list(kept) == ["reasoning", "answer"]
         world.sandbox.set(paused=False)
         assert (await job.wait()).result.custom_id == "c-1"

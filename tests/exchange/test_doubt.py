@@ -57,7 +57,7 @@ async def test_such_a_job_ends_once_no_copy_can_arrive(own, monkeypatch):
         held_up(own, "submit", Reply(403, b"<html>blocked</html>"))
         done = await (await exchange.submit(own.model, chat(), claim_within=0.1)).wait()
         assert (done.status, done.error.code) == ("cancelled", "unclaimed")
-        await until(lambda: exchange.trouble is None)
+        await until(lambda: exchange.troubles.keys() == {"wallet"})
 
 
 async def test_a_broadcast_whose_answer_was_lost_may_be_mined_after_a_cancel(older):

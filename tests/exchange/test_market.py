@@ -1,6 +1,7 @@
 """A slow and faulty market, in virtual time: who gets a job, when, and at what price."""
 
 import asyncio
+import json
 from collections import Counter
 from contextlib import aclosing
 
@@ -83,9 +84,10 @@ async def test_a_provider_that_fails_everything_rests_and_is_tried_again(world):
         assert {done.paid.gas_fee for done in retried} == {6000}
         assert_ledger_equals_wallet(ledger, world)
         world.sandbox.provider(7, fail=0)
-        await asyncio.sleep(600)
+        await asyncio.sleep(300)
+        assert (await (await exchange.submit(MODEL, LONG)).wait()).provider == 7
         shares = providers_of(await outcomes_of(await exchange.submit_many(MODEL, [LONG] * 20)))
-        assert shares[7] > 10 and not exchange.troubles
+        assert shares == {7: 20} and not exchange.troubles
 
 
 @simulated(providers={7: {"fail": 1}})
@@ -267,6 +269,23 @@ async def test_a_fast_exchange_is_soon_kept_full(world):
     async with world.exchange(send_ahead=True) as exchange:
         await outcomes_of(await submit_all(exchange, texts(1500)))
     assert world.elapsed < 70 and len(world.sent("submit")) < 300
+
+
+@pytest.mark.parametrize("spoilt", [{"rate_in": "9" * 20}, {"box_key": "0x01" + "00" * 31}])
+@simulated()
+async def test_one_providers_impossible_ask_does_not_close_the_market(world, spoilt):
+    def spoil(value):
+        if isinstance(value, dict) and value.get("provider_id") == 7:
+            return value | spoilt
+        return value
+
+    async def rewrite(sent, deliver):
+        answer = await deliver(sent)
+        return answer._replace(body=json.dumps(json.loads(answer.body, object_hook=spoil)).encode())
+
+    world.intercept(lambda sent: sent.name == "plan" or "GET /evm/" in sent.name, rewrite)
+    async with world.exchange() as exchange:
+        assert (await (await exchange.submit(MODEL, chat())).wait()).provider == 8
 
 
 @simulated(capacity=0)

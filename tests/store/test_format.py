@@ -17,6 +17,7 @@ from vorq_fast.metering import Hold, Ledger
 
 FORMAT_1 = Path(__file__).with_name("format_1.sql").read_text(encoding="utf-8")
 FORMAT_2 = Path(__file__).with_name("format_2.sql").read_text(encoding="utf-8")
+FORMAT_3 = Path(__file__).with_name("format_3.sql").read_text(encoding="utf-8")
 
 
 def load(outsider, script):
@@ -24,7 +25,7 @@ def load(outsider, script):
         outsider.execute(statement)
 
 
-@pytest.mark.parametrize("script", [FORMAT_1, FORMAT_2], ids=["1", "2"])
+@pytest.mark.parametrize("script", [FORMAT_1, FORMAT_2, FORMAT_3], ids=["1", "2", "3"])
 def test_each_format_opens(place, outsider, script):
     load(outsider, script)
     with Ledger(place) as ledger:
@@ -38,7 +39,7 @@ def test_each_format_opens(place, outsider, script):
         assert (ledger.available("alice"), ledger.available("worker")) == (810, 190)
         charges = ledger.statement("alice", 1700000001, 1700000003).entries
         assert [(entry.id, entry.balance) for entry in charges] == [("paid", 960)]
-    assert outsider.execute("SELECT * FROM vorq_ledger").fetchall() == [(2,)]
+    assert outsider.execute("SELECT * FROM vorq_ledger").fetchall() == [(3,)]
 
 
 def test_new_and_migrated_stores_have_the_frozen_tables(tmp_path):
@@ -49,6 +50,7 @@ def test_new_and_migrated_stores_have_the_frozen_tables(tmp_path):
             return db.execute("SELECT name, sql FROM sqlite_master ORDER BY name").fetchall()
 
     assert tables("new", "") == tables("one", FORMAT_1) == tables("two", FORMAT_2)
+    assert tables("new", "") == tables("three", FORMAT_3)
 
 
 def test_a_frozen_tenants_key_still_lets_it_in(place, outsider):
@@ -57,9 +59,7 @@ def test_a_frozen_tenants_key_still_lets_it_in(place, outsider):
         assert asyncio.run(Authenticator(ledger._store).tenant("sk-vorq-frozen")) == "alice"
 
 
-def test_a_writer_of_format_1_finishes_before_the_migration_and_then_finds_format_2(
-    place, outsider
-):
+def test_a_writer_of_format_1_finishes_before_the_migration_and_then_finds_a_newer(place, outsider):
     """It starts each transaction as below, and refuses any format above 1."""
     load(outsider, FORMAT_1)
     on_server = place.startswith("postgres")
@@ -78,7 +78,7 @@ def test_a_writer_of_format_1_finishes_before_the_migration_and_then_finds_forma
         for opened in opening:
             with opened.result() as ledger:
                 assert ledger.check() == (1005, 855, 150)
-    assert begin() == [(2,)]
+    assert begin() == [(3,)]
     outsider.execute("ROLLBACK")
 
 
@@ -91,7 +91,7 @@ def test_a_migration_that_fails_leaves_format_1_whole(place, outsider):
 
 
 def test_a_newer_format_is_refused_even_by_an_open_ledger(ledger, place, outsider):
-    outsider.execute("UPDATE vorq_ledger SET format = 3")
+    outsider.execute("UPDATE vorq_ledger SET format = 4")
     with refused("newer_format"):
         Ledger(place)
     with refused("newer_format"):
@@ -130,7 +130,7 @@ def test_another_file_is_untouched(tmp_path, content):
     [
         ("CREATE TABLE notes (text)", "not_a_ledger"),
         ("PRAGMA application_id = 7", "not_a_ledger"),
-        (FORMAT_1 + "UPDATE vorq_ledger SET format = 3", "newer_format"),
+        (FORMAT_1 + "UPDATE vorq_ledger SET format = 4", "newer_format"),
     ],
     ids=["tables", "marked", "newer"],
 )

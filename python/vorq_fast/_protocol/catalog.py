@@ -160,9 +160,10 @@ class Catalog:
         keys = {each: (await self.listing(each, max_age)).box_key for each in sorted(providers)}
         with reading("ask"):
             asks = [
-                _ask({**row, "box_key": key}, row["model_id"], window, network)
+                ask
                 for row in rows
                 if (key := keys[row["provider_id"]])
+                and (ask := _ask({**row, "box_key": key}, row["model_id"], window, network))
             ]
         return sorted(asks, key=lambda ask: ask.rates.rate_in + ask.rates.rate_out)
 
@@ -184,8 +185,9 @@ class Catalog:
         network, answer = await self.network(), await self._challenge("/v1/jobs", body)
         with reading("list of providers"):
             offers = [
-                Offer(_ask(row, model_id, window, network), 1, row)
+                Offer(ask, 1, row)
                 for row in objects(answer["candidates"])
+                if (ask := _ask(row, model_id, window, network))
             ]
         return [offer for offer in offers if limits.allow(offer.ask)]
 
@@ -201,7 +203,8 @@ class Catalog:
                     offers, left = [], demand.lines
                     for row in objects(entry["allocation"]):
                         ask = _ask(row, demand.model_id, window, network)
-                        if demand.limits.allow(ask) and (lines := min(left, whole(row["lines"]))):
+                        lines = min(left, whole(row["lines"]))
+                        if ask and lines and demand.limits.allow(ask):
                             offers.append(Offer(ask, lines, row))
                             left -= lines
                     plans.append(offers)
@@ -275,13 +278,20 @@ class Catalog:
         return rows
 
 
-def _ask(row: dict[str, Any], model_id: int, window: int, network: Network) -> Ask:
+def _ask(row: dict[str, Any], model_id: int, window: int, network: Network) -> Ask | None:
+    """`None` for a rate or a key that no order can have. One provider must not spoil the list."""
     # Provider 0 would make an open order, which any provider may claim.
     if not whole(row["provider_id"]):
         raise ValueError
     rates = Rates(row["rate_in"], row["rate_out"], network.decimals)
-    whole(rates.rate_in, 63), whole(rates.rate_out, 63)
-    return Ask(model_id, row["provider_id"], row["box_key"], rates, window)
+    if max(rates.rate_in, rates.rate_out) >= 2**63:
+        return None
+    try:
+        return Ask(model_id, row["provider_id"], row["box_key"], rates, window)
+    except Error as error:
+        if error.path == "box_key" and isinstance(row["box_key"], str):
+            return None
+        raise
 
 
 def _entry(demand: Demand) -> dict[str, Any]:

@@ -6,7 +6,6 @@ from .. import _runtime as runtime
 from .._core import parse_usd
 from .._protocol.job_rows import JobRow
 from ..errors import Code, Error
-from .dispatcher import SURVEY_AGE_SECONDS
 from .events import Event, Stranded
 from .machine import wants_cancel
 from .open_jobs import OpenJobs
@@ -75,17 +74,14 @@ class Canceller:
                 stale = {
                     key for key, gas_fee in stated.items() if gas_fee != parse_usd(fees.gas_fee)
                 }
-        markets = {(job.terms.model, job.terms.sla_secs): job.order.model_id for job in queued}
-        surveys = {
-            (model, window): await services.surveyor.survey(model, id, window, SURVEY_AGE_SECONDS)
-            for (model, window), id in markets.items()
-        }
+        surveys = await services.surveyor.for_jobs(queued)
         placer = Placer(services.providers, fees, now := runtime.now(), services.send_ahead)
         events: list[tuple[OpenJob, Event]] = []
         for job in queued:
+            survey = surveys.get((job.terms.model, job.terms.sla_secs))
             if job.key in stale:
                 events.append((job, Stranded(Code.GAS_CHANGED)))
-            elif placer.is_stranded(surveys[job.terms.model, job.terms.sla_secs], job):
+            elif survey and placer.is_stranded(survey, job):
                 events.append((job, Stranded(Code.NO_PROVIDER)))
                 provider = services.providers.get(job.terms.model, job.order.provider)
                 if provider.is_stalled(now):

@@ -9,13 +9,12 @@ from ..errors import Error
 from .events import Event, NewOrder, Refused, Taken, Unaffordable
 from .open_jobs import OpenJobs
 from .ordering import Rebuild
-from .placement import Placer, Survey
+from .placement import Placer
 from .sender import MAX_LINES_A_FILE, OutgoingOrder, Sender
 from .services import Services
 from .state import Offer, OpenJob, OrderTerms
 from .tasks import Backoff, until_set
 
-SURVEY_AGE_SECONDS = 5
 _RECONSIDER_SECONDS = 2
 PLACING = "placing jobs"
 
@@ -61,7 +60,8 @@ class Dispatcher:
         """Sends off the jobs that providers have room for. Returns whether there were any."""
         if not self._jobs.count("new"):
             return False
-        surveys = await self._surveys()
+        unbound = (job for job in self._jobs.backlog.heads() if not job.is_bound)
+        surveys = await self._services.surveyor.for_jobs(unbound)
         # A job that is bound to its order needs neither prices nor fees.
         fees = await self._services.coordinator.catalog.fees() if surveys else Fees(0, "0")
         placer = Placer(self._services.providers, fees, runtime.now(), self._services.send_ahead)
@@ -86,18 +86,6 @@ class Dispatcher:
         if turns:
             self._sender.send(await self._take(turns, fees))
         return bool(turns)
-
-    async def _surveys(self) -> dict[tuple[str, int], Survey]:
-        markets = {
-            (job.terms.model, job.terms.sla_secs): job.order.model_id
-            for job in self._jobs.backlog.heads()
-            if not job.is_bound
-        }
-        survey = self._services.surveyor.survey
-        return {
-            (model, window): await survey(model, model_id, window, SURVEY_AGE_SECONDS)
-            for (model, window), model_id in markets.items()
-        }
 
     async def _take(self, turns: list[tuple[OpenJob, _Turn]], fees: Fees) -> list[OutgoingOrder]:
         """Marks the jobs as sent, which comes before sending them, and gives their orders."""

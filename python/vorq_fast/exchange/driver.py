@@ -22,6 +22,7 @@ from .watcher import WATCHING, Watcher
 _PROVIDERS, _STUCK = "providers", "a job"
 # A failing provider stays a trouble for this long after its rest, if it gets no job meanwhile.
 _FAILURE_MEMORY_SECONDS = 600
+_MOVING_SECONDS = 1
 
 
 class Driver:
@@ -48,7 +49,10 @@ class Driver:
     def is_sending(self, state: WalletState) -> bool:
         """Whether some job that could go to the exchange now has yet to reach it."""
         is_busy = self._dispatcher.is_busy or self._sender.is_busy
-        return is_busy or self._jobs.is_behind(state) or self._jobs.count("recovering") > 0
+        # On a fast exchange, the jobs that wait will soon have their turns too.
+        is_moving = self._jobs.count("new") > 0 and self._watcher.quiet_for() < _MOVING_SECONDS
+        is_behind = self._jobs.is_behind(state) or self._jobs.count("recovering") > 0
+        return is_busy or is_moving or is_behind
 
     def report(self) -> str:
         troubles = self._services.health.dump()

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from .. import _runtime as runtime
 from .._core import Ask, BatchLine, Fees, Order, OrderBuilder, StoreKey, WalletSigner, format_usd
-from ..errors import Error
+from ..errors import Code, Error
 from .rows import OutOfStep
 from .state import OpenJob
 from .tasks import off_loop
@@ -76,16 +76,23 @@ class OrderMaker:
         stored = await self._wallet.requests({job.key for job, _, _ in rebuilds})
 
         def build() -> list[Order | Error]:
-            recipes = []
-            for job, ask, expires_at in rebuilds:
-                options, _, body = self._key.decrypt(job.id, stored[job.key]).partition(b"\n")
-                label = f"{job.id} {len(job.progress.past_orders)}".encode()
-                recipes.append(_recipe(Request(body, *json.loads(options)), ask, label, expires_at))
-            return self._build(self._builder(fees), recipes)
+            recipes = [self._stored_recipe(each, stored[each.job.key]) for each in rebuilds]
+            readable = [each for each in recipes if not isinstance(each, Error)]
+            built = iter(self._build(self._builder(fees), readable))
+            return [each if isinstance(each, Error) else next(built) for each in recipes]
 
         if any(job.key not in stored for job, _, _ in rebuilds):
             raise OutOfStep
         return await off_loop(sum(job.order.size for job, _, _ in rebuilds), build)
+
+    def _stored_recipe(self, rebuild: Rebuild, encrypted: bytes) -> Any:
+        job, ask, expires_at = rebuild
+        try:
+            options, _, body = self._key.decrypt(job.id, encrypted).partition(b"\n")
+        except Error as error:
+            return Error(Code.LEDGER_CORRUPT, error.reason)
+        label = f"{job.id} {len(job.progress.past_orders)}".encode()
+        return _recipe(Request(body, *json.loads(options)), ask, label, expires_at)
 
     def reprice(self, order: Order, fees: Fees) -> Order:
         return self._builder(fees).reprice(order)

@@ -170,7 +170,7 @@ class Placer:
         if not (free := [each for each in eligible if each[1].room >= 1]):
             return None
         offer, supply = min(free, key=lambda each: each[1].wait())
-        if not job.order_has_ended and not offer.fits(job.order):
+        if not (job.order_has_ended or offer.fits(job.order) or supply.provider.failing):
             # The order that the job already has will do, unless it would wait much longer.
             soon = supply.wait() + max(2, 2 / supply.claim_rate)
             kept = (each for each in free if each[0].fits(job.order) and each[1].wait() < soon)

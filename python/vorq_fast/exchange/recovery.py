@@ -13,7 +13,6 @@ from .._core import Ask, Order, Rates
 from .._protocol import reading
 from .._protocol.job_rows import read_job_row
 from ..errors import Code, Error
-from .dispatcher import SURVEY_AGE_SECONDS
 from .events import Absent, Event, Found, NewOrder, Unreadable
 from .open_jobs import OpenJobs
 from .ordering import Rebuild
@@ -98,7 +97,7 @@ class Recovery:
         for job in (job for job in jobs if job.terms.policy):
             model, window, order = job.terms.model, job.terms.sla_secs, job.order
             if (model, window) not in keys:
-                await services.surveyor.survey(model, order.model_id, window, SURVEY_AGE_SECONDS)
+                await services.surveyor.for_jobs([job])
                 known = services.providers.of(model)
                 keys[model, window] = {key for each in known for key in each.box_keys}
             # Neither the rates nor the provider's number go into the id.

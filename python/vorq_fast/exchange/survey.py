@@ -1,6 +1,7 @@
 """Asks the exchange who offers a model, at what price, and who of them is live."""
 
 import asyncio
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -9,10 +10,12 @@ from .._protocol import Coordinator, Demand, Limits, WireError
 from ..errors import Code, Error
 from .placement import Survey
 from .providers import Providers
-from .state import Offer
+from .state import Offer, OpenJob
 from .tasks import halt
 from .wallet import WalletStore
 
+# How old a survey may be when stored jobs are placed by it.
+_AGE_SECONDS = 5
 # A live provider's key comes with each survey, so this age matters only for the others.
 _LISTING_AGE_SECONDS = 20
 _SOME_UNITS = 1000
@@ -43,6 +46,19 @@ class Surveyor:
                 asked_at = runtime.monotonic()
                 latest.survey, latest.asked_at = await self._ask(model, model_id, window), asked_at
             return latest.survey
+
+    async def for_jobs(self, jobs: Iterable[OpenJob]) -> dict[tuple[str, int], Survey]:
+        """A survey for each model and window of these jobs. One that fails holds up no other."""
+        markets = {(job.terms.model, job.terms.sla_secs): job.order.model_id for job in jobs}
+        surveys, faults = {}, []
+        for (model, window), model_id in markets.items():
+            try:
+                surveys[model, window] = await self.survey(model, model_id, window, _AGE_SECONDS)
+            except Error as error:
+                faults.append(error)
+        if faults and not surveys:
+            raise faults[0]
+        return surveys
 
     def refresh_ahead(self, model: str, model_id: int, window: int, max_age: float) -> None:
         """Has a survey and the fees renewed before they are too old, so that nobody waits."""

@@ -67,6 +67,9 @@ class Watcher:
         self._news_at = runtime.monotonic()
         self._news.set()
 
+    def quiet_for(self) -> float:
+        return runtime.monotonic() - self._news_at
+
     async def run(self) -> None:
         while True:
             if not self._jobs.count(*WATCHED):
@@ -91,7 +94,7 @@ class Watcher:
             longest = _MAX_SUPPLY_WAIT_SECONDS
         wait = poll or min((started - self._news_at) / 5, longest)
         now, due = runtime.now(), started + wait - runtime.monotonic()
-        deadlines = (job.progress.claim_by - now for job in jobs if job.stage == "queued")
+        deadlines = (_deadline(job) - now for job in jobs)
         due = min(due, self._canceller.seconds_to_go(), *(at for at in deadlines if at > 0))
         if due > 0 and self._news_at <= started:
             self._news.clear()
@@ -201,3 +204,10 @@ class Watcher:
         if row.result_cid:
             return on.Settled(paid, row.result_cid)
         return _PLAIN.get(row.state) or on.Failed(paid, _FAILURES[row.state])
+
+
+def _deadline(job: OpenJob) -> float:
+    """When a job changes by the passing of time alone."""
+    if job.stage == "doubtful":
+        return job.progress.doubt_until
+    return job.progress.claim_by if job.stage == "queued" else math.inf
