@@ -1,6 +1,8 @@
 """Reads `--tokenizer MODEL=FILE` options into functions that count a text's tokens."""
 
+import json
 from pathlib import Path
+from typing import Any
 
 from ..errors import Code, Error
 from ..metering._log import Count
@@ -23,12 +25,14 @@ def read_counts(options: list[str]) -> dict[str, Count]:
 def _count_with(file: Path) -> Count:
     from tokenizers import Tokenizer
 
+    content = file.read_bytes()
     try:
-        tokenizer = Tokenizer.from_str(file.read_text(encoding="utf-8-sig"))
         # A file may ask for these, and they would give every long or short text the same count.
-        tokenizer.truncation = tokenizer.padding = None
-        compiled = tokenizer.compile()
-    except ValueError:
+        settings = json.loads(content) | {"truncation": None, "padding": None}
+        tokenizer = Tokenizer.from_str(json.dumps(settings))
+        # Version 0, which transformers still requires, encodes with no such step.
+        encoder: Any = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+    except Exception:  # Version 0 raises nothing narrower.
         reason = f"{str(file)!a} is not a tokenizer.json of Hugging Face's tokenizers"
         raise Error(Code.INVALID_FILE, reason, _OPTION) from None
-    return lambda text: len(compiled.encode(text, add_special_tokens=False).ids)
+    return lambda text: len(encoder.encode(text, add_special_tokens=False).ids)
