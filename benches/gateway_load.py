@@ -1,10 +1,8 @@
 """Background requests a second through `vorq-fast serve`, beside a service on the SDK.
 
 Each connection sends its next request once it has the last answer. The sandbox runs in a process
-of its own, where it verifies and accepts orders while the load runs, and claims none. Once it
-accepts them as fast as they come. Once it takes 50 ms over each, as a distant exchange would, so
-that most orders wait in the store. A gateway is suspended outside its turn, since it would go on
-sending and following its jobs.
+of its own and claims nothing, so most jobs wait in the store, as they would on a slow exchange.
+The gateway is suspended outside its turn, since it would go on following its jobs.
 """
 
 import argparse
@@ -32,10 +30,10 @@ from vorq_fast.bench.machine import machine
 from vorq_fast.exchange import Journal
 from vorq_fast.gateway import Tenants
 from vorq_fast.metering import Ledger
-from vorq_fast.sandbox import read_report
 
 PEER_WORKERS = 2
-DISTANT_SECONDS = 0.05
+# The gateway takes only as many jobs as the providers could claim within their window.
+PROVIDERS = 4
 FUNDS = 10**15
 
 
@@ -76,11 +74,11 @@ class Gateway:
     def resume(self) -> None:
         self._process.send_signal(signal.SIGCONT)
 
-    @contextmanager
-    def turn(self, connections: int, seconds: float) -> Iterator[Round]:
+    def turn(self, connections: int, seconds: float) -> Round:
         self.resume()
-        yield uvloop.run(load(self._port, self._key, connections, seconds))
+        round = uvloop.run(load(self._port, self._key, connections, seconds))
         self._process.send_signal(signal.SIGSTOP)
+        return round
 
 
 def start_peer(stack: ExitStack, store: Path) -> int:
@@ -125,57 +123,35 @@ async def load(port: int, key: str, connections: int, seconds: float) -> Round:
     return Round(len(waits) / (time.perf_counter() - start), cuts[49], cuts[98], len(waits))
 
 
-def drain(sandbox: str, count: int) -> float:
-    """The seconds until the sandbox has this many orders, to the nearest look."""
-    start = time.perf_counter()
-    while (waited := time.perf_counter() - start) < 60:
-        if len(read_report(sandbox).jobs) == count:
-            return waited
-        time.sleep(0.5)
-    raise RuntimeError("the sandbox did not get one order for each request")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--connections", type=int, default=16)
     parser.add_argument("--seconds", type=float, default=3)
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
-    ours, distant, theirs, lags = [], [], [], []
+    ours, theirs = [], []
     with ExitStack() as stack:
         # The usual temporary folder may be in memory, where a sync costs nothing.
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="."))).resolve()
-        box = "vorq_fast", "sandbox", "--port", 0, "--paused", "--capacity", 10**6
-        sandbox = url_of(stack.enter_context(running(*box)))
-        slow = url_of(stack.enter_context(running(*box, "--write-time", DISTANT_SECONDS)))
-        near = Gateway(stack, folder / "gateway.db", sandbox)
-        far = Gateway(stack, folder / "distant.db", slow)
+        providers = [f"--provider={id}:price=1" for id in range(1, PROVIDERS + 1)]
+        box = running("vorq_fast", "sandbox", "--port", 0, "--paused", *providers)
+        gateway = Gateway(stack, folder / "gateway.db", url_of(stack.enter_context(box)))
         peer = start_peer(stack, folder / "peer.db")
         for seconds in (0.2, *[args.seconds] * args.rounds):
             theirs.append(uvloop.run(load(peer, "", args.connections, seconds)))
-            with near.turn(args.connections, seconds) as round:
-                ours.append(round)
-                lags.append(drain(sandbox, sum(each.count for each in ours)))
-            with far.turn(args.connections, seconds) as round:
-                distant.append(round)
-        far.resume()
-        with Journal(folder / "distant.db") as journal:
-            assert sum(journal.counts().values()) == sum(each.count for each in distant)
+            ours.append(gateway.turn(args.connections, seconds))
+        gateway.resume()
+        with Journal(folder / "gateway.db") as journal:
+            assert journal.counts() == {"queued": sum(each.count for each in ours)}
     best, baseline = max(ours[1:]), max(theirs[1:])
     print(f"{args.connections} connections, best of {args.rounds} rounds of {args.seconds:g} s")
     print(machine())
     print("\n| Service | Requests a second | Ratio | Median wait | 99th percentile |")
     print("|---|--:|--:|--:|--:|")
-    rows = {
-        f"SDK with coincurve, {PEER_WORKERS} workers": baseline,
-        "`serve`, sending each order at once": best,
-        "`serve`, with a distant exchange": max(distant[1:]),
-    }
+    rows = {f"SDK with coincurve, {PEER_WORKERS} workers": baseline, "`serve`, one process": best}
     for name, (rate, p50, p99, _) in rows.items():
         ratio = rate / baseline.rate
         print(f"| {name} | {rate:,.0f} | {ratio:.1f}× | {p50:.1f} ms | {p99:.1f} ms |")
-    lag = lags[ours.index(best)]
-    print(f"\nThe near sandbox had the last order within {lag:.1f} s of the last answer.")
 
 
 if __name__ == "__main__":

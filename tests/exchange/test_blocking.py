@@ -89,12 +89,14 @@ def test_timeouts_cancels_and_a_close_under_a_waiting_thread(client, sandbox):
 def test_wrong_arguments_and_an_exchange_that_is_down(sandbox):
     with refused("invalid_field", "signer"):
         BlockingExchange("a key", sandbox.url, ":memory:", sandbox.storage)
-    client = BlockingExchange(WALLET, sandbox.url, ":memory:", sandbox.storage, retries=0)
+    sandbox.set(paused=False)
+    options = {"retries": 0, "providers": iter([8]), "top_up": "1"}
+    client = BlockingExchange(WALLET, sandbox.url, ":memory:", sandbox.storage, **options)
     sandbox.script("GET /evm/chain", "unavailable")
     with refused("exchange_unavailable"):
         client.open()
     with client:
-        assert client.fees().fee_bps == 100
+        assert client.submit("chat-small", "Hi").wait(60).provider == 8
 
 
 FORKING = """

@@ -4,8 +4,15 @@ import pytest
 
 from databases import *  # noqa: F403
 from gateway.rig import Rig
+from vorq_fast.exchange import supervisor
 
 MARKUP_BPS = 500
+
+
+@pytest.fixture
+def slow_ticks(monkeypatch):
+    """A client looks at its store ten times a second, which is most of a long simulation's cost."""
+    monkeypatch.setattr(supervisor, "_MAX_TICK_SECONDS", 1)
 
 
 @pytest.fixture(scope="session")

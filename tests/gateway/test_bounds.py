@@ -12,6 +12,8 @@ from gateway.rig import BUDGET, CHAT, chat
 from simulation import json_answer, simulated
 from vorq_fast.gateway import quotas
 
+pytestmark = pytest.mark.usefixtures("slow_ticks")
+
 DAY = 86_400
 
 

@@ -10,6 +10,7 @@ from common import refused
 from gateway.replica import Replica, background
 from gateway.rig import BUDGET, chat
 from simulation import OWNER, simulated
+from vorq_fast.exchange.lease import Lease
 
 
 def logged(caplog, level):
@@ -78,15 +79,23 @@ async def test_providers_that_fail_everything_are_named(world, caplog):
 
 
 @simulated(paused=True)
-async def test_a_lease_holder_that_is_stuck_is_named_or_replaced(world):
+async def test_a_lease_that_is_stuck_is_named(world, monkeypatch):
+    async def locked_out(lease, seen):
+        """As when its holder was frozen in the middle of a commit."""
+        await asyncio.sleep(30)
+        raise vf.Error("ledger_unavailable", "another writer kept the store locked")
+
     async with Replica(world) as first, Replica(world, key=first.key) as second:
         await first.post(background("Hi"))
         await asyncio.sleep(5)
         first.process.pause()
-        call = second.post(chat())
-        world.sandbox.set(paused=False)
+        with monkeypatch.context() as patch:
+            patch.setattr(Lease, "take", locked_out)
+            await asyncio.sleep(60)
+            assert "lease" in await second.troubles()
         await asyncio.sleep(60)
-        assert call.status == 200 or "lease" in await second.troubles()
+        assert await second.troubles() == {}
+        await second.settle()
         first.process.resume()
 
 
@@ -95,6 +104,7 @@ async def test_only_a_lost_store_fails_the_check(world):
     async with Replica(world) as replica:
         world.store.down = True
         assert (await replica.call("GET", "/healthz")).refusal == (503, "ledger_unavailable")
+        assert await replica.measure("trouble", name="store") == 1
         await asyncio.sleep(100)
         world.store.down = False
         assert (await replica.post(chat())).job

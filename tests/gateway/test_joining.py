@@ -8,6 +8,8 @@ from gateway.replica import Replica, background
 from gateway.rig import BUDGET, chat
 from simulation import simulated
 
+pytestmark = pytest.mark.usefixtures("slow_ticks")
+
 
 @pytest.mark.parametrize("stream", [False, True])
 @simulated(work_time=200)

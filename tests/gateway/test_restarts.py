@@ -1,5 +1,6 @@
 """Servers that are killed, stopped and replicated lose no job and run none twice."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import command
@@ -66,7 +67,7 @@ def test_it_starts_while_the_exchange_is_down_but_not_with_another_wallet(tmp_pa
         assert code == 1 and "1 open job" in complaint and "jobs abandon" in complaint
 
 
-def test_two_replicas(place, tmp_path):
+def test_two_replicas(place, outsider, tmp_path):
     with Rig(place, tmp_path) as rig, ThreadPoolExecutor(12) as pool:
         one, other = replicas = rig.serve(), rig.serve()
         (_, key), moved, twin, keyed = rig.tenant(), chat(), chat(), chat()
@@ -96,6 +97,10 @@ def test_two_replicas(place, tmp_path):
         responses = other.client(poor).responses
         assert {responses.retrieve(each.id).status for each in admitted} == {"completed"}
         assert len(rig.jobs()) == 10
+        kept = "SELECT COUNT(*) FROM vorq_results"
+        until(lambda: outsider.execute(kept).fetchall() == [(6,)])
+        logged = re.findall(r"job=(\w+)", rig.log.read_text())
+        assert len(logged) == len(set(logged)) >= 6 and "WARNING" not in rig.log.read_text()
 
 
 def start(server, key, number):

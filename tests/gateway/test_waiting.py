@@ -10,6 +10,8 @@ from gateway.rig import BUDGET, chat
 from simulation import json_answer, simulated
 from vorq_fast.exchange.placement import USUAL_CLAIM_RATE
 
+pytestmark = pytest.mark.usefixtures("slow_ticks")
+
 STREAMED_RESPONSE = background("Hi") | {"background": False, "stream": True}
 
 

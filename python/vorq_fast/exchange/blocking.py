@@ -9,13 +9,14 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterat
 from concurrent.futures import CancelledError, Future
 from contextlib import suppress
 from functools import partial, wraps
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
 from .._core import Network, Order, WalletSigner
 from .._store import StoreLocation
 from ..errors import Code, Error
 from ..metering import Ledger
 from .client import Exchange
+from .drafts import Options
 from .job import EndedOrder, Job
 from .journal import Journal
 from .records import Record, Status
@@ -134,6 +135,7 @@ class BlockingExchange:
         **options: Any,
     ) -> None:
         location = StoreLocation(store, "store")
+        options = {name: _read_here(value) for name, value in options.items()}
         self._new_exchange = partial(Exchange, signer, url, location, *arguments, **options)
         del store, signer  # Either may hold a secret, which a traceback would show.
         self._new_exchange()  # Wrong arguments are refused now.
@@ -178,9 +180,17 @@ class BlockingExchange:
     def _get(self, read: Callable[[Exchange], _T]) -> _T:
         return _on_the_loop(read)(self)
 
-    def submit(self, model: str, request: Any, *arguments: Any, **options: Any) -> "BlockingJob":
-        job = self._call(lambda exchange: exchange.submit(model, request, *arguments, **options))
-        return BlockingJob(self, job)
+    def submit(
+        self,
+        model: str,
+        request: Any,
+        key: str | None = None,
+        account: str | None = None,
+        window: str | int = "batch",
+        **options: Unpack[Options],
+    ) -> "BlockingJob":
+        given = model, request, key, account, window
+        return BlockingJob(self, self._call(lambda exchange: exchange.submit(*given, **options)))
 
     def submit_many(
         self,
@@ -279,7 +289,7 @@ class BlockingExchange:
 
 
 def _read_here(values: Any) -> Any:
-    """Runs a caller's iterator on the caller's thread, which its database connection may need."""
+    """Runs a caller's iterator once, on the caller's thread, which its database may insist on."""
     if isinstance(values, list | tuple | str | bytes | dict) or not isinstance(values, Iterable):
         return values
     # An iterator may yield one dict again and again, changing it in between.

@@ -1,11 +1,10 @@
 """The ASGI app: how it opens and closes, and where each request goes."""
 
 import asyncio
-import traceback
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from functools import partial
-from typing import Self
+from typing import Self, TypeVar
 
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.requests import ClientDisconnect, Request
@@ -13,6 +12,7 @@ from starlette.types import Receive, Scope, Send
 
 from .. import _runtime as runtime
 from .._openai import CHAT, EMBEDDINGS, RESPONSES
+from .._store import Connection
 from ..errors import Code, Error, WrongType
 from ..exchange import Exchange
 from ..exchange.drafts import MAX_TRIES, read_seconds, read_whole
@@ -22,7 +22,7 @@ from .context import Context, Settings
 from .health import Health, silent_exchange
 from .metrics import Metrics, Readings
 from .quotas import Limits
-from .refusals import log, refuse
+from .refusals import log_bug, refuse
 from .replies import Responder
 from .waits import stopping
 
@@ -31,10 +31,11 @@ DEFAULT_KEEP_DAYS = 30
 
 _OPENING_WAIT_SECONDS = 3.0
 _REOPEN_SECONDS = 2.0
-_HEALTH_SECONDS = 5.0
+_CHECK_SECONDS = 5.0
 # What an exchange that is down, or a proxy in front of it, makes of the first request.
 _EXCHANGE_DOWN = (Code.EXCHANGE_UNAVAILABLE, Code.BAD_ANSWER, Code.RATE_LIMITED)
 
+_T = TypeVar("_T")
 _Handler = Callable[[Request, Responder], Awaitable[None]]
 _TenantHandler = Callable[[Context, Request, Responder, str], Awaitable[None]]
 
@@ -170,9 +171,7 @@ class Gateway:
         except ClientDisconnect:
             await reply.left()
         except Exception as bug:
-            # Its message could quote the request, so only its type and place are logged.
-            place = "".join(traceback.format_tb(bug.__traceback__))
-            log.error("%s while serving %s\n%s", type(bug).__name__, route, place)
+            log_bug(bug, f"serving {route}")
             await refuse(reply, Error(Code.INTERNAL, "a request failed"))
         self._metrics.count_request(route, reply.status, runtime.monotonic() - began)
 
@@ -210,28 +209,31 @@ class Gateway:
             await self.start()
         return self._context
 
+    async def _read_briefly(self, work: Callable[[Connection], _T]) -> _T:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_CHECK_SECONDS):
+                return await self._exchange.journal.store.aread(work)
+        raise Error(Code.LEDGER_UNAVAILABLE, "the store does not answer")
+
     async def _healthz(self, request: Request, reply: Responder) -> None:
         """Only a lost store fails it, since a restart would mend no other trouble."""
         if await self._open_for_a_check():
-            try:
-                async with asyncio.timeout(_HEALTH_SECONDS):
-                    await self._exchange.journal.store.aread(lambda c: c.rows("SELECT 1"))
-            except TimeoutError:
-                raise Error(Code.LEDGER_UNAVAILABLE, "the store does not answer") from None
+            await self._read_briefly(lambda connection: connection.rows("SELECT 1"))
         codes = {name: error.code for name, error in self._health.troubles.items()}
         latest = next(reversed(codes.values()), None)
         await reply.json({"status": "ok", "trouble": latest, "troubles": codes})
 
     async def _scrape(self, request: Request, reply: Responder) -> None:
         context, exchange = await self._open_for_a_check(), self._exchange
-        readings = Readings(list(self._health.troubles), self._health.balance)
+        readings = Readings(set(self._health.troubles), self._health.balance)
         if context:
-            store = exchange.journal.store
-            jobs = await store.aread(lambda c: stored.open_jobs(c, exchange.wallet_id))
             providers = tuple(exchange.provider_stats())
-            readings = readings._replace(
-                clients=context.quotas.waiting, jobs=jobs, providers=providers
-            )
+            readings = readings._replace(clients=context.quotas.waiting, providers=providers)
+            try:
+                jobs = await self._read_briefly(lambda c: stored.open_jobs(c, exchange.wallet_id))
+                readings = readings._replace(jobs=jobs)
+            except Error:
+                readings.troubles.add("store")
         await reply.whole(self._metrics.render(readings), CONTENT_TYPE_LATEST)
 
 

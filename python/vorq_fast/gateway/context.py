@@ -2,7 +2,7 @@
 
 import asyncio
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack
 from typing import NamedTuple, Self
 
@@ -15,11 +15,13 @@ from .endings import Endings
 from .health import Health
 from .metrics import Metrics
 from .quotas import Limits, Quotas
+from .refusals import log_bug
 from .tenants import Authenticator
 from .waits import Waits
 
 # A job can take its window twice: once to be claimed, and once to be done.
 _WINDOWS_REMEMBERED = 3
+_RESTART_SECONDS = 60
 
 
 class Settings(NamedTuple):
@@ -60,8 +62,8 @@ class Context(NamedTuple):
         has_old_attempts = await store.aread(stored.has_old_attempts)
         attempts, waits = Attempts(exchange, _WINDOWS_REMEMBERED * window), Waits()
         stack.push_async_callback(attempts.close)
-        endings = Endings(exchange, metrics, settings.keep_seconds)
-        work = endings.report(), endings.keep_results(), health.watch()
+        endings = Endings(exchange, metrics, health, settings.keep_seconds)
+        work = map(_keep_running, (endings.report, endings.keep_results, health.watch))
         stack.push_async_callback(endings.report_new)
         stack.push_async_callback(halt, *map(asyncio.create_task, work))
         stack.push_async_callback(waits.close)
@@ -81,3 +83,13 @@ class Context(NamedTuple):
         """The first outlasts a change of the tenant's key. Store format 2 used the key itself."""
         secret = hashlib.sha256(f"{self.wallet_secret} {tenant}".encode()).digest()
         return [secret, api_key.encode()] if self.has_old_attempts else [secret]
+
+
+async def _keep_running(work: Callable[[], Awaitable[None]]) -> None:
+    """A bug in background work must not end it in silence."""
+    while True:
+        try:
+            await work()
+        except Exception as bug:
+            log_bug(bug, f"running {work.__qualname__}")
+        await asyncio.sleep(_RESTART_SECONDS)

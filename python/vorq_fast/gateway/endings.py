@@ -6,15 +6,15 @@ Replicas share a cursor over the wallet's endings, so each job is reported by on
 import asyncio
 import json
 import logging
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 
 from .. import _runtime as runtime
 from .._core import format_usd
 from .._store import Connection, Table
-from ..errors import Error
 from ..exchange import Exchange, Record
 from ..exchange.records import find
 from .answers import STORAGE_SECONDS
+from .health import Health
 from .metrics import Metrics
 from .stored import KEY_PREFIX
 
@@ -33,21 +33,27 @@ _DUE = Table(
 
 
 class Endings:
-    def __init__(self, exchange: Exchange, metrics: Metrics, keep_seconds: float) -> None:
-        self._exchange, self._metrics, self._keep_seconds = exchange, metrics, keep_seconds
+    def __init__(
+        self, exchange: Exchange, metrics: Metrics, health: Health, keep_seconds: float
+    ) -> None:
+        self._exchange, self._metrics, self._health = exchange, metrics, health
         self._store, self._wallet = exchange.journal.store, exchange.wallet_id
+        self._keep_seconds = keep_seconds
+        self._reporting = asyncio.Lock()
 
     async def report(self) -> None:
         while True:
-            await self.report_new()
+            # Once the cursor has moved, the lines must be written, even if we are closing.
+            await asyncio.shield(self.report_new())
             await asyncio.sleep(_LOOK_SECONDS)
 
     async def report_new(self) -> None:
-        with suppress(Error):  # The exchange's client reports a store that fails.
-            while await self._store.aread(self._unreported):
-                for record in await self._store.awrite(self._take_unreported):
-                    self._metrics.count_ending(record)
-                    _LOG.info("%s", _log_line(record))
+        async with self._reporting:
+            with self._health.noting("log"):
+                while await self._store.aread(self._unreported):
+                    for record in await self._store.awrite(self._take_unreported):
+                        self._metrics.count_ending(record)
+                        _LOG.info("%s", _log_line(record))
 
     def _unreported(self, connection: Connection) -> list[tuple[str, int]]:
         sql = f"""SELECT key, ending FROM vorq_jobs WHERE wallet = ? AND ending >
@@ -80,7 +86,7 @@ class Endings:
         """Fetches background jobs' results into the store, and drops them when their time is up."""
         next_drop = runtime.monotonic()
         while True:
-            with suppress(Error):
+            with self._health.noting("results"):
                 if runtime.monotonic() >= next_drop:
                     await runtime.to_thread(self._exchange.journal.drop_results, self._keep_seconds)
                     next_drop = runtime.monotonic() + _DROP_SECONDS

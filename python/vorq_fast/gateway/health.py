@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from .._core import format_usd, parse_usd
 from ..errors import Code, Error
@@ -34,29 +36,39 @@ class Health:
             _LOG.warning("trouble with the %s: %s: %s", name, error.code, error)
         self._own[name] = error.replace()
 
+    @contextmanager
+    def noting(self, name: str) -> Iterator[None]:
+        """An error in the block is a trouble of this name, until the block next succeeds."""
+        try:
+            yield
+        except Error as error:
+            self.set(name, error)
+        else:
+            self.set(name, None)
+
     async def watch(self) -> None:
         while True:
-            try:
-                async with asyncio.timeout(_PROBE_SECONDS):
-                    await self._probe()
-                self.set("exchange", None)
-            except TimeoutError:
-                self.set("exchange", silent_exchange())
-            except Error as error:
-                self.set("exchange", error)
+            with self.noting("exchange"):
+                try:
+                    async with asyncio.timeout(_PROBE_SECONDS):
+                        await self._probe()
+                except TimeoutError:
+                    raise silent_exchange() from None
             await asyncio.sleep(_PROBE_SECONDS)
 
     async def _probe(self) -> None:
         exchange = self._exchange
-        gas_fee = parse_usd((await exchange.fees()).gas_fee)
         if exchange.network.rules == "0.2.0":  # Each job is paid by itself, from no balance.
+            await exchange.fees()
             return
         self.balance = await exchange.balance()
-        if (available := self.balance.available) > gas_fee or exchange.tops_up:
-            self.set("wallet", None)
-        else:
+        available, trouble = self.balance.available, None
+        # The fees cost the coordinator more to tell, so they are asked for only when it matters.
+        low = not exchange.tops_up and available < parse_usd("1")
+        if low and available <= parse_usd((await exchange.fees()).gas_fee):
             reason = f"only ${format_usd(available)} is available: deposit more, or set a top-up"
-            self.set("wallet", Error(Code.INSUFFICIENT_BALANCE, reason))
+            trouble = Error(Code.INSUFFICIENT_BALANCE, reason)
+        self.set("wallet", trouble)
 
 
 def silent_exchange() -> Error:

@@ -18,14 +18,14 @@ _ATOMIC_A_DOLLAR = 1e6
 class Readings(NamedTuple):
     """How things stand at the time of a scrape. `clients` wait in this process."""
 
-    troubles: list[str]
+    troubles: set[str]
     balance: Balance | None = None
     clients: int = 0
     jobs: OpenJobs | None = None
     providers: tuple[ProviderStats, ...] = ()
 
     def collect(self) -> Iterator[Metric]:
-        troubles = {(("name", name),): 1 for name in self.troubles}
+        troubles = {(("name", name),): 1 for name in sorted(self.troubles)}
         yield _family("trouble", "1 for each trouble that /healthz names.", troubles)
         if self.balance:
             usd = self.balance.available / _ATOMIC_A_DOLLAR

@@ -1,6 +1,7 @@
 """An error as a tenant sees it: OpenAI's form, with a status that says whether to retry."""
 
 import logging
+import traceback
 from typing import Any, NamedTuple
 
 from .._openai import GenerationFailed
@@ -79,6 +80,12 @@ def refusal_of(error: Error, final: bool = False) -> Refusal:
     if isinstance(error, GenerationFailed):
         body["answer"] = error.answer
     return Refusal(_FINAL if final and status >= 429 else status, body)
+
+
+def log_bug(bug: Exception, activity: str) -> None:
+    """Its message could quote a request, so only its type and place are logged."""
+    place = "".join(traceback.format_tb(bug.__traceback__))
+    log.error("%s while %s\n%s", type(bug).__name__, activity, place)
 
 
 async def refuse(reply: Responder, error: Error, final: bool = False) -> None:
