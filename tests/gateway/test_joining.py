@@ -124,8 +124,9 @@ async def test_a_retry_that_comes_while_its_job_is_being_cancelled_gets_an_answe
     async with Replica(world) as replica:
         restore = world.lose("cancel")
         await replica.post(request := chat()).hang_up(10)
-        await world.until(lambda: world.sent("cancel"))
-        retry = replica.post(request, retries=1)
+        await world.until(lambda: replica.exchange.journal.records()[0].stop)
+        assert (await replica.post(request, retries=1)).refusal == (503, "exchange_unavailable")
+        retry = replica.post(request, retries=2)
         await asyncio.sleep(1)
         restore()
         await asyncio.sleep(120)

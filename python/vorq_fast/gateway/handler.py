@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 from collections.abc import Mapping
-from contextlib import suppress
 
 from starlette.types import Receive
 
@@ -11,6 +10,7 @@ from .. import _runtime as runtime
 from .._openai import EMBEDDINGS, EventStream, Json, Request, from_body
 from ..errors import Code, Error
 from ..exchange import Job, Outcome
+from ..exchange.records import find
 from . import answers, reading, stored
 from .context import Context
 from .joining import Admission, AttemptEnd
@@ -117,8 +117,7 @@ class RequestHandler:
 
     async def _is_worth_joining(self, job: Job, earlier_state: str) -> bool:
         """Not if it was cancelled. Nor is a first try told of a failure that nobody heard of."""
-        if earlier_state == "expired" and not self._request.background:
-            await _cancel_if_unclaimed(job)  # It is being cancelled: see which way that ends.
+        await self._finish_cancelling(job, earlier_state == "expired")
         if await job.status() == "cancelled":
             return False
         if not self._retries and earlier_state != "failed":
@@ -129,6 +128,17 @@ class RequestHandler:
             except Error:
                 return False
         return True
+
+    async def _finish_cancelling(self, job: Job, expired: bool) -> None:
+        """A job that is being cancelled may yet be claimed. Wait to see which it is."""
+        found = await self._exchange.journal.store.aread(lambda c: find(c, [job.key]))
+        asked = any(record.stop for record in found.values())
+        if (asked or (expired and not self._request.background)) and await job.status() == "queued":
+            try:
+                await job.cancel()
+            except Error as error:
+                if error.code != Code.NOT_CANCELLABLE:
+                    raise
 
     async def _new_job(self, key: str) -> Job:
         if self._request.background and self._request.store is False:
@@ -181,9 +191,3 @@ class RequestHandler:
         final = outcome.status != "cancelled" or cancelled_for_good
         await refuse(self._reply, error, final)
         self._end = "failed" if final and streaming else "answered"
-
-
-async def _cancel_if_unclaimed(job: Job) -> None:
-    if await job.status() == "queued":
-        with suppress(Error):
-            await job.cancel()
