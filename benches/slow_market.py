@@ -9,6 +9,7 @@ It exits 1 if a target is missed. In real time, a run's clock starts with its fi
 import argparse
 import asyncio
 import json
+import logging
 import sys
 import tempfile
 import time
@@ -137,6 +138,7 @@ def main() -> int:
     parser.add_argument("--real", action="store_true", help="in real time, through the commands")
     parser.add_argument("rows", nargs="*", type=int, help="only these, counted from 1")
     args = parser.parse_args()
+    logging.disable(logging.WARNING)
     print("Targets are in brackets.")
     missed = 0
     for number, (title, row) in enumerate(ROWS, 1):
