@@ -75,7 +75,7 @@ def test_the_commands_that_are_shown_with_their_output_print_it():
 
 
 def test_the_json_samples_are_json():
-    assert all([json.loads(block) for page in PAGES for block in blocks(page, "json")])
+    assert all(json.loads(block) for page in PAGES for block in blocks(page, "json"))
 
 
 def anchors(page):

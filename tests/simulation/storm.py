@@ -14,7 +14,7 @@ from contextlib import suppress
 
 from vorq_fast import format_usd
 from vorq_fast._protocol import Answer, Lost
-from vorq_fast.sandbox.book import Ending
+from vorq_fast.sandbox.book import EndCause
 
 from .hosts import MOST_SKEW
 
@@ -227,7 +227,7 @@ class Storm:
         known = self.world.store.rows("SELECT key FROM vorq_jobs WHERE stage = 'in_progress'")
         if job := next((job for job in book.claimed.values() if job.marks in known), None):
             job.gas_fee = 0
-            book.end(job, Ending.CANCELLED)
+            book.end(job, EndCause.CANCELLED)
             book.wallets[job.owner].ended[job.state].remove(book.jobs.pop(job.job_id))
             self.vanished.update(job.marks)
 

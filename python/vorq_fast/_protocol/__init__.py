@@ -1,6 +1,6 @@
 """The coordinator's protocol under both rule sets, over any function that sends a request."""
 
-from .batches import Batches, Upload
+from .batches import BatchCalls, Upload
 from .catalog import MAX_LINES, Catalog, Demand, Limits, Offer
 from .era import Era
 from .funds import Balance, DepositSlot, Funds
@@ -52,5 +52,5 @@ class Coordinator:
         self.session = Session(send, url, wallet, token, retries)
         self.catalog = Catalog(self.session, rules, assume)
         self.funds = Funds(self.session, self.catalog)
-        self.batches = Batches(self.session)
+        self.batches = BatchCalls(self.session)
         self.jobs = Jobs(self.session, self.catalog, self.batches, storage)

@@ -21,7 +21,7 @@ class Upload(NamedTuple):
     raw: dict[str, Any]
 
 
-class Batches:
+class BatchCalls:
     def __init__(self, session: Session) -> None:
         self._session = session
 

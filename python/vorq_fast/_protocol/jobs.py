@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from .. import _runtime as runtime
 from .._core import Fees, Order, parse_usd
 from ..errors import Code, Error
-from .batches import Batches
+from .batches import BatchCalls
 from .catalog import Catalog
 from .era import expiry_is_final
 from .job_rows import EXPIRED
@@ -30,7 +30,7 @@ _JOB_ID = re.compile(r"0x[0-9a-fA-F]{64}")
 
 class Jobs:
     def __init__(
-        self, session: Session, catalog: Catalog, batches: Batches, storage: str | None
+        self, session: Session, catalog: Catalog, batches: BatchCalls, storage: str | None
     ) -> None:
         self._session, self._catalog, self._batches = session, catalog, batches
         if storage is None:

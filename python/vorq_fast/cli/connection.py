@@ -21,7 +21,7 @@ def add_exchange_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--storage",
         metavar="URL",
-        help="the gateway that serves results (default: VORQ_PIN_GATEWAY, or else the SDK's)",
+        help="the result storage (default: VORQ_PIN_GATEWAY, a local exchange, or the SDK's)",
     )
     parser.add_argument(
         "--rules", choices=("0.2.0", "0.3.1"), help="the rules of a registry that is not known"

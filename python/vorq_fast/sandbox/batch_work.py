@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from .. import _runtime as runtime
 from .._core import OpenedOrder
-from .book import Book, Ending, Job, State
+from .book import Book, EndCause, Job, State
 from .catalogue import MODELS, WINDOWS
 from .files import File, Files, split_lines
 from .jobs import show_bill
@@ -156,12 +156,12 @@ def _row(book: Book, batch_id: str, number: int, line: Job | str) -> Json:
     row: Json = {"id": f"batch_req_{batch_id.removeprefix('batch_')}_{number}", "custom_id": None}
     if isinstance(line, str):
         job_id, code = None, line
-    elif line.ending is Ending.SETTLED:
+    elif line.ending is EndCause.SETTLED:
         response = {"status_code": 200, "request_id": line.job_id, "body": None}
         vorq = show_bill(book, line) | {"result_cid": line.result_cid, "provider": line.provider}
         return row | {"response": response, "error": None, "vorq": vorq}
     else:
-        unfinished = Ending.RECLAIM if line.state is State.Claimed else Ending.EXPIRED
+        unfinished = EndCause.RECLAIM if line.state is State.Claimed else EndCause.EXPIRED
         job_id, code = line.job_id, (line.ending or unfinished).name.lower()
     error = {"code": code, "message": f"this line has no result: {code}"}
     return row | {"response": None, "error": error, "vorq": {"job_id": job_id, "line": number}}

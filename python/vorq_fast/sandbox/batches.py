@@ -14,7 +14,7 @@ from .wire import MAX_TIME, Answer, Call, Fields, Json, Refusal
 _STAMPS = ("in_progress", "finalizing", "completed", "failed", "expired", "cancelling", "cancelled")
 
 
-class Batches:
+class BatchRoutes:
     def __init__(self, book: Book, files: Files) -> None:
         self._book, self._files = book, files
         self._batches: dict[str, Batch] = {}

@@ -33,7 +33,7 @@ class State(IntEnum):
     Cancelled = 3
 
 
-class Ending(IntEnum):
+class EndCause(IntEnum):
     NONE = 0
     SETTLED = 1
     CANCELLED = 2
@@ -89,7 +89,7 @@ class Job:
     relayed_at: float = 0
     indexed_at: float = 0
     state: State = State.Open
-    ending: Ending = Ending.NONE
+    ending: EndCause = EndCause.NONE
     provider: int = 0
     claimed_at: int = 0
     counts: tuple[int, int, int] = (0, 0, 0)  # Prompt, cached and completion.
@@ -260,9 +260,9 @@ class Book:
         job.charge, job.fee = paid.charge, paid.fee
         job.result_cid = self.storage.put(result)
         job.indexed_at = self.now() + self.pace.indexing if self.pace.indexing else 0
-        self.end(job, Ending.SETTLED)
+        self.end(job, EndCause.SETTLED)
 
-    def end(self, job: Job, ending: Ending) -> None:
+    def end(self, job: Job, ending: EndCause) -> None:
         job.ending, job.opened = ending, None
         if job.state is State.Open:
             self._leave_open(job)
@@ -274,7 +274,7 @@ class Book:
             wallet.locked -= job.amount
             wallet.paid += paid
             self._credit(job, job.amount - paid)
-        job.state = State.Settled if ending is Ending.SETTLED else State.Cancelled
+        job.state = State.Settled if ending is EndCause.SETTLED else State.Cancelled
         insort(self.wallets[job.owner].ended[job.state], job, key=in_list_order)
         self.changed.set()
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from .. import _runtime as runtime
 from .._core import format_usd, parse_usd, wallet_signed
 from .accounts import require_fresh
-from .book import Book, Ending, Job, State, in_list_order
+from .book import Book, EndCause, Job, State, in_list_order
 from .catalogue import CHAIN_ID, DAY, MODELS, WINDOWS
 from .files import Files
 from .orders import Submission
@@ -118,7 +118,7 @@ class Jobs:
         if book.prepaid and (book.now() < job.leased_until or book.happens("leased")):
             raise Refusal(409, "a provider may be claiming the job", code="order_leased")
         if job.state is State.Open:
-            book.end(job, Ending.CANCELLED)
+            book.end(job, EndCause.CANCELLED)
         return Answer({"job_id": job_id} | ({} if book.prepaid else {"tx_hash": _TX_HASH}))
 
     async def get(self, call: Call) -> Answer:

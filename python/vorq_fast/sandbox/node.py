@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from .._core import parse_usd
 from ..errors import Code, Error
 from .accounts import Accounts
-from .batches import Batches
+from .batches import BatchRoutes
 from .book import Book
 from .catalogue import PROVIDERS
 from .discovery import Discovery
@@ -47,7 +47,7 @@ class Node:
         self.accounts, self.faults = Accounts(self.book), Faults(self.book)
         self.requests: Counter[str] = Counter()
         self._files = Files(self.book)
-        self._batches = Batches(self.book, self._files)
+        self._batches = BatchRoutes(self.book, self._files)
         self._routes = [
             (re.compile(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", route.name)), route)
             for route in self._all_routes()

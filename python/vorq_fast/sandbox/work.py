@@ -7,7 +7,7 @@ from math import inf
 
 from .._core import BoxKey, OpenedOrder, Terms, seal_result
 from ..errors import Code, Error
-from .book import Book, Ending, Job
+from .book import Book, EndCause, Job
 from .catalogue import ESCROW, MODELS
 from .made_up import mark, prompts_of, reply_to
 from .provider import Provider
@@ -37,7 +37,7 @@ def work(book: Book) -> None:
     now = book.now()
     if now >= book.first_deadline:
         for job in [job for job in book.open.values() if now >= job.deadline]:
-            book.end(job, Ending.EXPIRED)
+            book.end(job, EndCause.EXPIRED)
         book.first_deadline = min((job.deadline for job in book.open.values()), default=inf)
     book.wake_at(book.first_deadline)
     if book.pace.claim:
@@ -128,7 +128,7 @@ def _run(book: Book, job: Job, now: float) -> bool:
     """Moves a claimed job on, and says whether it has ended."""
     late_at = job.since + job.terms.sla_secs
     if now >= late_at:
-        book.end(job, Ending.RECLAIM)
+        book.end(job, EndCause.RECLAIM)
         return True
     done_at = job.since + book.switches.work_time + book.pace.work
     if job.fate == "abandon" or done_at > book.now():
@@ -147,7 +147,7 @@ def _finish(book: Book, job: Job) -> None:
     order = None if _fails(book, job) else job.opened
     reply = order and reply_to(order, MODELS[job.terms.model_id])
     if not order or not reply:
-        book.end(job, Ending.PROVIDER_FAIL)
+        book.end(job, EndCause.PROVIDER_FAIL)
     elif job.fate != "forge":
         book.settle(job, reply, order.seal_result(reply.output))
     elif book.random.random() < 0.5:

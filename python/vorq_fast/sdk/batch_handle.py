@@ -12,7 +12,7 @@ from .. import Error, Order, Settlement
 from .._protocol import WireError, reading
 from ..errors import Code
 from . import _private
-from .batch_rows import AT_ONCE, Ending, endings, job_ids_of
+from .batch_rows import AT_ONCE, LineEnd, endings, job_ids_of
 from .handles import JobHandle, PollBackoff, Row, cause_of, fetch_result, passing
 from .refusals import invalid, sdk_errors
 from .results import Result, UnreadableResult
@@ -116,7 +116,7 @@ class BatchHandle(_private.BatchHandle):
                 message = f"batch {self.id} has not ended in time, and is not cancelled"
                 raise vorq.WaitTimeout(message, job_id=self.id)
 
-    async def _endings(self, timeout: float | None) -> list[Ending]:
+    async def _endings(self, timeout: float | None) -> list[LineEnd]:
         with sdk_errors():
             batch = await self._until(self._coordinator.batches.frozen, timeout)
             if batch["status"] == "failed":
@@ -130,7 +130,7 @@ class BatchHandle(_private.BatchHandle):
             outcomes = await asyncio.gather(*map(self._result, completed[start : start + AT_ONCE]))
             outages = [o for o in outcomes if isinstance(o, UnreadableResult) and _is_outage(o)]
             if len(outages) == AT_ONCE:
-                # The storage gateway serves nobody. Retrying it for every row would take hours.
+                # The result storage serves nobody. Retrying it for every row would take hours.
                 raise outages[0].error
             for outcome in outcomes:
                 yield outcome
@@ -138,7 +138,7 @@ class BatchHandle(_private.BatchHandle):
             if not _is_completed(ending):
                 yield _failure(ending)
 
-    async def _result(self, ending: Ending) -> Result | vorq.JobError:
+    async def _result(self, ending: LineEnd) -> Result | vorq.JobError:
         job_id, row, job = ending
         about = (job or row)["vorq"]
         cid = (job or about).get("result_cid")
@@ -149,11 +149,11 @@ class BatchHandle(_private.BatchHandle):
             return UnreadableResult(str(error), kind, job_id, None, job or row, error=error)
 
 
-def _is_completed(ending: Ending) -> bool:
+def _is_completed(ending: LineEnd) -> bool:
     return ending.job.get("status") == "completed" if ending.job else not ending.row.get("error")
 
 
-def _failure(ending: Ending) -> vorq.JobError:
+def _failure(ending: LineEnd) -> vorq.JobError:
     job_id, row, job = ending
     with sdk_errors(), reading("batch row"):
         stated = row["error"]

@@ -15,7 +15,7 @@ AT_ONCE = 16
 _MISSING = {"code": "missing", "message": "the exchange has no row and no job for this line"}
 
 
-class Ending(NamedTuple):
+class LineEnd(NamedTuple):
     """`row` is from the batch's files. `job` is the job itself, where the row is not enough."""
 
     job_id: str
@@ -32,7 +32,7 @@ async def job_ids_of(coordinator: Coordinator, batch: Row) -> list[str]:
         return await asyncio.to_thread(lambda: [row["job_id"].lower() for row in _objects(content)])
 
 
-async def endings(coordinator: Coordinator, batch: Row, job_ids: list[str] | None) -> list[Ending]:
+async def endings(coordinator: Coordinator, batch: Row, job_ids: list[str] | None) -> list[LineEnd]:
     """In the order of the lines. Only an output row is final, so other lines' jobs are read."""
     rows: dict[str | int, Row] = {}
     for file_id in filter(None, (batch.get("output_file_id"), batch.get("error_file_id"))):
@@ -45,7 +45,7 @@ async def endings(coordinator: Coordinator, batch: Row, job_ids: list[str] | Non
 
     missing = {"error": _MISSING, "vorq": {"job_id": None}}
     found = [
-        Ending(job_id, rows.get(job_id) or rows.get(line, missing))
+        LineEnd(job_id, rows.get(job_id) or rows.get(line, missing))
         for line, job_id in enumerate(job_ids, 1)
     ]
     doubtful = [place for place, ending in enumerate(found) if ending.row.get("error")]

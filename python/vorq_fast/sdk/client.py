@@ -178,7 +178,7 @@ class Client(vorq.Client):
             return ChainContext.from_wire(await self.coordinator.catalog.chain())
 
     async def fetch_blob(self, cid: str) -> bytes:
-        """An object's bytes, from the storage gateway."""
+        """An object's bytes, from the result storage."""
         with sdk_errors():
             return await self.coordinator.jobs.fetch(cid)
 
