@@ -50,14 +50,15 @@ async def test_a_slow_but_steady_upload_is_served(world):
         assert (await upload).job
 
 
+@pytest.mark.parametrize(("limit", "bursts"), [(5, 2), (41, 11)])
 @simulated(paused=True)
-async def test_a_tenants_open_jobs_are_bounded_in_the_background_too(world):
-    async with Replica(world, max_waiting_each=5) as replica:
+async def test_a_tenants_open_jobs_are_bounded_in_the_background_too(world, limit, bursts):
+    async with Replica(world, max_waiting_each=limit) as replica:
         keyed = await replica.post(background("keyed"), idempotency_key="k")
-        for _ in range(2):
+        for _ in range(bursts):
             for call in [replica.post(background(f"burst {n}")) for n in range(4)]:
                 await call
-            assert len(replica.ledger.open_holds()) == 5
+        assert len(replica.ledger.open_holds()) == limit
         assert call.refusal == (429, "overloaded")
         assert (await replica.post(background("keyed"), idempotency_key="k")).job == keyed.job
         assert (await replica.post(background("a"), key=replica.tenants.add("other", BUDGET))).job

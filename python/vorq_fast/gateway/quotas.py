@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive
 
+from .. import _runtime as runtime
 from ..errors import Code, Error
 from ..exchange import Exchange
 from ..exchange.records import find
@@ -18,6 +19,7 @@ _BYTES_A_TENANT = 256 << 20
 # An upload may pause for this long, and fall this far behind the slowest rate that is allowed.
 _UPLOAD_SLACK_SECONDS = 30
 _SLOWEST_BYTES_A_SECOND = 16 << 10
+_RECOUNT_SECONDS = 1
 
 
 class Limits(NamedTuple):
@@ -35,6 +37,7 @@ class Quotas:
         self.waiting = 0
         self._waiting_of: Counter[str] = Counter()
         self._being_placed: defaultdict[str, list[str]] = defaultdict(list)
+        self._spare_jobs: dict[str, tuple[float, int]] = {}
 
     @contextmanager
     def waiting_request(self, tenant: str) -> Iterator[None]:
@@ -65,7 +68,14 @@ class Quotas:
 
     async def _check_open_jobs(self, tenant: str, ahead: set[str]) -> None:
         exchange, most = self._exchange, self.limits.max_waiting_each
+        # Many jobs are slow to count, so a tenant below half of its limit is counted rarely.
+        until, spare = self._spare_jobs.get(tenant, (0, 0))
+        if spare > 0 and runtime.monotonic() < until:
+            self._spare_jobs[tenant] = until, spare - 1
+            return
         count = await exchange.count_open(tenant) + len(ahead)
+        spare = most // 2 - count - len(self._being_placed[tenant])
+        self._spare_jobs[tenant] = runtime.monotonic() + _RECOUNT_SECONDS, spare
         if count >= most and ahead:
             # Some of those ahead may be stored by now, and so have been counted twice.
             count -= len(await exchange.journal.store.aread(lambda c: find(c, ahead)))
