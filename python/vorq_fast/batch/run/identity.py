@@ -5,14 +5,15 @@ The hashes are stored, so a change to anything here would buy every line of a ru
 
 import hashlib
 import json
-import re
+from functools import lru_cache
 from typing import Any
 
 from ..._core import BatchLine, WalletSigner, canonical_json
 
 DIGEST_SIZE = 16
 
-_MAY_HAVE_OTHER_SPELLINGS = re.compile(rb'\.0[,}\]]|":null|"properties":')
+# Canonical JSON has one of these wherever `plain` would change it.
+_SIGNS = b".0,", b".0}", b".0]", b'":null', b'"properties":'
 # In a schema, these mean something when they are null.
 _NULL_IS_A_VALUE = "const", "default"
 
@@ -34,12 +35,17 @@ class Hasher:
 
 def steering(line: BatchLine) -> bytes:
     """What decides a line's answer besides its request. Ceilings decide only its price."""
-    return json.dumps([line.route, line.model, line.provider, line.units_out]).encode()
+    return _as_json(line.route, line.model, line.provider, line.units_out)
+
+
+@lru_cache(256)
+def _as_json(*values: object) -> bytes:
+    return json.dumps(values).encode()
 
 
 def plain_request(line: BatchLine) -> bytes:
     """The request, free of the differences that tools make when they write a file again."""
-    if not _MAY_HAVE_OTHER_SPELLINGS.search(line.request):
+    if not any(map(line.request.__contains__, _SIGNS)):
         return line.request
     try:
         return canonical_json(plain(json.loads(line.ordered)))

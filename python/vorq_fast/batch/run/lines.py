@@ -8,15 +8,15 @@ import asyncio
 import json
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self, cast
 
 from ..._core import BatchLine, canonical_json, parse_lines
-from ..._openai import EMBEDDINGS
+from ..._openai import CHAT, EMBEDDINGS, Json, settings_of
 from ...errors import Error
 from .identity import DIGEST_SIZE, Hasher, plain, plain_request, steering
-from .source import NumberedLines, parse
+from .source import NumberedLines, in_chunks, parse_all
 from .spool import Spool
 
 # A long pass over lines or jobs lets the event loop run this often.
@@ -67,6 +67,8 @@ class Lines:
         self.item_with: dict[bytes, int] = {}  # By its digest.
         self.first_line = array("I")  # Of each item.
         self._hasher, self._lines, self._texts = hasher, Spool(folder), Spool(folder)
+        self._names = Spool(folder)
+        self._is_bare_chat = bytearray()  # Such a line need not be parsed again for its answer.
         self._items, self._starts = array("I"), array("I", [0])
         self._digests = bytearray()
         self._lanes: list[Lane] = []
@@ -79,48 +81,55 @@ class Lines:
     def close(self) -> None:
         self._lines.close()
         self._texts.close()
+        self._names.close()
 
     async def read(self, source: NumberedLines, limit: int | None) -> None:
         whole = self._hasher.start()
-        for number, text in source:
-            whole.update(b"%d %d %b" % (number, len(text), text))
-            self._lines.append(text)
-            custom_id, line = parse(text)
-            if not isinstance(line, Error):
-                self._add_items(custom_id, line)
-            self.numbers.append(number)
-            self._starts.append(len(self._items))
-            if limit is None or len(self) <= limit:
-                self.wanted, self.wanted_items = len(self), len(self._lanes)
-            if len(self) % STEP == 0:
-                await asyncio.sleep(0)
+        for numbers, texts in in_chunks(source):
+            for number, text, (custom_id, line) in zip(
+                numbers, texts, parse_all(texts), strict=True
+            ):
+                whole.update(b"%d %d %b" % (number, len(text), text))
+                name = json.dumps(custom_id).encode()
+                self._lines.append(text)
+                self._names.append(name)
+                if not isinstance(line, Error):
+                    self._add_items(name, line)
+                self.numbers.append(number)
+                self._starts.append(len(self._items))
+                if limit is None or len(self.numbers) <= limit:
+                    self.wanted, self.wanted_items = len(self.numbers), len(self._lanes)
+            await asyncio.sleep(0)
         self.digest = whole.hexdigest()
         self._repeats.clear()
 
-    def _add_items(self, custom_id: str | None, line: BatchLine) -> None:
+    def _add_items(self, name: bytes, line: BatchLine) -> None:
         texts, options = split_texts(line)
         lane = Lane.of(line, canonical_json(plain(options)) if texts else None)
-        lane = self._distinct_lanes.setdefault(lane, lane)
-        how = steering(line)
-        for text in map(str.encode, texts):
-            self._add_item(self._hasher.digest(b"text", how, lane.options or b"", text), lane, text)
-        if texts:
+        lane, how = self._distinct_lanes.setdefault(lane, lane), steering(line)
+        if lane.options is not None:
+            for text in map(str.encode, texts):
+                self._add_item(self._hasher.digest(b"text", how, lane.options, text), lane, text)
             return
-        name = json.dumps(custom_id).encode()
         digest = self._hasher.digest(b"line", how, name, plain_request(line))
-        if custom_id is None and digest in self.item_with:
+        if name == b"null" and digest in self.item_with:
             self._repeats[digest] += 1
             digest = self._hasher.digest(b"repeat", b"%d" % self._repeats[digest], digest)
-        self._add_item(digest, lane, b"")
+        self._add_item(digest, lane, b"", line.route == CHAT and not settings_of(line))
 
-    def _add_item(self, digest: bytes, lane: Lane, text: bytes) -> None:
+    def _add_item(self, digest: bytes, lane: Lane, text: bytes, is_bare_chat: bool = False) -> None:
         item = self.item_with.setdefault(digest, len(self._lanes))
         if item == len(self._lanes):
             self._lanes.append(lane)
             self._digests += digest
             self._texts.append(text)
-            self.first_line.append(len(self))
+            self._is_bare_chat.append(is_bare_chat)
+            self.first_line.append(len(self.numbers))
         self._items.append(item)
+
+    def name(self, index: int) -> bytes:
+        """A line's `custom_id`, as JSON."""
+        return self._names.get(index)
 
     def text(self, index: int) -> bytes:
         """A line as it was written."""
@@ -150,20 +159,23 @@ class Lines:
             return self._lines.size(self.first_line[item])
         return self._texts.size(item) + len('"",')
 
-    def line(self, item: int) -> BatchLine:
-        """The line of an item that is a whole line."""
-        return cast(BatchLine, parse(self.text(self.first_line[item]))[1])
+    def form_of(self, item: int, texts: int) -> tuple[str, Json]:
+        """The route and the settings that shape the answer to a line, or to a pack of texts."""
+        if self._is_bare_chat[item]:
+            return CHAT, {}
+        if (options := self._lanes[item].options) is not None:
+            return EMBEDDINGS, json.loads(options) | {"input": [""] * texts}
+        line = cast(BatchLine, self.requests([[item]])[0])
+        return line.route, settings_of(line)
 
-    def request(self, items: Sequence[int]) -> BatchLine | Error:
-        """What to order for one whole line, or for a pack of texts."""
-        lane = self._lanes[items[0]]
+    def requests(self, jobs: Sequence[Sequence[int]]) -> list[BatchLine | Error]:
+        """What to order for each of some jobs of one lane: a whole line, or a pack of texts."""
+        lane = self._lanes[jobs[0][0]]
         if lane.options is None:
-            return self.line(items[0])
-        body = json.loads(lane.options) | {"model": lane.model, "input": list(self._decoded(items))}
+            return [line for _, line in parse_all([self.text(self.first_line[i]) for (i,) in jobs])]
+        body = json.loads(lane.options) | {"model": lane.model}
         for name in ("provider", "max_rate_in", "max_rate_out"):
             if (limit := getattr(lane, name)) is not None:
                 body[name] = limit
-        return parse_lines([{"url": EMBEDDINGS, "body": body}], 1)[0]
-
-    def _decoded(self, items: Sequence[int]) -> Iterable[str]:
-        return (self._texts.get(item).decode() for item in items)
+        inputs = ([self._texts.get(item).decode() for item in items] for items in jobs)
+        return parse_lines([{"url": EMBEDDINGS, "body": body | {"input": i}} for i in inputs], 1)

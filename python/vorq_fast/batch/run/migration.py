@@ -16,7 +16,7 @@ from ...exchange import Journal
 from .folder import RunFolder
 from .journal import pages_of
 from .lines import Lane, Lines, split_texts
-from .source import parse
+from .source import parse_all
 from .vault import Members, Vault
 
 _PACK_BYTES, _MOST_OPEN_PACKS = 256 << 10, 1024
@@ -64,7 +64,7 @@ def _following_lines(lines: Lines, count: int, most_texts: int) -> "array[int]":
     following = array("I", [0]) * count
     packs: dict[Lane, _OpenPack] = {}
     for index in range(count):
-        size, (_, line) = len(lines.text(index)), parse(lines.text(index))
+        size, [(_, line)] = len(lines.text(index)), parse_all([lines.text(index)])
         if not isinstance(line, BatchLine):
             continue
         texts, options = split_texts(line)

@@ -204,9 +204,9 @@ class Placer:
         refused: list[tuple[Pack, Error]] = []
         jobs: dict[str, RunJob] = {}
         requests: list[BatchLine] = []
-        for pack in packs:
+        for pack, request in zip(packs, lines.requests([p.items for p in packs]), strict=True):
             items = pack.items
-            if isinstance(request := lines.request(items), Error):
+            if isinstance(request, Error):
                 refused.append((pack, request))
                 continue
             state.last_serial += 1

@@ -5,22 +5,28 @@ from collections import Counter, defaultdict
 from functools import lru_cache
 from math import ceil
 
-from ..._core import Ask, BatchLine, Quote, Units, dropped_keys, format_usd, measure, quote
+from ..._core import Ask, BatchLine, Quote, Units, dropped_keys, format_usd, quote
 from ...errors import Code, Error
 from ...exchange.placement import USUAL_CLAIM_RATE, within_spread
 from ..seen import Seen
 from ..summary import Refusals
-from .lines import STEP, Lane
+from .lines import Lane
 from .packs import FIRST_PACK, Packer
 from .prices import Prices, Tariff
 from .report import WorstCase
 from .settings import Settings
-from .source import parse
+from .source import in_chunks, parse_all
 from .state import RunState
 
 # One relayer sends the transactions of the whole exchange, however many providers there are.
 _EXCHANGE_JOBS_A_SECOND = 3
 _MOST_DROPPED_KEYS, _LONGEST_KEY = 20, 64
+
+
+def _rounded_down(units: int) -> int:
+    """To four binary digits, so that lines of about one size share a choice of providers."""
+    spare = max(0, units.bit_length() - 4)
+    return units >> spare << spare
 
 
 class _Sum:
@@ -35,7 +41,9 @@ class _Sum:
 
 
 class Preflight:
-    _tariff: Tariff  # Read when the first line needs a price.
+    # Both are read when the first line needs a price.
+    _tariff: Tariff
+    _max_amount: int
 
     def __init__(self, state: RunState, prices: Prices, settings: Settings) -> None:
         self._state, self._lines, self._prices = state, state.lines, prices
@@ -50,74 +58,77 @@ class Preflight:
     async def check(self, strict: bool) -> None:
         """Raises `BadLines` if `strict`. Otherwise a bad line is left to fail when it is sent."""
         lines, refusals = self._lines, Refusals(self._settings.on_error)
+        waiting = (self._state.first_waiting_item(index) for index in range(lines.wanted))
+        chosen = (each for each in enumerate(waiting) if strict or each[1] is not None)
         with Seen() as seen:
-            for index in range(lines.wanted):
-                waiting = list(filter(self._state.is_waiting, lines.items_of(index)))
-                if not (waiting or strict):
-                    continue
-                if waiting and (lane := lines.lane(waiting[0])) not in self._asks:
-                    self._tariff = await self._prices.tariff()
-                    self._asks[lane] = await self._prices.asks_for(lane)
-                try:
-                    self._check_line(index, waiting, seen)
-                except Error as error:
-                    if strict:
-                        refusals.add(error.at_line(lines.numbers[index]))
-                if index % STEP == 0:
-                    await asyncio.sleep(0)
+            for places, texts in in_chunks((each, lines.text(each[0])) for each in chosen):
+                for (index, item), (custom_id, line) in zip(places, parse_all(texts), strict=True):
+                    lane, number = None if item is None else lines.lane(item), lines.numbers[index]
+                    if lane and lane not in self._asks:
+                        await self._read_asks(lane)
+                    try:
+                        if isinstance(line, Error):
+                            raise line
+                        if custom_id is not None and (
+                            first := seen.earlier(ascii(custom_id), number)
+                        ):
+                            raise Error(
+                                Code.DUPLICATE_CUSTOM_ID, f"is also on line {first}", "custom_id"
+                            )
+                        if lane:
+                            self._check_line(line, lane)
+                    except Error as error:
+                        if strict:
+                            refusals.add(error.at_line(number))
+                await asyncio.sleep(0)
         refusals.raise_any()
         await self._price_packs()
 
-    def _check_line(self, index: int, waiting: list[int], seen: Seen) -> None:
-        lines, respell = self._lines, self._settings.respell
-        custom_id, line = parse(lines.text(index))
-        if isinstance(line, Error):
-            raise line
-        if custom_id is not None and (
-            first := seen.earlier(ascii(custom_id), lines.numbers[index])
-        ):
-            raise Error(Code.DUPLICATE_CUSTOM_ID, f"is also on line {first}", "custom_id")
-        if not waiting:
-            return
-        lane = lines.lane(waiting[0])
+    async def _read_asks(self, lane: Lane) -> None:
+        self._tariff = await self._prices.tariff()
+        self._max_amount = self._settings.atomic("max_amount", self._tariff.network.decimals)
+        self._asks[lane] = await self._prices.asks_for(lane)
+
+    def _check_line(self, line: BatchLine, lane: Lane) -> None:
         self._price(line, lane, is_job=lane.options is None)
-        shape = self._settings.shape_of(lane.model)
+        shape, respell = self._settings.shape_of(lane.model), self._settings.respell
         for key in dropped_keys(line, self._tariff.network, None, shape, respell=respell):
-            if (key := key[:_LONGEST_KEY]) in self._dropped or len(
-                self._dropped
-            ) < _MOST_DROPPED_KEYS:
+            key = key[:_LONGEST_KEY]
+            if key in self._dropped or len(self._dropped) < _MOST_DROPPED_KEYS:
                 self._dropped[key] += 1
 
     def _price(self, line: BatchLine, lane: Lane, is_job: bool) -> Quote:
         if isinstance(asks := self._asks[lane], Error):
             raise asks.replace()
         (network, fees), respell = self._tariff, self._settings.respell
-        shape = self._settings.shape_of(lane.model) or asks[0].shape
-        if shape and line.expect not in (None, shape):
-            raise Error(Code.WRONG_SHAPE, f"is for text, and the model makes {shape}s", "url")
+        least = most = quote(line, asks[0], network, fees, respell=respell)
+        units = least.units
         providers, cheapest, dearest = self._near(
-            lane, measure(line, network, None, shape, respell=respell)
+            lane, _rounded_down(units.units_in), _rounded_down(units.units_out)
         )
-        least = most = quote(line, cheapest, network, fees, None, shape, respell=respell)
-        if least.amount > (limit := self._settings.atomic("max_amount", network.decimals)):
-            usd = (format_usd(each, network.decimals) for each in (least.amount, limit))
+        if dearest is not asks[0]:
+            most = quote(line, dearest, network, fees, respell=respell)
+        if cheapest is not asks[0]:
+            least = quote(line, cheapest, network, fees, respell=respell)
+        if least.amount > self._max_amount:
+            usd = (format_usd(each, network.decimals) for each in (least.amount, self._max_amount))
             reason = "the worst case is ${}, above the limit of ${} for a job".format(*usd)
             raise Error(Code.OVER_MAX_AMOUNT, reason)
         if is_job:
-            if dearest is not cheapest:
-                most = quote(line, dearest, network, fees, None, shape, respell=respell)
             self._cheapest.add(least)
             self._dearest.add(most)
             self._jobs_for[providers] += 1
         return most
 
-    def _within_spread(self, lane: Lane, units: Units) -> tuple[tuple[int, ...], Ask, Ask]:
+    def _within_spread(
+        self, lane: Lane, units_in: int, units_out: int
+    ) -> tuple[tuple[int, ...], Ask, Ask]:
         """The providers that may get a job of this size, with the cheapest and the dearest ask."""
-        asks = self._asks[lane]
+        asks, units = self._asks[lane], Units("text", units_in, units_out)
         assert not isinstance(asks, Error)
         near = within_spread(asks, units, self._tariff.fees, self._settings.spread)
-        near.sort(key=lambda ask: ask.rates.cap(units))
-        return tuple(sorted(ask.provider_id for ask in near)), near[0], near[-1]
+        near.sort(key=lambda ask: ask.rates.rate_in * units_in + ask.rates.rate_out * units_out)
+        return tuple(ask.provider_id for ask in near), near[0], near[-1]
 
     async def _price_packs(self) -> None:
         """Packs the texts as the run will if every probe works."""
@@ -128,13 +139,13 @@ class Preflight:
                 texts[lane].append(item)
         for lane, items in texts.items():
             if lane not in self._asks:
-                self._asks[lane] = await self._prices.asks_for(lane)
+                await self._read_asks(lane)
             packer = Packer(lines, most, self._state.largest_packs.get(lane, 0))
             packer.items.extend(items)
             while pack := packer.take():
                 packer.open = 0
                 packer.worked(pack)
-                if isinstance(line := lines.request(pack.items), Error):
+                if isinstance(line := lines.requests([pack.items])[0], Error):
                     continue
                 try:
                     cost = self._price(line, lane, is_job=True)

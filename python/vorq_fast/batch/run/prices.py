@@ -79,7 +79,19 @@ class Prices:
         providers = None if lane.provider is None else (lane.provider,)
         allows = Limits(lane.max_rate_in, lane.max_rate_out, providers).allow
         live, listed = found
-        return list(filter(allows, live)) or list(filter(allows, listed)) or listed[:1]
+        asks = list(filter(allows, live)) or list(filter(allows, listed)) or listed[:1]
+        shape = self._settings.shape_of(lane.model)
+        return [
+            Ask(
+                ask.model_id,
+                ask.provider_id,
+                ask.box_key,
+                ask.rates,
+                ask.sla_secs,
+                shape or ask.shape,
+            )
+            for ask in asks
+        ]
 
     async def _read(self, model: str) -> tuple[list[Ask], list[Ask]]:
         """Those of the live providers, and all. A provider that is busy looks absent."""

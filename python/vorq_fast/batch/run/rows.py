@@ -10,7 +10,6 @@ from ..._core import canonical_json, format_usd
 from ..._openai import GenerationFailed, Json
 from ...errors import Error
 from .lines import Lines
-from .source import parse
 from .spool import Spool
 
 _ANSWER = (
@@ -101,7 +100,7 @@ class Rows:
                 gas_fee += self._costs[3 * item + 2]
         paid = charge + fee + gas_fee
         return _ROW % (
-            *(json.dumps(parse(lines.text(index))[0]).encode(), outcome, charge, fee, gas_fee),
+            *(lines.name(index), outcome, charge, fee, gas_fee),
             *(job_id, lines.numbers[index], paid, format_usd(paid, decimals).encode()),
             *(provider, b',"sandbox":true' if sandbox else b""),
         )

@@ -7,16 +7,19 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from io import TextIOBase
 from itertools import chain, islice
-from typing import Any, BinaryIO, TypeAlias, cast
+from typing import Any, BinaryIO, TypeAlias, TypeVar, cast
 
 from ..._core import BatchLine, ordered_json, parse_lines
 from ..._files.jsonl import read_lines
 from ...errors import Code, Error, WrongType
 from ..chunks import File, opened
 
+_T = TypeVar("_T")
+
 Source: TypeAlias = File | Iterable[Mapping[str, Any] | str | bytes]
 NumberedLines: TypeAlias = Iterator[tuple[int, bytes]]
 
+_CHUNK_LINES, _CHUNK_BYTES = 256, 4 << 20
 _LONGEST_ID = 4096
 _LINES_TO_JUDGE_A_FILE = 20
 
@@ -70,11 +73,30 @@ def _require_objects(lines: NumberedLines) -> NumberedLines:
     raise Error(Code.INVALID_FILE, reason)
 
 
-def parse(text: bytes) -> tuple[str | None, BatchLine | Error]:
-    """A line and its `custom_id`. An id that is too long for an order is left out of the line."""
-    [line] = parse_lines([text], 1)
-    if not isinstance(line, Error):
-        return line.custom_id, line
+def in_chunks(lines: Iterable[tuple[_T, bytes]]) -> Iterator[tuple[list[_T], list[bytes]]]:
+    """Groups labelled lines for `parse_all`, within a bound on their number and their bytes."""
+    labels, texts, size = [], [], 0
+    for label, text in lines:
+        labels.append(label)
+        texts.append(text)
+        size += len(text)
+        if len(texts) == _CHUNK_LINES or size >= _CHUNK_BYTES:
+            yield labels, texts
+            labels, texts, size = [], [], 0
+    if texts:
+        yield labels, texts
+
+
+def parse_all(texts: list[bytes]) -> list[tuple[str | None, BatchLine | Error]]:
+    """Each line with its `custom_id`."""
+    return [
+        _with_long_id(text, line) if isinstance(line, Error) else (line.custom_id, line)
+        for text, line in zip(texts, parse_lines(texts, 1), strict=True)
+    ]
+
+
+def _with_long_id(text: bytes, line: Error) -> tuple[str | None, BatchLine | Error]:
+    """An id that is too long for an order is left out of the line, and stays with the run."""
     if line.path != "custom_id":
         return None, line
     with suppress(ValueError, RecursionError):

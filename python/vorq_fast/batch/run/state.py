@@ -1,15 +1,15 @@
 """Where each item of a run stands. The journal's jobs decide it, so any process finds the same."""
 
 import asyncio
-import json
 from array import array
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from operator import add
 from typing import NamedTuple
 
 from ..._core import BoxKey
-from ..._openai import EMBEDDINGS, Json, openai_form, settings_of
+from ..._openai import Json, openai_form
 from ...errors import Code, Error
 from ...exchange import Journal, Outcome, Record
 from ...exchange.results import kept_outcomes
@@ -27,17 +27,14 @@ WAITING, ORDERED, FAILED, ANSWERED, CUT = range(5)
 OTHER = -1
 
 
-@dataclass(slots=True)
 class RunJob:
     """A job that is open, or whose result has yet to be read. `amount` is its hold."""
 
-    items: Sequence[int]
-    weights: Sequence[int]
-    amount: int = 0
+    __slots__ = ("amount", "items", "wanted", "weights")
 
-    @property
-    def wanted(self) -> list[int]:
-        return [item for item in self.items if item != OTHER]
+    def __init__(self, items: Sequence[int], weights: Sequence[int], amount: int = 0) -> None:
+        self.items, self.weights, self.amount = items, weights, amount
+        self.wanted = [item for item in items if item != OTHER] if OTHER in items else items
 
 
 class Counts(NamedTuple):
@@ -131,7 +128,7 @@ class RunState:
 
     def _bill(self, job: RunJob, paid: tuple[int, int, int]) -> None:
         """A pack's texts share its gas equally, and the rest by their length."""
-        self.paid = [total + amount for total, amount in zip(self.paid, paid, strict=True)]
+        self.paid = list(map(add, self.paid, paid))
         costs: Sequence[tuple[int, ...]] = [paid]
         if len(job.items) > 1:
             weights = job.weights, job.weights, [1] * len(job.items)
@@ -178,11 +175,7 @@ class RunState:
     def _answer(self, job: RunJob, result: Json, record: Record) -> None:
         first = job.wanted[0]
         lane, (job_id, provider) = self.lines.lane(first), _origin(record)
-        if lane.options is None:
-            line = self.lines.line(first)
-            route, request = line.route, settings_of(line)
-        else:
-            route, request = EMBEDDINGS, json.loads(lane.options) | {"input": [""] * len(job.items)}
+        route, request = self.lines.form_of(first, len(job.items))
         created = int(record.created_at)
         body = openai_form(
             result, route, lane.model, job_id=job_id, request=request, created=created
@@ -225,6 +218,12 @@ class RunState:
 
     def is_waiting(self, item: int) -> bool:
         return self._states[item] == WAITING
+
+    def first_waiting_item(self, line: int) -> int | None:
+        for item in self.lines.items_of(line):
+            if self._states[item] == WAITING:
+                return item
+        return None
 
     def waiting_items(self) -> Iterator[int]:
         """Those that were in an outage come last, in case they were its cause."""
