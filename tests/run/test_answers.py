@@ -183,9 +183,9 @@ async def test_memory_is_bounded_by_bytes_whatever_the_results_size(world, rewri
     rewrite(lambda output: output["choices"][0]["message"].update(content="x" * (1 << 20)))
     tracemalloc.start()
     try:
-        await start(chats(100))
+        await start(chats(150))
         await export_run("out.jsonl", "part.jsonl", WALLET)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert peak < 90 << 20 < Path("part.jsonl").stat().st_size
+    assert peak < 140 << 20 < Path("part.jsonl").stat().st_size

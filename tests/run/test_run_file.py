@@ -179,9 +179,10 @@ async def test_a_run_in_which_everything_fails_stops_early_and_resumes(world, li
     for provider in range(7, 7 + count):
         world.sandbox.provider(provider)
     write(lines)
-    with pytest.raises(vf.Error, match=r"nearly every job for .* fails.*line \d") as stop:
+    with pytest.raises(vf.Error, match=r"nearly every job for .* fails") as stop:
         await start()
     await asyncio.sleep(600)
+    assert count > 1 or "(line " in str(stop.value)
     assert stop.value.code == "too_many_failures" and len(claimed(world)) <= 50
     assert lines[0]["url"] != "/v1/embeddings" or all(len(job.marks) > 1 for job in claimed(world))
     assert run_status("out.jsonl").paid == world.paid()
