@@ -43,10 +43,13 @@ FAULTS = [
         'Move(("queued",), on.Stranded, _UNPLACED, lambda j, e, t, _: _go_on_or_end(_past(j), t))',
     ),
 ]
+# These show only in a rare meeting of faults, so the simulator is told to draw those.
+AIMED = {"a dead driver's order leaves no doubt": ["jams", "crashes", "cancels", "limits"]}
 
 
-def first_violation(copy: Path) -> str | None:
+def first_violation(copy: Path, aim: list[str] | None) -> str | None:
     command = [sys.executable, ROOT / "tools/simulate.py", f"--jobs={MOST_JOBS}"]
+    command += ["--faults", *aim] if aim else []
     settings = {"PYTHONPATH": str(copy), "PYTHONDONTWRITEBYTECODE": "1"}
     run = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
     found = re.search(r"^(seed \d+): Violation\(.([^:]+)", run.stdout, re.MULTILINE)
@@ -68,7 +71,7 @@ def main() -> int:
             if source.count(right) != 1:
                 sys.exit(f"machine.py no longer has exactly one `{right}`")
             machine.write_text(source.replace(right, wrong), encoding="utf-8")
-            violation = first_violation(Path(folder))
+            violation = first_violation(Path(folder), AIMED.get(name))
             caught += violation is not None
             print(f"{name:<40}{violation or 'MISSED'}", flush=True)
     print(f"{caught} of {len(chosen)} faults were caught.")

@@ -7,6 +7,7 @@ The same seed replays exactly. `--faults` narrows a failing seed down to what ma
 """
 
 import argparse
+import gc
 import itertools
 import sys
 import time
@@ -34,6 +35,8 @@ def main() -> int:
     parser.add_argument("--log", action="store_true", help="print every request")
     parser.add_argument("--keep-going", action="store_true", help="go on after a violation")
     args = parser.parse_args()
+    gc.freeze()
+    gc.set_threshold(50_000)
     jobs, seconds, violations, counts = 0, 0.0, 0, Counter()
     for seed in itertools.count(args.seed):
         try:

@@ -113,8 +113,9 @@ class Process(Runtime):
         return _Transport(self)
 
     def store(self, real):
-        # Opening the real store checks its location, and names it.
-        return InlineStore(self.world.database(real().name), self)
+        # Opening the real store checks its location and names it, which takes some time.
+        world = self.world
+        return InlineStore(world.store if world.one_store else world.database(real().name), self)
 
 
 class _Transport:

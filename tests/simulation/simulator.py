@@ -90,6 +90,7 @@ def _logged_bugs():
 
 
 async def _scenario(world, faults, inspect):
+    world.one_store = True
     draw, journal = world.random, Journal(":memory:")
     for account, credit in ACCOUNTS.items():
         journal.ledger.credit(account, account, credit)
@@ -102,7 +103,7 @@ async def _scenario(world, faults, inspect):
     callers.start(draw.choice([10, 60, 200]), draw.choice([2, seconds * 0.8]))
     storm = Storm(world, hosts, callers.requests, faults)
     await storm.rage(seconds)
-    await _calm(world, hosts, callers, storm, journal)
+    await _calm(world, hosts, callers, storm)
     for task in (*keepers, *callers.tasks):
         if task.done():
             task.result()
@@ -111,16 +112,17 @@ async def _scenario(world, faults, inspect):
     return await _judge(world, hosts, callers.requests, storm, journal)
 
 
-async def _calm(world, hosts, callers, storm, journal):
+async def _calm(world, hosts, callers, storm):
     """Waits until nothing is left to happen, or for three days.
 
     Some jobs end only with their window. Every process sleeps through most of that time.
     """
 
     def state():
-        jobs = [(each.key, each.stage) for each in journal.records() if each.ending is None]
-        stages = {key: stage for key, stage in jobs if key not in storm.vanished}
-        excused = storm.vanished | {key for key, each in callers.requests.items() if each.lost}
+        jobs = world.store.rows("SELECT key, stage, trouble FROM vorq_jobs WHERE ending IS NULL")
+        excused = {key for key, _, trouble in jobs if trouble and key in storm.vanished}
+        stages = {key: stage for key, stage, _ in jobs if key not in excused}
+        excused |= {key for key, each in callers.requests.items() if each.lost}
         return stages, callers.waiting - excused, len(book.open), len(book.claimed)
 
     book, ends_at, nap = world.sandbox.book, world.elapsed + 3 * _DAY, 60
@@ -137,17 +139,19 @@ async def _calm(world, hosts, callers, storm, journal):
             await asyncio.sleep(5)
             if not any(state()):
                 break
-    # A batch that the exchange has yet to read, or a job that is yet to be named as trouble.
     await world.until(lambda: not any(each.validating for each in world.sandbox._batches.live))
-    await asyncio.sleep(150 if storm.vanished else 1)
+    await asyncio.sleep(1)
 
 
 async def _judge(world, hosts, requests, storm, journal):
     orders, records = checks.orders_by_prompt(world), journal.find(requests)
-    ended = [record for record in records.values() if record.ending is not None]
+    told = [each.outcome for each in requests.values() if each.outcome and each.outcome.result]
+    outcomes = {outcome.key: outcome for outcome in told}
+    ended = [each for each in records.values() if each.ending and each.key not in outcomes]
     world.sandbox.set(storage_limit=0)
     fetched = await on_any(hosts, lambda exchange: exchange.outcomes(ended, keep=False))
-    outcomes, counts = {outcome.key: outcome for outcome in fetched}, +storm.happened
+    outcomes |= {outcome.key: outcome for outcome in fetched}
+    counts = +storm.happened
     for prompt, request in requests.items():
         record = records.get(prompt)
         if request.lost:

@@ -29,12 +29,13 @@ class World:
 
     The test itself runs in the process `main`. For every process, the store ":memory:" is the
     same database, `store`. `delay` and `store_time` are the most seconds that a request's way and a
-    call to the store take.
+    call to the store take. With `one_store`, every location means `store`.
     """
 
     def __init__(self, loop, seed):
         self.loop, self.random = loop, random.Random(seed)
         self.delay, self.store_time = 0.02, 0.002
+        self.one_store = False
         self.processes, self._databases = [], {}
         self.network = Network(self)
         self._outside, self.main = self.process(), self.process()
