@@ -10,6 +10,7 @@ import argparse
 import asyncio
 import json
 import logging
+import subprocess
 import sys
 import tempfile
 import time
@@ -60,7 +61,7 @@ class RealSite:
     async def gateway(self):
         keys = markets.add_tenants(self._folder / "gateway.db")
         words = f"serve --store gateway.db {self._where} --top-up 20 --port 0"
-        with command.start(words, cwd=self._folder, stderr=None) as process:
+        with command.start(words, cwd=self._folder, stderr=subprocess.DEVNULL) as process:
             url = process.stdout.readline().decode().split()[-1].removesuffix("/v1")
             limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
             options = {"base_url": url, "timeout": 600, "limits": limits, "trust_env": False}

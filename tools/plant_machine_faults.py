@@ -30,8 +30,8 @@ FAULTS = [
     ("a sent order is not binding", "stage=stage, sent=True,", "stage=stage, sent=False,"),
     (
         "a half-written row ends its job",
-        '_stuck(_with(job, stage="in_progress"), what, now)',
-        '_end(job, "completed", Ending(Settlement(0, 0, job.order.gas_fee, 0)))',
+        '("in_progress",), _await_counts)',
+        '("completed",), lambda j, *_: _end(j, "completed", Ending(Settlement(1, 0, 3000, 0))))',
     ),
     ("a failed try's gas is forgotten", "paid.gas_fee + spent", "paid.gas_fee"),
     ("one try too many", ">= policy.tries", "> policy.tries"),
@@ -40,22 +40,23 @@ FAULTS = [
     (
         "a stranded order is not cancelled",
         'Move(("queued",), on.Stranded, (), _withdraw)',
-        'Move(("queued",), on.Stranded, _UNPLACED, lambda j, e, t, _: _go_on_or_end(_past(j), t))',
+        'Move(("queued",), on.Stranded, UNPLACED, lambda j, e, t, _: _go_on_or_end(_past(j), t))',
     ),
 ]
 # These show only in a rare meeting of faults, so the simulator is told to draw those.
 AIMED = {"a dead driver's order leaves no doubt": ["jams", "crashes", "cancels", "limits"]}
 
 
-def first_violation(copy: Path, aim: list[str] | None) -> str | None:
-    command = [sys.executable, ROOT / "tools/simulate.py", f"--jobs={MOST_JOBS}"]
-    command += ["--faults", *aim] if aim else []
-    settings = {"PYTHONPATH": str(copy), "PYTHONDONTWRITEBYTECODE": "1"}
+def first_violation(folder: Path, fault: str, *options: str) -> tuple[str, str] | None:
+    """The seed, and the rule that it broke."""
+    aim = ["--faults", *AIMED[fault]] if fault in AIMED else []
+    command = [sys.executable, ROOT / "tools/simulate.py", *options, *aim]
+    settings = {"PYTHONPATH": str(folder), "PYTHONDONTWRITEBYTECODE": "1"}
     run = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
-    found = re.search(r"^(seed \d+): Violation\(.([^:]+)", run.stdout, re.MULTILINE)
+    found = re.search(r"^seed (\d+): Violation\(.([^:]+)", run.stdout, re.MULTILINE)
     if run.returncode and not found:
         sys.exit(run.stdout + run.stderr)
-    return f"{found[1]}: {found[2]}" if found else None
+    return (found[1], found[2]) if found else None
 
 
 def main() -> int:
@@ -71,9 +72,14 @@ def main() -> int:
             if source.count(right) != 1:
                 sys.exit(f"machine.py no longer has exactly one `{right}`")
             machine.write_text(source.replace(right, wrong), encoding="utf-8")
-            violation = first_violation(Path(folder), AIMED.get(name))
-            caught += violation is not None
-            print(f"{name:<40}{violation or 'MISSED'}", flush=True)
+            if not (violation := first_violation(Path(folder), name, f"--jobs={MOST_JOBS}")):
+                print(f"{name:<40}MISSED", flush=True)
+                continue
+            seed, rule = violation
+            if first_violation(ROOT / "python", name, f"--seed={seed}", "--jobs=0"):
+                sys.exit(f"seed {seed} fails with no fault planted")
+            caught += 1
+            print(f"{name:<40}seed {seed}: {rule}", flush=True)
     print(f"{caught} of {len(chosen)} faults were caught.")
     return caught < len(chosen)
 
