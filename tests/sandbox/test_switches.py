@@ -113,3 +113,17 @@ def test_the_command_serves_until_it_is_stopped_and_is_steered_over_http():
         finally:
             process.send_signal(signal.SIGTERM)
         assert (process.wait(60), process.stderr.read()) == (0, b"")
+
+
+def test_the_command_takes_a_pace_and_providers():
+    words = "sandbox --port 0 --pace live --speed 20 --provider 3 --provider 5:price=2,capacity=9"
+    with command.start(words) as process:
+        url = process.stdout.readline().decode().split()[-1]
+        with httpx.Client(base_url=url, trust_env=False, verify=False) as http:
+            http.post("/sandbox/provider", json={"id": 3, "price": 3}).raise_for_status()
+            asks = http.get("/evm/asks?model=3").json()["asks"]
+            assert http.get("/evm/providers/5").json()["capacity"] == 9
+        process.terminate()
+    assert {ask["provider_id"]: ask["rate_in"] for ask in asks} == {5: "0.1", 3: "0.15"}
+    code, _, err = command.run("sandbox --port 0 --provider 5:price")
+    assert code == 2 and "8:price=1.1" in err
