@@ -20,7 +20,7 @@ from . import _STOP_SIGNALS
 from .batches import counted, load_market, source
 from .connection import add_exchange_options, exchange_url
 from .keyfile import load_signer
-from .memory import rare_collections
+from .memory import rare_collections, share_one_heap
 from .messages import complain
 from .options import add_placement_options, add_shape_option, placement_of
 from .progress import Progress
@@ -122,8 +122,11 @@ def _run(args: argparse.Namespace, options: dict[str, Any], stack: ExitStack) ->
         work = run_file(source(args.source), args.output, **_exchange(args, stack), **options)
         report = run_loop(_until_signalled(work))
     except (KeyboardInterrupt, Error) as stop:
+        code = stop.code if isinstance(stop, Error) else None
+        if code == Code.INSUFFICIENT_BALANCE and args.top_up is None:
+            stop.add_note("--top-up 0 deposits just what is short")
         if not args.sandbox and (has_begun or isinstance(stop, KeyboardInterrupt)):
-            is_outage = isinstance(stop, Error) and stop.code == Code.TOO_MANY_FAILURES
+            is_outage = code == Code.TOO_MANY_FAILURES
             jobs = "The run has stopped ordering." if is_outage else "Jobs that were sent go on."
             stop.add_note(f"{jobs} {how_to_go_on(args.output, may_cancel=not is_outage)}")
         raise
@@ -149,7 +152,7 @@ def _dry_run(args: argparse.Namespace, options: dict[str, Any], stack: ExitStack
     if args.json:
         print(json.dumps(estimate_as_json(estimate)))
     else:
-        print(describe_estimate(estimate, None))
+        print(describe_estimate(estimate, args.budget))
         print("This was a dry run: nothing was ordered.")
     return 0
 
@@ -157,6 +160,7 @@ def _dry_run(args: argparse.Namespace, options: dict[str, Any], stack: ExitStack
 def _tune_process(stack: ExitStack) -> None:
     occupy_standard_descriptors()
     stack.enter_context(rare_collections())
+    share_one_heap()
     # The progress line tells of trouble with the exchange, so only tracebacks are logged.
     log, has_traceback = logging.getLogger("vorq_fast.exchange"), attrgetter("exc_info")
     log.addFilter(has_traceback)

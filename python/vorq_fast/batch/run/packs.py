@@ -4,6 +4,7 @@ Gas is paid for each job, so larger packs are cheaper, but no backend says how m
 A pack larger than any that has worked is a probe, and the lane waits for its answer.
 """
 
+from array import array
 from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -30,11 +31,29 @@ class Pack(NamedTuple):
     is_piece: bool = False
 
 
+class _Numbers:
+    """A queue of numbers in four bytes each, where a deque would take forty."""
+
+    def __init__(self) -> None:
+        self._numbers, self._head = array("I"), 0
+        self.append, self.extend = self._numbers.append, self._numbers.extend
+
+    def __len__(self) -> int:
+        return len(self._numbers) - self._head
+
+    def first(self) -> int:
+        return self._numbers[self._head]
+
+    def popleft(self) -> int:
+        self._head += 1
+        return self._numbers[self._head - 1]
+
+
 class Queue:
     """Whole lines, which go one to a job. `open` counts the jobs taken and not yet ended."""
 
     def __init__(self) -> None:
-        self.items: deque[int] = deque()
+        self.items = _Numbers()
         self.open = 0
         self._next: deque[Pack] = deque()
 
@@ -106,8 +125,10 @@ class Packer(Queue):
         items = [waiting.popleft()]
         size = self._lines.size(items[0])
         while waiting:
-            size += self._lines.size(waiting[0])
-            same_line = self._keeps_lines_whole and first_line[waiting[0]] == first_line[items[0]]
+            size += self._lines.size(waiting.first())
+            same_line = (
+                self._keeps_lines_whole and first_line[waiting.first()] == first_line[items[0]]
+            )
             if not same_line and (len(items) >= most or size > _PACK_BYTES):
                 break
             items.append(waiting.popleft())

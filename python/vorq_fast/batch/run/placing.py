@@ -19,9 +19,9 @@ from .vault import Vault, job_key
 # These hold up every line alike, so they stop the run and fail no line.
 WALLET_IS_SHORT = Code.INSUFFICIENT_BALANCE, Code.DEPOSIT_LIMIT
 
-_MOST_IN_A_CALL, _BYTES_IN_A_CALL = 4000, 4 << 20
-# Of jobs that are open, or whose results have yet to be read.
-_MOST_UNFINISHED = 25_000
+_MOST_IN_A_CALL, _BYTES_IN_A_CALL = 2000, 2 << 20
+# Of jobs that are open, or whose results have yet to be read. Each takes some KB of memory.
+_MOST_UNFINISHED = 10_000
 # An item whose jobs end unpaid this often fails, until the next run.
 _MOST_UNPAID_ENDINGS = 5
 _PAUSE_SECONDS = 1.0

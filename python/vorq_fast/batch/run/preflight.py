@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter, defaultdict
 from functools import lru_cache
+from itertools import islice
 from math import ceil
 
 from ..._core import Ask, BatchLine, Quote, Units, dropped_keys, format_usd, quote
@@ -60,6 +61,8 @@ class Preflight:
         lines, refusals = self._lines, Refusals(self._settings.on_error)
         waiting = (self._state.first_waiting_item(index) for index in range(lines.wanted))
         chosen = (each for each in enumerate(waiting) if strict or each[1] is not None)
+        for first_item in islice(self._state.waiting_items(), 1):
+            await self._read_asks(lines.lane(first_item))
         with Seen() as seen:
             for places, texts in in_chunks((each, lines.text(each[0])) for each in chosen):
                 for (index, item), (custom_id, line) in zip(places, parse_all(texts), strict=True):
@@ -76,7 +79,9 @@ class Preflight:
                                 Code.DUPLICATE_CUSTOM_ID, f"is also on line {first}", "custom_id"
                             )
                         if lane:
-                            self._check_line(line, lane)
+                            self._price(line, lane, is_job=lane.options is None)
+                        if self._asks:
+                            self._note_dropped_keys(line)
                     except Error as error:
                         if strict:
                             refusals.add(error.at_line(number))
@@ -89,10 +94,13 @@ class Preflight:
         self._max_amount = self._settings.atomic("max_amount", self._tariff.network.decimals)
         self._asks[lane] = await self._prices.asks_for(lane)
 
-    def _check_line(self, line: BatchLine, lane: Lane) -> None:
-        self._price(line, lane, is_job=lane.options is None)
-        shape, respell = self._settings.shape_of(lane.model), self._settings.respell
-        for key in dropped_keys(line, self._tariff.network, None, shape, respell=respell):
+    def _note_dropped_keys(self, line: BatchLine) -> None:
+        shape, respell = self._settings.shape_of(line.model), self._settings.respell
+        try:
+            keys = dropped_keys(line, self._tariff.network, None, shape, respell=respell)
+        except Error:  # An earlier release has ordered a line that this one would refuse.
+            return
+        for key in keys:
             key = key[:_LONGEST_KEY]
             if key in self._dropped or len(self._dropped) < _MOST_DROPPED_KEYS:
                 self._dropped[key] += 1

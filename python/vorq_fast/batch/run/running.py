@@ -136,8 +136,9 @@ class Run:
             estimate, self._spread = preflight.estimate(manifest.decimals, cheapest=True), 0
         if settings.on_quote:
             settings.on_quote(estimate)
-        if is_changed:
-            require_within(estimate, manifest.budget, left)
+        if is_changed and estimate.jobs:
+            _require_within(estimate, manifest.budget, left)
+            manifest.dropped_keys = dict(estimate.dropped_keys)
         return manifest, estimate
 
     async def _begin(self, version: str, estimate: WorstCase) -> None:
@@ -163,8 +164,6 @@ class Run:
             self._outputs(manifest).migrate()
             for name in ("answers.draft", "errors.draft"):
                 (folder.path / name).unlink(missing_ok=True)
-        if estimate.jobs:
-            manifest.dropped_keys = manifest.dropped_keys | dict(estimate.dropped_keys)
         manifest.input, manifest.lines, manifest.format_1 = version, state.lines.wanted, None
         manifest.storage, manifest.rules = settings.storage, settings.rules
         manifest.retries = settings.retries
@@ -173,6 +172,7 @@ class Run:
     async def _order(self, estimate: WorstCase, is_new: bool, is_changed: bool) -> None:
         manifest, settings, store = self._manifest, self._settings, store_of(self._folder)
         async with client_for(self._signer, self._url, store, settings, self._spread) as exchange:
+            manifest.balance = None
             try:
                 if estimate.amount and (is_changed or settings.top_up is not None):
                     await self._fund(exchange, estimate)
@@ -274,8 +274,8 @@ class Run:
             self._saved = text
 
 
-def require_within(estimate: WorstCase, budget: int, left: int) -> None:
-    if estimate.jobs and estimate.amount > left:
+def _require_within(estimate: WorstCase, budget: int, left: int) -> None:
+    if estimate.amount > left:
         amount, whole, rest = (
             format_usd(each, estimate.decimals) for each in (estimate.amount, budget, max(left, 0))
         )
