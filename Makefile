@@ -40,6 +40,7 @@ lint: build $(VENV)/.dev
 
 bench: build $(VENV)/.dev
 	$(BIN)/python benches/ratios.py
+	$(BIN)/python benches/by_shape.py
 
 build: $(CORE)
 

@@ -10,14 +10,12 @@ import statistics
 from collections.abc import Callable
 from typing import Any
 
-import nacl.bindings
 import orjson
-import pybase64
 
 import sdk_peer
 import shapes
 import vorq_fast as vf
-from peers import tuned_builder
+from peers import NACL, nacl_reader, tuned_builder
 from vorq_fast.bench.market import Keys
 from vorq_fast.bench.timing import Contender, Trial
 from vorq_fast.cli.bench import seconds
@@ -98,17 +96,6 @@ def check(values: list[Any], opening: bool) -> Trial:
     return trial
 
 
-def nacl_reader(secret: bytes) -> Call:
-    """The least that reading a sealed result takes with PyNaCl, pybase64 and orjson."""
-    public = nacl.bindings.crypto_scalarmult_base(secret)
-
-    def read(output: bytes) -> Any:
-        box = pybase64.b64decode(orjson.loads(output)["ciphertext"], validate=True)
-        return orjson.loads(nacl.bindings.crypto_box_seal_open(box, public, secret))
-
-    return read
-
-
 def raw(values: list[Any]) -> Trial:
     secret, rates = os.urandom(32), Keys().rates
     key, read = vf.BoxKey(secret), nacl_reader(secret)
@@ -137,7 +124,7 @@ CALLS: dict[str, tuple[Callable[[list[Any]], Trial], str]] = {
     "build_many-text": (lambda values: build(values, True, True), "orjson and tuned Python"),
     "verify_order": (lambda values: check(values, False), "the SDK with coincurve"),
     "open_order": (lambda values: check(values, True), "the SDK with coincurve"),
-    "raw": (raw, "PyNaCl, pybase64 and orjson"),
+    "raw": (raw, NACL),
 }
 
 

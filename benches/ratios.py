@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import chart
 import vorq_fast as vf
 from measure import FULL_FILE
-from peers import SDK_COINCURVE, SDK_STOCK, TUNED
+from peers import NACL, SDK_COINCURVE, SDK_STOCK, TUNED
 from vorq_fast.bench.workloads import WORKLOADS
 from vorq_fast.cli.bench import seconds
 
@@ -38,17 +38,19 @@ RATIOS = [
     *(Ratio("whole_job-chat", JOB, (peer,)) for peer in (SDK_STOCK, SDK_COINCURVE)),
     *(Ratio(f"wallet_orders-{w}", ONE, (SDK_STOCK,)) for w in WORKLOADS),
     *(Ratio(f"wallet_orders-{w}", ONE, (SDK_COINCURVE,)) for w in WORKLOADS),
-    Ratio("wallet_orders-chat", ONE, (TUNED,), (10, 3.3, 1.8)),
+    Ratio("wallet_orders-chat", ONE, (TUNED,), (12, 4, 1.8)),
     Ratio("wallet_orders-agent", ONE, (TUNED,), (5.5, 2.7)),
     Ratio("wallet_orders-vision", ONE, (TUNED,), (4.5, 2.5, 1.2)),
-    Ratio("wallet_orders-chat", "build", (TUNED,), (3.3, 1.8)),
+    Ratio("wallet_orders-chat", "build", (TUNED,), (4, 2.3)),
+    Ratio("tool_orders-chat", ONE, (TUNED,), (3.5, 2.7)),
     *(Ratio(f"wallet_orders-{w}", "build", (TUNED,)) for w in WORKLOADS[1:]),
     Ratio("wallet_orders-chat", TWO, (ONE,)),
     Ratio("wallet_orders-agent", TWO, (ONE,), (1.4, 1.4)),
     Ratio("wallet_orders-vision", TWO, (ONE,)),
     Ratio("recipients-chat", "to 200, 1 thread", ("to one, 1 thread",), (0.67, 0.67)),
     Ratio("sign_file-chat", "sign_file, 1 thread", (ONE,), (0.5, 0.5, 0.5)),
-    Ratio("read_results-chat", "read_results, 1 thread", ("PyNaCl",), (4, 2)),
+    Ratio("read_results-chat", "read_results, 1 thread", (f"{NACL}, 1 thread",), (5.5, 2.3)),
+    Ratio("read_results-vectors", "read_results, 1 thread", (f"{NACL}, 1 thread",), (1, 1)),
     Ratio("recoveries-chat", "verify_orders, 1 thread", ("coincurve",), (3, 1.7)),
     Ratio("sign_orders-wallet", "sign_orders, 1 thread", (TUNED,), (5,)),
     Ratio("sign_orders-ed25519", "sign_orders, 1 thread", ("PyNaCl",), (3,)),

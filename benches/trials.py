@@ -1,6 +1,5 @@
 """Every job that is benchmarked, with its peers."""
 
-import base64
 import functools
 import io
 import json
@@ -15,8 +14,9 @@ import nacl.bindings
 import orjson
 
 import sdk_peer
+import shapes
 import vorq_fast as vf
-from peers import SDK_COINCURVE, TUNED, sdk_contenders, tuned_builder
+from peers import NACL, SDK_COINCURVE, TUNED, nacl_reader, sdk_contenders, tuned_builder
 from vorq_fast import batch
 from vorq_fast.bench import market, workloads
 from vorq_fast.bench.market import Keys
@@ -270,32 +270,49 @@ def read_result(kind: str, count: int | None = None) -> Trial:
     return Trial("reading a result", kind, contenders)
 
 
-def _nacl_reader(secret: bytes) -> Callable[[bytes], Json]:
-    """The least that reading a sealed result takes with PyNaCl and `json.loads`."""
-    public = nacl.bindings.crypto_scalarmult_base(secret)
-
-    def read(output: bytes) -> Json:
-        box = base64.b64decode(json.loads(output)["ciphertext"])
-        return json.loads(nacl.bindings.crypto_box_seal_open(box, public, secret))
-
-    return read
+def _embeddings(count: int) -> list[Json]:
+    rng = random.Random("embeddings")
+    entries = ({"index": 0, "embedding": shapes.SHAPES["floats"](rng)} for _ in range(count))
+    return [{"object": "list", "data": [one], "usage": {"prompt_tokens": 9}} for one in entries]
 
 
 def read_results(workload: str, count: int | None = None) -> Trial:
-    """Sealed chat completions, as far as their text."""
-    secret, rates = os.urandom(32), Keys().rates
-    key, read = vf.BoxKey(secret), _nacl_reader(secret)
-    completions = workloads.chat_completions(count or BATCH_SIZES[workload])
-    outputs = [vf.seal_result(one, key, os.urandom(32)) for one in completions]
+    """Sealed chat completions as far as their text, or a vector in each as far as `raw`."""
+    secret, rates, chat = os.urandom(32), Keys().rates, workload == "chat"
+    key, read = vf.BoxKey(secret), nacl_reader(secret)
+    make, size = (workloads.chat_completions, "chat") if chat else (_embeddings, "vision")
+    outputs = [vf.seal_result(one, key, os.urandom(32)) for one in make(count or BATCH_SIZES[size])]
 
-    def ours(all: list[bytes]) -> list[str]:
-        return [result.text for result in vf.read_results(all, rates, key=key, threads=1)]
+    def ours(all: list[bytes]) -> list[object]:
+        results = vf.read_results(all, rates, key=key, threads=1)
+        return [result.text if chat else result.raw for result in results]
 
-    def theirs(output: bytes) -> object:
-        return read(output)["choices"][0]["message"]["content"]
+    def theirs(all: list[bytes]) -> list[object]:
+        results = map(read, all)
+        return [one["choices"][0]["message"]["content"] if chat else one for one in results]
 
-    contenders = [Contender("read_results", ours, outputs, 1), Contender("PyNaCl", theirs, outputs)]
+    contenders = [Contender("read_results", ours, outputs, 1), Contender(NACL, theirs, outputs, 1)]
     return Trial("reading results", workload, contenders)
+
+
+def tool_orders(workload: str, count: int | None = None) -> Trial:
+    """Requests that each bring twenty tool schemas."""
+    keys, rng = Keys(), random.Random("tools")
+    requests = _requests(workload, count or BATCH_SIZES["agent"])
+    requests = [one | {"tools": shapes.tools(rng)} for one in requests]
+    builder = vf.OrderBuilder(keys.wallet, keys.chain, keys.fees)
+
+    def ours(all: list[Json]) -> list[bytes]:
+        return [order.body for order in builder.build_many(all, keys.ask, threads=1)]
+
+    def meaning(body: bytes) -> object:
+        return vf.open_order(body, keys.chain, keys.provider).input
+
+    contenders = [
+        Contender("build_many", ours, requests, 1),
+        Contender(TUNED, tuned_builder(keys).build, requests),
+    ]
+    return Trial("orders with 20 tools", workload, contenders, meaning)
 
 
 def whole_job(workload: str, count: int | None = None) -> Trial:
@@ -344,10 +361,8 @@ TRIALS: dict[str, Callable[..., Trial]] = {
         (verify_order, WORKLOADS),
         (open_order, WORKLOADS),
         (read_result, ("plain text", "sealed text", "sealed image")),
-        *(
-            (make, ["chat"])
-            for make in (recipients, sign_file, recoveries, read_results, whole_job)
-        ),
+        (read_results, ("chat", "vectors")),
+        *((make, ["chat"]) for make in (recipients, sign_file, recoveries, tool_orders, whole_job)),
     ]
     for case in cases
 }

@@ -102,3 +102,15 @@ def test_every_trial_agrees_and_reaches_the_tables_and_the_chart(benches, monkey
     assert len(tables) == 4
     assert len(tables[0].strip().splitlines()) == 4 + len(ratios.RATIOS)
     assert len(ElementTree.fromstring(ratios.drawing(figures)).findall("{*}rect")) == 9
+
+
+def test_each_call_agrees_with_its_peer_by_shape(benches, monkeypatch, capsys):
+    by_shape, shapes = benches("by_shape"), benches("shapes")
+    monkeypatch.setattr(shapes, "TOTAL_BYTES", 1)
+    monkeypatch.setattr(by_shape, "ROUNDS", 1)
+    by_shape.main(["--seconds", "0.0001", "--shapes", "two short members", "logprobs"])
+    assert capsys.readouterr().out.splitlines()[-1].count("|") == len(by_shape.CALLS) + 2
+    for shape in shapes.SHAPES:
+        value, _ = shapes.values(shape)
+        text = json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+        assert vf.canonical_json(value) == vf.canonicalize(json.dumps(value)) == text.encode()

@@ -15,6 +15,7 @@ jobs:
       fail-fast: false
       matrix:
         runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, macos-15-intel, windows-2025]
+        python: ["3.11", "3.12", "3.13", "3.14", "3.14t"]
     runs-on: ${{ matrix.runner }}
     steps:
       - uses: actions/checkout@v5
@@ -22,11 +23,12 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
-      # One abi3 wheel serves Python 3.11 and every later version.
+          python-version: ${{ matrix.python }}
+      # The core reads Python's objects in place, so each Python has its own wheel. On Linux it is
+      # built in a container, which knows each Python by its version.
       - uses: PyO3/maturin-action@v1
         with:
-          args: --release --locked --out dist
+          args: --release --locked --out dist --interpreter ${{ runner.os == 'Linux' && matrix.python || 'python' }}
           manylinux: "2_28"
       - name: Run the main job from the wheel
         shell: bash
@@ -35,7 +37,7 @@ jobs:
           python .ci/main_job.py
       - uses: actions/upload-artifact@v4
         with:
-          name: wheel-${{ matrix.runner }}
+          name: wheel-${{ matrix.runner }}-${{ matrix.python }}
           path: dist
 
   sdist:

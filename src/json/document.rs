@@ -5,6 +5,7 @@
 
 mod crowded;
 mod decimal;
+mod floats;
 mod grammar;
 mod index;
 mod tape;
@@ -15,7 +16,8 @@ use std::cell::OnceCell;
 
 pub use self::crowded::CROWDED;
 use self::crowded::Crowded;
-use self::decimal::{Decimal, Fraction};
+use self::decimal::Decimal;
+use self::floats::Floats;
 pub use self::tape::Tape;
 use self::tape::{CANONICAL, FLOAT, Kind, Word};
 use super::{Flaw, Glance, MAX_TEXT, Node, View, mend};
@@ -59,6 +61,12 @@ impl<'t> Document<'t> {
     /// Refuses a document that Python's `json.loads` could fail on.
     pub fn require_loadable(&self) -> Result<()> {
         self.tape.flaw.map_or(Ok(()), |flaw| Err(flaw.error()))
+    }
+
+    #[inline(always)]
+    fn decimal(&self, words: [u32; 2]) -> Option<Decimal<'t>> {
+        let (span, places) = Tape::decimal(words)?;
+        Decimal::read(self.text.as_bytes(), span, places)
     }
 
     /// The sorted keys of the object at `place`, if it is crowded.
@@ -141,7 +149,7 @@ impl<'d> Value<'d> {
         })
     }
 
-    /// A number's text, or a string's between its quotes, escapes and all.
+    /// A string's text between its quotes, escapes and all, or a number's that is no `DECIMAL`.
     #[inline(always)]
     fn spelling(self) -> &'d str {
         &self.document.text[self.tape().span(self.place)]
@@ -173,48 +181,47 @@ impl<'d> Value<'d> {
         (self.kind() == Kind::Int).then(|| self.tape().int(self.place))
     }
 
-    /// Whether this is a number with a point or an exponent.
-    #[inline(always)]
-    pub fn is_float(self) -> bool {
-        self.kind() == Kind::Number && self.tape().has(self.place, FLOAT)
+    /// A number with a point or an exponent.
+    #[inline(never)]
+    pub fn float(self) -> Option<f64> {
+        (self.kind() == Kind::Number && self.tape().has(self.place, FLOAT)).then(|| {
+            let decimal = self.document.decimal(self.tape().pair(self.place));
+            let quick = decimal.and_then(|decimal| decimal.fraction()?.to_float());
+            quick.unwrap_or_else(|| self.any_float())
+        })
     }
 
-    /// The values of up to `N` floats. Each step is a long chain of instructions, and the CPU
-    /// overlaps more of them when all the floats take one step before the next.
-    #[inline(always)]
-    pub fn floats<const N: usize>(values: &[Self]) -> [f64; N] {
-        let (mut fractions, mut floats) = ([None; N], [0.0; N]);
-        for (fraction, value) in fractions.iter_mut().zip(values) {
-            *fraction = value.decimal().and_then(|decimal| decimal.fraction());
-        }
-        for ((float, fraction), value) in floats.iter_mut().zip(fractions).zip(values) {
-            *float = fraction.and_then(Fraction::to_float).unwrap_or_else(|| value.any_float());
-        }
-        floats
+    /// The items of an array that holds nothing but floats.
+    #[inline]
+    pub fn floats(self) -> Option<Floats<'d>> {
+        let pairs = (self.kind() == Kind::Array).then(|| self.tape().floats(self.place))??;
+        Some(Floats { array: self, pairs })
     }
 
     #[inline(never)]
     fn any_float(self) -> f64 {
-        self.spelling().parse().expect("the grammar was checked")
+        let decimal = Tape::decimal(self.tape().pair(self.place));
+        let text = decimal.map_or_else(|| self.spelling(), |(span, _)| &self.document.text[span]);
+        text.parse().expect("the grammar was checked")
     }
 
-    #[inline(always)]
-    fn decimal(self) -> Option<Decimal<'d>> {
-        Decimal::read(self.document.text.as_bytes(), self.tape().span(self.place))
-    }
-
-    /// Out of line, to keep the writer's loops small.
+    /// A float's text, if that is surely its canonical JSON. Out of line, to keep loops small.
     #[inline(never)]
-    fn is_canonical_float(self) -> bool {
-        self.decimal().is_some_and(|decimal| decimal.is_canonical())
+    fn canonical_float(self) -> Option<&'d [u8]> {
+        let (text, (span, places)) =
+            (self.document.text.as_bytes(), Tape::decimal(self.tape().pair(self.place))?);
+        Decimal::read(text, span.clone(), places)?.is_canonical().then(|| &text[span])
     }
 
     /// A number or a string with so many bytes around it, if that is its canonical JSON.
     #[inline(always)]
     fn canonical(self, quotes: usize) -> Option<Glance<'d>> {
-        let span = self.tape().span(self.place);
-        let json = || &self.document.text.as_bytes()[span.start - quotes..span.end + quotes];
-        self.tape().has(self.place, CANONICAL).then(|| Glance::Canonical(json()))
+        self.tape().has(self.place, CANONICAL).then(|| {
+            let span = self.tape().span(self.place);
+            Glance::Canonical(
+                &self.document.text.as_bytes()[span.start - quotes..span.end + quotes],
+            )
+        })
     }
 }
 
@@ -233,10 +240,9 @@ impl Node for Value<'_> {
                 Word::LongInteger => View::Flawed(Flaw::LongInteger),
             },
             Kind::Int => View::Int(self.tape().int(self.place)),
-            Kind::Number if self.is_float() => View::Float(Self::floats::<1>(&[*self])[0]),
-            Kind::Number => {
+            Kind::Number => self.float().map(View::Float).unwrap_or_else(|| {
                 self.spelling().parse().map_or(View::BigInt(self.spelling().into()), View::Int)
-            }
+            }),
             Kind::Plain | Kind::Decoded => View::Str(self.plain_text().unwrap_or_default().into()),
             Kind::Escaped => match scan::into_string(self.string_bytes().into_owned()) {
                 Ok(text) => View::Str(Cow::Owned(text)),
@@ -257,8 +263,7 @@ impl Node for Value<'_> {
             Kind::Int => Glance::Int(self.tape().int(self.place)),
             Kind::Number => match self.canonical(0) {
                 Some(canonical) => canonical,
-                None if self.is_canonical_float() => Glance::Canonical(self.spelling().as_bytes()),
-                None => Glance::Other,
+                None => self.canonical_float().map_or(Glance::Other, Glance::Canonical),
             },
             Kind::Plain => match self.canonical(1) {
                 Some(canonical) => canonical,

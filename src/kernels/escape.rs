@@ -3,7 +3,8 @@
 use std::mem::MaybeUninit;
 use std::ptr::copy_nonoverlapping;
 
-use wide::u8x16;
+use wide::bytemuck::cast;
+use wide::{i8x16, u8x16};
 
 use super::scan;
 
@@ -31,10 +32,16 @@ static ESCAPES: [[u8; 8]; 256] = {
     table
 };
 
+/// Flipping bit 1 puts the quote next to the control characters, and flipping bit 7 lets a signed
+/// comparison find them all.
 #[inline(always)]
 fn needs_escape(bytes: u8x16) -> u8x16 {
-    scan::between(bytes, 0, 0x1f) | scan::equal(bytes, b'"') | scan::equal(bytes, b'\\')
+    let flipped = cast::<_, i8x16>(bytes ^ u8x16::splat(FLIPS));
+    cast::<_, u8x16>(i8x16::splat(FIRST_PLAIN).simd_gt(flipped)) | scan::equal(bytes, b'\\')
 }
+
+const FLIPS: u8 = 0x82;
+const FIRST_PLAIN: i8 = (b'"' ^ FLIPS).cast_signed() + 1;
 
 /// Whether `text` is at most half a block, and needs no escape. It is read in pieces that overlap,
 /// so that few branches depend on its length. `copy` is shown each piece, and where it starts.
@@ -55,7 +62,7 @@ fn is_short_and_plain(text: &[u8], mut copy: impl FnMut(usize, &[u8])) -> bool {
         for (word, at) in words.iter_mut().zip([0, step, last.wrapping_sub(step), last]) {
             *word = u32::from_ne_bytes(piece(text, at, &mut copy));
         }
-        needs_escape(wide::bytemuck::cast(wide::u32x4::new(words))).to_bitmask() == 0
+        needs_escape(cast(wide::u32x4::new(words))).to_bitmask() == 0
     } else if let 17..=HALF = len {
         let (first, last) = (piece(text, 0, &mut copy), piece(text, len - 16, &mut copy));
         (needs_escape(u8x16::new(first)) | needs_escape(u8x16::new(last))).to_bitmask() == 0
@@ -122,7 +129,7 @@ pub fn copy_and_check(text: &[u8], out: &mut [MaybeUninit<u8>]) -> bool {
         // SAFETY: `backend` only names a path whose CPU features are present.
         return unsafe { avx2::copy_and_check(text, out) };
     }
-    copy_checking(text, out, |block| scan::any(block, needs_escape))
+    copy_checking(text, out, has_escape)
 }
 
 #[inline(always)]
@@ -177,13 +184,18 @@ fn portable_len(text: &[u8]) -> usize {
 #[inline(never)]
 unsafe fn portable_write(text: &[u8], out: *mut u8) -> *mut u8 {
     // SAFETY: as the caller promises.
-    unsafe { write(text, out, marks) }
+    unsafe { write::<0>(text, out, marks, has_escape) }
 }
 
 /// One bit for each byte that needs an escape.
 #[inline(always)]
 fn marks(half: &[u8; HALF]) -> u64 {
     scan::marks(half, needs_escape)
+}
+
+#[inline(always)]
+fn has_escape(block: &[u8; BLOCK]) -> bool {
+    scan::any(block, needs_escape)
 }
 
 #[inline(always)]
@@ -233,7 +245,12 @@ fn measure(text: &[u8], marks: impl Fn(&[u8; HALF]) -> u64) -> usize {
 /// # Safety
 /// `out` is writable for `LONGEST` times the length of `text`, and three blocks more.
 #[inline(always)]
-unsafe fn write(text: &[u8], mut out: *mut u8, marks: impl Fn(&[u8; HALF]) -> u64) -> *mut u8 {
+unsafe fn write<const EAGER: usize>(
+    text: &[u8],
+    mut out: *mut u8,
+    marks: impl Fn(&[u8; HALF]) -> u64,
+    has_escape: impl Fn(&[u8; BLOCK]) -> bool,
+) -> *mut u8 {
     let mut rest = text;
     // SAFETY: each source has the readable bytes that `write_block` asks for, in the text or in
     // `tail`. The text gives at most `LONGEST` bytes for each of its own, and no copy overshoots
@@ -242,7 +259,7 @@ unsafe fn write(text: &[u8], mut out: *mut u8, marks: impl Fn(&[u8; HALF]) -> u6
     unsafe {
         while rest.len() > 2 * BLOCK {
             while let Some((block, after)) = rest.split_first_chunk::<BLOCK>()
-                && block_marks(block, &marks) == 0
+                && !has_escape(block)
             {
                 (out, rest) = (copy(block, out), after);
             }
@@ -250,7 +267,7 @@ unsafe fn write(text: &[u8], mut out: *mut u8, marks: impl Fn(&[u8; HALF]) -> u6
             let mut recent = 1_u8;
             while let Some(two) = rest.first_chunk::<{ 2 * BLOCK + 1 }>().filter(|_| recent != 0) {
                 let bits = block_marks(&two.as_chunks().0[0], &marks);
-                out = write_block::<BLOCK, 1>(two.as_ptr(), bits, out);
+                out = write_block::<BLOCK, EAGER>(two.as_ptr(), bits, out);
                 (rest, recent) = (&rest[BLOCK..], recent << 1 | u8::from(bits != 0));
             }
         }
@@ -317,14 +334,18 @@ unsafe fn write_block<const N: usize, const EAGER: usize>(
 mod avx2 {
     use std::arch::x86_64::*;
 
-    use super::{BLOCK, HALF, MaybeUninit};
+    use super::{BLOCK, FIRST_PLAIN, FLIPS, HALF, MaybeUninit};
 
     #[target_feature(enable = "avx2")]
     pub fn copy_and_check(text: &[u8], out: &mut [MaybeUninit<u8>]) -> bool {
-        super::copy_checking(text, out, |block: &[u8; BLOCK]| {
-            let halves = block.as_chunks().0;
-            _mm256_movemask_epi8(_mm256_or_si256(marked(&halves[0]), marked(&halves[1]))) != 0
-        })
+        super::copy_checking(text, out, |block| has_escape(block))
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    fn has_escape(block: &[u8; BLOCK]) -> bool {
+        let halves = block.as_chunks().0;
+        _mm256_movemask_epi8(_mm256_or_si256(marked(&halves[0]), marked(&halves[1]))) != 0
     }
 
     #[target_feature(enable = "avx2,bmi1")]
@@ -337,7 +358,7 @@ mod avx2 {
     #[target_feature(enable = "avx2,bmi1,bmi2")]
     pub unsafe fn write(text: &[u8], out: *mut u8) -> *mut u8 {
         // SAFETY: as the caller promises.
-        unsafe { super::write(text, out, |half| marks(half)) }
+        unsafe { super::write::<1>(text, out, |half| marks(half), |block| has_escape(block)) }
     }
 
     #[inline]
@@ -351,9 +372,9 @@ mod avx2 {
     fn marked(half: &[u8; HALF]) -> __m256i {
         // SAFETY: the load reads the 32 bytes of the array, and needs no alignment.
         let bytes = unsafe { _mm256_loadu_si256(half.as_ptr().cast()) };
-        let equal = |byte: u8| _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(byte as i8));
-        let control = _mm256_cmpeq_epi8(_mm256_min_epu8(bytes, _mm256_set1_epi8(0x1f)), bytes);
-        _mm256_or_si256(control, _mm256_or_si256(equal(b'"'), equal(b'\\')))
+        let flipped = _mm256_xor_si256(bytes, _mm256_set1_epi8(FLIPS as i8));
+        let backslashes = _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(b'\\' as i8));
+        _mm256_or_si256(_mm256_cmpgt_epi8(_mm256_set1_epi8(FIRST_PLAIN), flipped), backslashes)
     }
 }
 

@@ -81,3 +81,48 @@ impl Stock {
         &mut self.providers[at]
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::json::Document;
+    use crate::money::Rates;
+    use crate::network::{Account, Ask, Network};
+    use crate::order::{Budget, Options, Sealer};
+
+    fn waiting(ahead: &Ahead) -> usize {
+        ahead.stock().unwrap().providers.iter().map(|provider| provider.wraps.len()).sum()
+    }
+
+    #[test]
+    fn wraps_wait_for_a_provider_that_repeats_and_never_for_an_open_order() {
+        let box_key = PublicKey::new([9; 32]).unwrap();
+        let request = Document::parse(br#"{"input":"Hello"}"#).unwrap();
+        let waiting_after = |provider_id, orders| {
+            let network = Arc::new(Network::private("test".into(), None, 6));
+            let owner = Arc::new(Account::of_ed25519([1; 32]));
+            let sealer = Sealer::new(network, owner, &box_key, Budget::default());
+            let rates = Rates { rate_in: 0, rate_out: 0 };
+            let ask = Ask {
+                model_id: 1,
+                provider_id,
+                box_key,
+                rates,
+                decimals: 6,
+                sla_secs: 60,
+                shape: None,
+            };
+            for _ in 0..orders {
+                let mut draft =
+                    sealer.draft(&request.root(), &ask, &Options::default(), 0).unwrap();
+                sealer.finish(&mut [&mut draft]).unwrap();
+            }
+            waiting(&sealer.ahead)
+        };
+        assert_eq!(waiting_after(7, ORDERS_BEFORE), 0);
+        assert_eq!(waiting_after(7, ORDERS_BEFORE + 2), AT_ONCE - 2);
+        assert_eq!(waiting_after(0, ORDERS_BEFORE + 2), 0);
+    }
+}

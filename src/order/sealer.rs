@@ -91,7 +91,7 @@ pub struct Sealer {
     /// In hex, without `0x`.
     result_key: String,
     pub budget: Budget,
-    ahead: Ahead,
+    pub(super) ahead: Ahead,
 }
 
 impl Sealer {

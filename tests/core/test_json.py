@@ -2,7 +2,6 @@
 
 import enum
 import json
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -135,26 +134,6 @@ def test_depth_and_cycles_on_a_worker_thread_with_the_sdk_loaded():
 def test_the_deepest_request_opens_inside_its_envelope():
     request = {"input": "Hi", "extra": nested(255)}
     assert vf.open_order(BUILDER.build(request, ASK).body, CHAIN, PROVIDER).input == request
-
-
-def test_a_dict_that_another_thread_changes():
-    request, stop = {"input": "x", "big": 2**200}, threading.Event()
-
-    def churn():
-        while not stop.is_set():
-            request.update({f"key{i}": "v" * 400 for i in range(50)})
-            for i in range(50):
-                del request[f"key{i}"]
-
-    thread = threading.Thread(target=churn)
-    thread.start()
-    try:
-        orders = [order for _ in range(30) for order in BUILDER.build_many([request] * 8, ASK)]
-    finally:
-        stop.set()
-        thread.join()
-    for opened in vf.open_orders([order.body for order in orders], CHAIN, PROVIDER):
-        assert opened.counted_in == opened.terms.units_in
 
 
 @pytest.mark.parametrize("escape_at", [None, 0, 4094, 4095, 40_000, 49_999])

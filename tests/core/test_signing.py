@@ -6,7 +6,6 @@ import pickle
 import re
 import traceback
 
-import coincurve
 import nacl.signing
 import pytest
 from eth_account import Account
@@ -112,7 +111,7 @@ def test_deposits_and_withdrawals_exist_only_under_the_prepaid_rules():
 def test_thousands_of_signatures_keep_their_form_and_equal_libsecp256k1s():
     all_terms = [vf.Terms(bytes(32), 3, 3600, 1, 2, 4, 5, 7, time) for time in range(3000)]
     signatures = [bytes.fromhex(text[2:]) for text in WALLET.sign_orders(all_terms, CHAIN)]
-    key = coincurve.PrivateKey(bytes.fromhex(WALLET_KEY[2:]))
+    key = pytest.importorskip("coincurve").PrivateKey(bytes.fromhex(WALLET_KEY[2:]))
     domain = bytes.fromhex(VECTORS["domains"][2]["separator"][2:])
     head = bytes.fromhex(VECTORS["typehashes"]["Order"]["hash"][2:]) + bytes(32)
     for time, signature in enumerate(signatures):

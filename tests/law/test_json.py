@@ -11,9 +11,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import vorq_fast as vf
+from common import RATES
 from law import jobs
-from law.twins import Refusal, agree, agree_on_a_request, hold, json_text, share
+from law.twins import Refusal, agree, agree_on_a_request, hold, json_text, outcome, share
 from law.values import Unloaded, json_texts, odd_tokens, texts, unwritable, values
+
+# The reader takes other paths where it has room to read ahead and behind.
+PADDING = b" " * 64
 
 
 def check_value(value):
@@ -26,6 +30,7 @@ def check_value(value):
 def check_text(text):
     written = agree(lambda side: side.canonicalize(text))
     if not isinstance(written, Refusal):
+        assert vf.canonicalize(PADDING + text.removeprefix(b"\xef\xbb\xbf") + PADDING) == written
         # A duplicate key can hide an integer that is too long for `int`.
         value = json.loads(text, parse_int=lambda digits: int(Decimal(digits)))
         assert written == vf.canonical_json(value) == vf.canonicalize(written)
@@ -125,3 +130,83 @@ assert "vorq_fast._core" not in sys.modules
 def test_the_reference_counts_and_prices_without_the_core_or_any_package():
     ran = subprocess.run([sys.executable, "-IS", "-c", ALONE, *vf.__path__], capture_output=True)
     assert (ran.stdout.strip(), ran.stderr) == (b"41", b"")
+
+
+def check_raw(text):
+    """`raw` is what `json.loads` gives, in the same order and with the same types."""
+    output = b'{"text":"","extra":%b%b}' % (PADDING, text + PADDING)
+    result = outcome(vf.read_result, output, RATES)
+    if not isinstance(result, Refusal):
+        assert repr(vf.read_result(output, RATES).raw) == repr(json.loads(output))
+
+
+@given(json_texts | odd_tokens)
+def test_a_results_raw_is_what_python_loads(text):
+    check_raw(text)
+
+
+_NUMBERS = st.one_of(
+    st.floats(allow_nan=False, allow_infinity=False).map(repr),
+    st.floats(-100, 100).map(repr),
+    st.builds("{:.{}f}".format, st.floats(-1e17, 1e17) | st.floats(-1, 1), st.integers(0, 24)),
+    st.builds(
+        lambda n, places: repr(n / 10**places), st.integers(-(10**13), 10**13), st.integers(0, 9)
+    ),
+)
+
+
+@given(st.lists(_NUMBERS, min_size=8, max_size=40))
+def test_lists_of_numbers(numbers):
+    text = f"[{','.join(numbers)}]".encode()
+    check_text(text)
+    check_raw(text)
+    check_value(json.loads(text))
+
+
+_PARTS = [
+    "\\\\",
+    '\\"',
+    "\\n",
+    "\\/",
+    "u",
+    "\\u00e9",
+    "\\u65e5",
+    "\\ud83d",
+    "\\ude00",
+    "é",
+    "\\u0022",
+]
+
+
+@given(
+    st.lists(st.lists(st.sampled_from(_PARTS) | st.integers(0, 70).map("a".__mul__), max_size=40))
+)
+def test_escapes_at_every_place_in_long_strings(strings):
+    members = (f'"{"".join(parts)}":["{"".join(reversed(parts))}"]' for parts in strings)
+    text = f"{{{','.join(members)}}}".encode()
+    check_text(text)
+    check_raw(text)
+
+
+_KEYS = st.builds(
+    "{}{}".format, st.sampled_from(["", "column_", "\0" * 7, "k" * 70]), st.text("a\0é", max_size=9)
+)
+
+
+@given(st.lists(_KEYS, max_size=40), st.lists(st.integers(0, 40), max_size=6))
+def test_records_whose_keys_share_their_starts(keys, deleted):
+    records = [dict.fromkeys(keys, 0) for _ in deleted]
+    for record, at in zip(records, deleted, strict=True):
+        # The next record has the same keys, or another order of them, in a table with a hole.
+        record.update({key: record.pop(key) + 1 for key in list(record)[at : at + 1]})
+    check_value(records)
+    check_text(f"{{{','.join(f'{json.dumps(key)}:{n}' for n, key in enumerate(keys))}}}".encode())
+
+
+def test_the_dicts_of_instances():
+    class Point:
+        def __init__(self, **members):
+            for name, value in members.items():
+                setattr(self, name, value)
+
+    check_value([vars(Point(y=1, x=2)), vars(Point(x=3, y=4)), vars(Point(y=5)), vars(Point())])

@@ -5,7 +5,8 @@
 
 use std::ops::Range;
 
-use crate::kernels::scan;
+use wide::bytemuck::cast;
+use wide::{i16x8, u8x16, u16x8};
 
 /// The most digits that are read. With the point, they lie within the last `TAIL` bytes of a number.
 const MOST_DIGITS: usize = 23;
@@ -57,16 +58,17 @@ struct Nearest {
 }
 
 impl<'t> Decimal<'t> {
-    /// `span` holds a number whose grammar has been checked.
+    /// `span` holds digits around a point, which so many `places` follow, and may start with `-`.
     #[inline(always)]
-    pub fn read(text: &'t [u8], span: Range<usize>) -> Option<Self> {
+    pub fn read(text: &'t [u8], span: Range<usize>, places: usize) -> Option<Self> {
         let (tail, negative) = (text[..span.end].last_chunk::<TAIL>()?, text[span.start] == b'-');
         let digits = span.end.wrapping_sub(span.start).wrapping_sub(1 + usize::from(negative));
-        // With a point and no exponent, the last byte that is no digit is the point.
-        let others = !scan::marks(tail, |bytes| scan::between(bytes, b'0', b'9')) as u32;
-        let places = others.leading_zeros() as usize;
-        (digits <= MOST_DIGITS && places < digits && tail[TAIL - 1 - places] == b'.')
-            .then_some(Self { tail, negative, digits, places })
+        (digits <= MOST_DIGITS && places < digits).then_some(Self {
+            tail,
+            negative,
+            digits,
+            places,
+        })
     }
 
     /// Whether Python surely writes this decimal's float with this very text.
@@ -87,21 +89,24 @@ impl<'t> Decimal<'t> {
     /// `None` for more than 18 significant digits.
     #[inline(always)]
     pub fn fraction(&self) -> Option<Fraction> {
-        let word =
-            |bytes: &[u8], at: usize| u64::from_le_bytes(bytes[at..][..8].try_into().unwrap());
+        if cfg!(target_endian = "big") {
+            return None;
+        }
+        let part =
+            |bytes: &[u8], at: usize| u8x16::new(*bytes[at..].first_chunk().expect("it is inside"));
         let masks = LAST.as_flattened();
-        let (in_places, in_digits) = (&masks[self.places..], &masks[self.digits..]);
-        let eight = |at: usize| {
+        let sixteen = |at: usize| {
             // The digits before the point move up by one, over it.
-            let (after, before) = (word(self.tail, at), word(self.tail, at - 1));
-            (before ^ (before ^ after) & word(in_places, at)) & word(in_digits, at)
+            let (after, before) = (part(self.tail, at), part(self.tail, at - 1));
+            (before ^ (before ^ after) & part(masks, self.places + at))
+                & part(masks, self.digits + at)
         };
-        let (first, rest) = (eight(8), [eight(16), eight(24)].map(eight_digits));
+        let first = cast::<_, [u64; 2]>(sixteen(8))[0];
         let high = (first >> 48 & 15) * 10 + (first >> 56);
-        let join = |high: u64, low| high.wrapping_mul(100_000_000).wrapping_add(low);
-        let significand = join(join(high, rest[0]), rest[1]);
         (first << 16 == 0).then_some(Fraction {
-            significand,
+            significand: high
+                .wrapping_mul(10_u64.pow(16))
+                .wrapping_add(sixteen_digits(sixteen(16))),
             places: self.places as u8,
             negative: self.negative,
         })
@@ -163,12 +168,14 @@ impl Nearest {
     }
 }
 
-/// The number whose digits are the bytes of `digits`, lowest byte first. Each step joins pairs.
+/// The number whose digits are these bytes. Each step joins pairs of parts.
 #[inline(always)]
-pub fn eight_digits(digits: u64) -> u64 {
-    let twos = digits.wrapping_mul(10 << 8 | 1) >> 8 & 0x00ff_00ff_00ff_00ff;
-    let fours = twos.wrapping_mul(100 << 16 | 1) >> 16 & 0x0000_ffff_0000_ffff;
-    fours.wrapping_mul(10_000 << 32 | 1) >> 32
+fn sixteen_digits(digits: u8x16) -> u64 {
+    let twos = (cast::<_, u16x8>(digits) * u16x8::splat(10 << 8 | 1)) >> 8_u32;
+    let fours = cast::<_, i16x8>(twos).dot(i16x8::new([100, 1, 100, 1, 100, 1, 100, 1]));
+    let [high, low] = cast::<_, [u64; 2]>(fours);
+    let eight = |fours: u64| fours.wrapping_mul(10_000 << 32 | 1) >> 32;
+    eight(high).wrapping_mul(100_000_000).wrapping_add(eight(low))
 }
 
 #[cfg(test)]
@@ -179,9 +186,11 @@ mod tests {
     /// Holds both answers to the libraries, and returns whether each was given.
     fn check(number: &str) -> [bool; 2] {
         let text = format!("{}{number}", "7.1,".repeat(8));
-        let Some(decimal) = Decimal::read(text.as_bytes(), 32..text.len()) else {
-            return [false; 2];
-        };
+        let places =
+            number.split_once('.').filter(|_| !number.contains('e')).map(|(_, end)| end.len());
+        let decimal =
+            places.and_then(|places| Decimal::read(text.as_bytes(), 32..text.len(), places));
+        let Some(decimal) = decimal else { return [false; 2] };
         let read = decimal.fraction().and_then(Fraction::to_float);
         let float: f64 = number.parse().unwrap();
         assert!(read.is_none_or(|ours| ours.to_bits() == float.to_bits()), "{number}");
@@ -210,10 +219,8 @@ mod tests {
     }
 
     #[test]
-    fn only_plain_decimals_are_read() {
-        for number in ["1e5", "1.5e5", "1.5E-5", "-1e+5", "0.00000000000000000000001"] {
-            assert_eq!(check(number), [false; 2], "{number}");
-        }
+    fn short_and_long_decimals() {
+        assert_eq!(check("0.00000000000000000000001"), [false; 2]);
         for number in ["0.0", "-0.0", "100.0", "0.0001", "0.30000000000000004"] {
             assert_eq!(check(number), [true; 2], "{number}");
         }

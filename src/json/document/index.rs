@@ -2,7 +2,6 @@
 
 use wide::u8x16;
 
-use super::decimal::eight_digits;
 use super::tape::{CANONICAL, FLOAT, Kind, STRING_WORDS, Tape, Word};
 use super::{CROWDED, unescape};
 use crate::error::{Code, Error, Result};
@@ -218,8 +217,13 @@ fn number(text: &[u8], start: usize, tape: &mut Tape) -> usize {
     }
     let (end, sign) = (start.wrapping_add(len), usize::from(block[0] == b'-'));
     let digits = scan::marks(block, |bytes| between(bytes, b'0', b'9')) | sign as u64;
-    if (digits.trailing_ones() as usize) < len {
-        tape.push_span(Kind::Number, start..end, FLOAT);
+    let (others, point) = (!digits & ((1 << len) - 1), digits.trailing_ones() as usize);
+    if others != 0 {
+        if others & (others - 1) == 0 && block.get(point) == Some(&b'.') {
+            tape.push_decimal(start, len, len.wrapping_sub(point).wrapping_sub(1));
+        } else {
+            tape.push_span(Kind::Number, start..end, FLOAT);
+        }
     } else if len <= 8 {
         let word = u64::from_le_bytes(block.as_chunks().0[0]) & !(sign as u64 * 0xff);
         let size = eight_digits(word.wrapping_shl((len as u32 * 8).wrapping_neg()) & DIGIT_BITS);
@@ -228,6 +232,14 @@ fn number(text: &[u8], start: usize, tape: &mut Tape) -> usize {
         tape.push_span(Kind::Number, start..end, CANONICAL);
     }
     end
+}
+
+/// The number whose digits are the bytes of `digits`, lowest byte first. Each step joins pairs.
+#[inline(always)]
+fn eight_digits(digits: u64) -> u64 {
+    let twos = digits.wrapping_mul(10 << 8 | 1) >> 8 & 0x00ff_00ff_00ff_00ff;
+    let fours = twos.wrapping_mul(100 << 16 | 1) >> 16 & 0x0000_ffff_0000_ffff;
+    fours.wrapping_mul(10_000 << 32 | 1) >> 32
 }
 
 #[inline(never)]

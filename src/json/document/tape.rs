@@ -15,6 +15,8 @@ pub const STRING_WORDS: u32 = 2;
 /// The flags of a span, under its end.
 pub const CANONICAL: u32 = 1;
 pub const FLOAT: u32 = 2;
+/// A float that `Decimal` can read. In place of its end stand its length and its places.
+pub const DECIMAL: u32 = 4;
 
 /// Each of the first four says what its payload is. The others are spans of two words: the payload
 /// is where the span starts, and the next word has where it ends, with flags.
@@ -82,6 +84,34 @@ impl Tape {
         let [start, end] = [(span.start as u32) << KIND_BITS, (span.end as u32) << KIND_BITS];
         room::reserve(&mut self.words, 2);
         self.words.extend_from_slice(&[start | kind as u32, end | flags]);
+    }
+
+    /// `len` and `places` are below 32.
+    #[inline(always)]
+    pub(super) fn push_decimal(&mut self, start: usize, len: usize, places: usize) {
+        self.push_span(Kind::Number, start..len << 5 | places, FLOAT | DECIMAL);
+    }
+
+    /// The span of a `DECIMAL`, and how many of its digits follow the point.
+    #[inline(always)]
+    pub(super) fn decimal(words: [u32; 2]) -> Option<(Range<usize>, usize)> {
+        let [start, shape] = [words[0] as usize >> KIND_BITS, words[1] as usize >> KIND_BITS];
+        (words[1] & DECIMAL != 0).then_some((start..start + (shape >> 5), shape % 32))
+    }
+
+    /// The two words of each item of the array at `place`, if all of them are floats.
+    #[inline(always)]
+    pub(super) fn floats(&self, place: u32) -> Option<&[[u32; 2]]> {
+        let (pairs, rest) =
+            self.words[place as usize + 1..self.payload(place) as usize].as_chunks();
+        let is_float =
+            |&[first, second]: &[u32; 2]| first % 8 == Kind::Number as u32 && second & FLOAT != 0;
+        (rest.is_empty() && pairs.iter().all(is_float)).then_some(pairs)
+    }
+
+    #[inline(always)]
+    pub(super) fn pair(&self, place: u32) -> [u32; 2] {
+        *self.words[place as usize..].first_chunk().expect("a span has two words")
     }
 
     /// Ends the container at `place`, and returns the payload that it was pushed with.

@@ -1,6 +1,5 @@
 //! Makes Python objects from parsed text: those that `json.loads` would make.
 
-use arrayvec::ArrayVec;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyInt};
@@ -13,9 +12,6 @@ use crate::py::call::{carry, guarded};
 
 /// How many keys are remembered, so that records share their keys' objects and hashes.
 const KEYS: usize = 128;
-
-/// How many floats of a list are read together.
-const FLOATS: usize = 32;
 
 pub fn load<'py>(py: Python<'py>, document: &Document<'_>) -> Result<Any<'py>> {
     guarded(|| Loader { py, keys: room::collect((0..KEYS).map(|_| None)) }.value(document.root()))
@@ -37,6 +33,8 @@ impl<'d, 'py> Loader<'d, 'py> {
             self.dict(value)
         } else if value.is_string() {
             Ok(self.string(value))
+        } else if let Some(number) = value.float() {
+            Ok(self.float(number))
         } else {
             self.scalar(value)
         }
@@ -87,37 +85,24 @@ impl<'d, 'py> Loader<'d, 'py> {
 
     #[inline(never)]
     fn list(&mut self, array: Value<'d>) -> Result<Any<'py>> {
-        let (len, floats) = array.elements().fold((0, 0), |(len, floats): (isize, isize), item| {
-            (len.wrapping_add(1), floats.wrapping_add(item.is_float().into()))
-        });
+        let floats = array.floats().filter(|floats| floats.count() >= 8);
+        let len = floats.as_ref().map_or_else(|| array.elements().count(), |all| all.count());
         // SAFETY: the call gives a new list with a place for each item, and each place is given
         // one reference. A list that is dropped early may have empty places.
         unsafe {
-            let (list, mut filled) = (made(self.py, ffi::PyList_New(len)), 0_isize);
+            let (list, mut filled) = (made(self.py, ffi::PyList_New(len as isize)), 0_isize);
             let mut append = |item: Any<'py>| {
                 ffi::PyList_SET_ITEM(list.as_ptr(), filled, item.into_ptr());
                 filled = filled.wrapping_add(1);
             };
-            if floats == len && len >= 8 {
-                self.vector(array, append);
+            if let Some(floats) = floats {
+                floats.for_each(|number| append(self.float(number)));
             } else {
                 for item in array.elements() {
                     append(self.value(item)?);
                 }
             }
             Ok(list)
-        }
-    }
-
-    /// Gives `append` each item of an array of floats.
-    #[inline(never)]
-    fn vector(&self, array: Value<'d>, mut append: impl FnMut(Any<'py>)) {
-        let mut items = array.elements().peekable();
-        while items.peek().is_some() {
-            let some = ArrayVec::<_, FLOATS>::from_iter(items.by_ref().take(FLOATS));
-            for &number in &Value::floats::<FLOATS>(&some)[..some.len()] {
-                append(self.float(number));
-            }
         }
     }
 

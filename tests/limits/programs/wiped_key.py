@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 from pathlib import Path
 
 import vorq_fast as vf
@@ -23,6 +24,7 @@ def copies(inverted):
     return found
 
 
+signal.signal(signal.SIGUSR1, lambda *_: None)
 for kind in (vf.WalletSigner, vf.Ed25519Signer, vf.BoxKey):
     for lend in (lambda key: key, memoryview):
         inverted, key = os.urandom(32), bytearray(32)
@@ -30,5 +32,7 @@ for kind in (vf.WalletSigner, vf.Ed25519Signer, vf.BoxKey):
             key[place] = 255 - byte
         before = copies(inverted)
         kind(lend(key))
+        # A signal saves every register on the stack, as the dynamic linker does at a first call.
+        signal.raise_signal(signal.SIGUSR1)
         memoryview(key)[:] = bytes(32)
         print(before, copies(inverted))
