@@ -11,7 +11,7 @@ import vorq_fast as vf
 from common import PROVIDER_KEY
 from law.market import NOW, Market
 from law.outputs import JOB_ID
-from law.test_json import check_text
+from law.test_json import check_raw, check_text
 from law.test_verifying import OWNERS, check_opening
 from law.twins import Refusal, agree, outcome
 from vorq_fast import metering
@@ -22,6 +22,7 @@ CORPUS = Path(__file__).parent / "corpus"
 
 def json(text):
     yield check_text(text)
+    check_raw(text)
     for rules in ("0.2.0", "0.3.1"):
         yield agree(lambda side, rules=rules: side.count_units(text, rules=rules))
 

@@ -21,8 +21,8 @@ FAULTS = {
     "units/text.rs": [
         (
             "bytes round up",
-            "(json::write(sink, node)? / 4)",
-            "json::write(sink, node)?.div_ceil(4)",
+            "(json::write_in(sink, node, order)? / 4)",
+            "json::write_in(sink, node, order)?.div_ceil(4)",
         ),
         ("images are free", "UNITS_PER_IMAGE * images", "0"),
         ("reasoning may take it all", "budget >= units_out.into()", "budget > units_out.into()"),
@@ -91,7 +91,11 @@ FAULTS = {
         ("a reference may be twice its size", "pixels > stated", "pixels > 2 * stated"),
     ],
     "request/messages.rs": [
-        ("the system prompt is dropped", "Vec::from_iter(system)", "Vec::new()"),
+        (
+            "the system prompt is dropped",
+            'Vec::from_iter(system.map(|text| message("system", text)))',
+            "Vec::new()",
+        ),
     ],
     "request/media.rs": [
         (

@@ -15,6 +15,10 @@ libfuzzer_sys::fuzz_target!(|text: &[u8]| {
     let written = canonical(&request);
     let measured = json::write(&mut Length::default(), &request);
     assert_eq!(measured, written.clone().map(|bytes| bytes.len()));
+    // The reader takes other paths where it has room to read ahead and behind.
+    let padded =
+        [&[b' '; 64], text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text), &[b' '; 64]];
+    assert_eq!(canonical(&Document::parse(&padded.concat()).unwrap().root()), written);
     let Some(written) = accepted(written) else { return };
 
     let again = Document::parse(&written).unwrap();

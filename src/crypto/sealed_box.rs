@@ -1,6 +1,5 @@
 //! libsodium's sealed box, in place: a one-time public key, a 16-byte tag, then the data.
 
-use super::Secret;
 #[cfg(test)]
 use super::guarded::faults::{Site, strike};
 use super::guarded::{Fuse, Guard, SPOT_CHECKED};
@@ -77,19 +76,21 @@ pub(super) fn open_under(
     let senders = Vec::from_iter(boxes.iter().map(|boxed| sender(boxed)));
     let shared = guard.run(key, &Vec::from_iter(senders.iter().flatten()))?;
     let keys = secretbox::box_keys(&Vec::from_iter(shared.iter().map(|shared| &shared.0)));
-    let (mut opened, mut secrets) = (Vec::with_capacity(boxes.len()), shared.iter().zip(&keys));
-    for (boxed, sender) in boxes.iter_mut().zip(&senders) {
-        let Some((sender, (shared, box_key))) = sender.and_then(|one| Some((one, secrets.next()?)))
-        else {
-            opened.push(false);
-            continue;
-        };
-        let fits = unbox(box_key, &sender, key.public(), boxed);
+    let nonces =
+        Vec::from_iter(senders.iter().flatten().map(|one| nonce(one.bytes(), key.public())));
+    let readable = boxes.iter_mut().zip(&senders).filter(|(_, sender)| sender.is_some());
+    let boxings = readable.zip(keys.iter().zip(&nonces)).map(|((boxed, _), (key, nonce))| Boxing {
+        key,
+        nonce,
+        tagged: &mut boxed[32..],
+    });
+    let fitting = secretbox::open_many(&mut boxings.collect::<Vec<_>>());
+    for ((sender, shared), &fits) in senders.iter().flatten().zip(&shared).zip(&fitting) {
         // A tag that fits proves its secret right. One that does not may be our fault.
-        guard.fuse.require(fits || key.agree(&sender) == *shared)?;
-        opened.push(fits);
+        guard.fuse.require(fits || key.agree(sender) == *shared)?;
     }
-    Ok(opened)
+    let mut fitting = fitting.into_iter();
+    Ok(senders.iter().map(|sender| sender.is_some() && fitting.next() == Some(true)).collect())
 }
 
 /// Decrypts in place and returns the plaintext, or `None` if the box is not for `key`. The library
@@ -97,16 +98,12 @@ pub(super) fn open_under(
 pub fn open<'a>(key: &SecretKey, boxed: &'a mut [u8]) -> Option<&'a [u8]> {
     let sender = sender(boxed)?;
     let keys = secretbox::box_keys(&[&key.agree(&sender).0]);
-    unbox(&keys[0], &sender, key.public(), boxed).then(|| &boxed[OVERHEAD..])
+    secretbox::open(&keys[0], &nonce(sender.bytes(), key.public()), &mut boxed[32..])
 }
 
 /// A box's one-time key, unless the box is too short or the key is of small order.
 fn sender(boxed: &[u8]) -> Option<PublicKey> {
     PublicKey::of_large_order(*boxed.first_chunk().filter(|_| boxed.len() >= OVERHEAD)?)
-}
-
-fn unbox(box_key: &Secret, sender: &PublicKey, to: &PublicKey, boxed: &mut [u8]) -> bool {
-    secretbox::open(box_key, &nonce(sender.bytes(), to), &mut boxed[32..]).is_some()
 }
 
 /// The recipient's key is hashed as it was given, whether or not that form is canonical.
@@ -121,6 +118,7 @@ fn nonce(sender: &[u8; 32], recipient: &PublicKey) -> [u8; NONCE] {
 pub(super) mod tests {
     use super::super::guarded::faults::{Fault, PLAN};
     use super::*;
+    use crate::crypto::Secret;
     use crate::error::Code;
 
     /// A box whose tag is right for the zero secret that its sender's key gives.

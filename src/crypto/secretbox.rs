@@ -10,7 +10,7 @@ use crate::kernels::symmetric::kernels;
 pub const NONCE: usize = 24;
 pub const TAG: usize = 16;
 
-/// One message to encrypt. `tagged` starts with room for the tag, and the plaintext follows.
+/// One message to encrypt or decrypt. `tagged` starts with the tag or room for it.
 pub struct Boxing<'a> {
     pub key: &'a [u8; 32],
     pub nonce: &'a [u8; NONCE],
@@ -26,12 +26,18 @@ pub fn seal_many(batch: &mut [Boxing<'_>]) {
 
 /// Decrypts in place and returns the plaintext, or `None` if the tag is wrong.
 pub fn open<'a>(key: &[u8; 32], nonce: &[u8; NONCE], tagged: &'a mut [u8]) -> Option<&'a [u8]> {
-    let (tag, data) = tagged.split_first_chunk_mut()?;
-    let genuine = match kernels() {
-        Some(kernels) => vector::open(kernels, key, nonce, tag, data),
-        None => wiped(|| portable::open(key, nonce, tagged)),
-    };
-    genuine.then_some(&tagged[TAG..])
+    (tagged.len() >= TAG && open_many(&mut [Boxing { key, nonce, tagged }])[0])
+        .then(|| &tagged[TAG..])
+}
+
+/// Decrypts in place each box whose tag is right, and says which those were.
+pub fn open_many(batch: &mut [Boxing<'_>]) -> Vec<bool> {
+    match kernels() {
+        Some(kernels) => vector::open_many(kernels, batch),
+        None => wiped(|| {
+            batch.iter_mut().map(|one| portable::open(one.key, one.nonce, one.tagged)).collect()
+        }),
+    }
 }
 
 /// The secretbox keys that libsodium's boxes derive from X25519 shared secrets.
@@ -149,24 +155,32 @@ mod vector {
         }
     }
 
-    pub fn open(
-        kernels: Kernels,
-        key: &[u8; 32],
-        nonce: &[u8; NONCE],
-        tag: &[u8; TAG],
-        data: &mut [u8],
-    ) -> bool {
-        let (mut derived, mut first) = (Secret::default(), FirstBlock::default());
-        kernels.derive_keys([subkey(key, nonce, &mut derived)]);
-        kernels.xor_streams([stream(&derived, nonce, 0, first.as_flattened_mut())]);
-        let [mac_key, opening] = &first;
-        let genuine = same_tag(kernels.tag(mac_key, data), *tag);
-        if genuine {
-            let (start, rest) = start_and_rest(data);
-            xor_into(start, opening);
-            kernels.xor_streams([stream(&derived, nonce, 1, rest)]);
+    pub fn open_many(kernels: Kernels, batch: &mut [Boxing<'_>]) -> Vec<bool> {
+        let mut genuine = Vec::with_capacity(batch.len());
+        for group in batch.chunks_mut(GROUP) {
+            let mut keys = [[0; 32]; GROUP];
+            let mut firsts = [FirstBlock::default(); GROUP];
+            let pairs = group.iter().zip(&mut keys);
+            kernels.derive_keys(pairs.map(|(one, key)| subkey(one.key, one.nonce, key)));
+            let triples = group.iter().zip(&keys).zip(&mut firsts);
+            kernels
+                .xor_streams(triples.map(|((one, key), first)| {
+                    stream(key, one.nonce, 0, first.as_flattened_mut())
+                }));
+            let done = genuine.len();
+            for (one, [mac_key, _]) in group.iter().zip(&firsts) {
+                let (tag, data) = one.tagged.split_first_chunk().expect("a box has a tag");
+                genuine.push(same_tag(kernels.tag(mac_key, data), *tag));
+            }
+            let opened = group.iter_mut().enumerate().filter(|(i, _)| genuine[done + i]);
+            kernels.xor_streams(opened.map(|(i, one)| {
+                let (start, rest) = start_and_rest(&mut one.tagged[TAG..]);
+                xor_into(start, &firsts[i][1]);
+                stream(&keys[i], one.nonce, 1, rest)
+            }));
+            wipe(&mut keys);
+            wipe(firsts.as_flattened_mut());
         }
-        wipe(&mut first);
         genuine
     }
 
@@ -207,13 +221,14 @@ mod tests {
             for (name, kernels) in paths() {
                 let mut boxes = sealed(&|batch| vector::seal_many(kernels, batch));
                 assert!(boxes == expected, "{name}, a batch of {}", batch.len());
-                for ((tagged, (key, nonce)), message) in boxes.iter_mut().zip(&secrets).zip(&batch)
-                {
-                    let (tag, data) = tagged.split_first_chunk_mut().unwrap();
-                    assert!(
-                        vector::open(kernels, key, nonce, tag, data) && data == message,
-                        "{name}"
-                    );
+                // Every third box is spoiled, and must spoil no other.
+                boxes.iter_mut().step_by(3).for_each(|tagged| tagged[0] ^= 1);
+                let (before, pairs) = (boxes.clone(), secrets.iter().zip(&mut boxes));
+                let boxings = pairs.map(|((key, nonce), tagged)| Boxing { key, nonce, tagged });
+                let opened = vector::open_many(kernels, &mut boxings.collect::<Vec<_>>());
+                for (i, tagged) in boxes.iter().enumerate() {
+                    let expected = if i % 3 == 0 { &before[i][TAG..] } else { &batch[i][..] };
+                    assert!(opened[i] == (i % 3 > 0) && tagged[TAG..] == *expected, "{name}");
                 }
             }
         }
@@ -230,8 +245,8 @@ mod tests {
             changed[place] ^= 1 << (place % 8);
             let before = changed.clone();
             assert!(!portable::open(key, nonce, &mut changed));
-            let (tag, data) = changed.split_first_chunk_mut().unwrap();
-            assert!(paths().all(|(_, kernels)| !vector::open(kernels, key, nonce, tag, data)));
+            let boxing = &mut [Boxing { key, nonce, tagged: &mut changed }];
+            assert!(paths().all(|(_, kernels)| vector::open_many(kernels, boxing) == [false]));
             assert_eq!(changed, before);
         }
         assert_eq!(open(key, nonce, &mut sealed[..TAG - 1]), None);

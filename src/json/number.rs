@@ -5,6 +5,7 @@ use super::sink::Piece;
 use crate::error::{Code, Error, Result};
 
 const MILLION: u64 = 1_000_000;
+pub const MOST_SHORT: i64 = MILLION as i64 - 1;
 const COMMA: Piece = piece(b",");
 
 /// The three digits of each number below a thousand, one in each byte, with the first in the lowest.
@@ -49,12 +50,20 @@ fn trimmed(number: u64) -> Piece {
     (text(digits) >> (8 * zeros), 6 - zeros as usize)
 }
 
+/// A number below a million fits one piece, with its comma.
+#[inline(always)]
+pub fn short_int(number: i64) -> Option<Piece> {
+    (0..=MOST_SHORT).contains(&number).then(|| {
+        let (text, len) = trimmed(number as u64);
+        (text, len + 1)
+    })
+}
+
 #[inline(always)]
 pub fn write_int(sink: &mut impl Sink, number: i64) {
     let size = number.unsigned_abs();
-    if (number as u64) < MILLION {
-        let (text, len) = trimmed(size);
-        sink.pieces([(text, len + 1)]);
+    if let Some(piece) = short_int(number) {
+        sink.pieces([piece]);
     } else if size < MILLION {
         sink.pieces([minus(true), trimmed(size), COMMA]);
     } else {

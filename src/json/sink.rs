@@ -25,6 +25,9 @@ pub trait Sink {
     /// Appends the parts of a number, or a literal.
     fn pieces<const N: usize>(&mut self, pieces: [Piece; N]);
 
+    /// Appends what `next` gives, for a short while at most, and returns how many pieces that was.
+    fn run(&mut self, next: impl FnMut() -> Option<Piece>) -> usize;
+
     /// Appends zmij's text for a finite number.
     fn float(&mut self, number: f64);
 
@@ -56,6 +59,12 @@ impl Sink for Vec<u8> {
     fn pieces<const N: usize>(&mut self, pieces: [Piece; N]) {
         room::reserve(self, 8 * N);
         append::pieces(self, pieces);
+    }
+
+    #[inline(always)]
+    fn run(&mut self, next: impl FnMut() -> Option<Piece>) -> usize {
+        room::reserve(self, 8 * append::RUN);
+        append::run(self, next)
     }
 
     #[inline(always)]
@@ -100,6 +109,11 @@ impl Sink for Length {
     #[inline(always)]
     fn pieces<const N: usize>(&mut self, pieces: [Piece; N]) {
         self.0 += pieces.iter().map(|(_, len)| len).sum::<usize>();
+    }
+
+    #[inline(always)]
+    fn run(&mut self, next: impl FnMut() -> Option<Piece>) -> usize {
+        std::iter::from_fn(next).take(append::RUN).inspect(|(_, len)| self.0 += len).count()
     }
 
     #[inline(always)]

@@ -8,9 +8,11 @@ mod object;
 use arrayvec::ArrayVec;
 
 use self::object::Wide;
-use super::number::piece;
+use super::number::{MOST_SHORT, piece};
 use super::size::{require_at_most, too_large};
-use super::{Flaw, Gap, Glance, KeyOrder, MAX_BYTES, MAX_DEPTH, Node, Sink, View, number, room};
+use super::{
+    Flaw, Gap, Glance, KeyOrder, MAX_BYTES, MAX_DEPTH, Node, Piece, Sink, View, number, room,
+};
 use crate::error::{Code, Error, Result};
 use crate::kernels::escape;
 
@@ -122,12 +124,17 @@ impl<'s, 'w, S: Sink, N: Node> Writer<'s, 'w, S, N> {
 
     #[inline(always)]
     fn value(&mut self, node: &N) -> Result<()> {
-        match node.glance() {
+        self.glanced(node, node.glance())
+    }
+
+    #[inline(always)]
+    fn glanced(&mut self, node: &N, glance: Glance<'_>) -> Result<()> {
+        match glance {
             Glance::Text(text) if text.len() < PIECE => {
                 self.sink.escaped(b"\"", text.as_bytes(), b"\",");
             }
             Glance::Text(text) => self.long_value(node, text)?,
-            Glance::Literal(literal) => self.literal(literal),
+            Glance::Literal(word) => self.sink.pieces([literal(word)]),
             Glance::Int(number) => number::write_int(self.sink, number),
             Glance::Float(number) => number::write_float(self.sink, number)?,
             Glance::Canonical(json) => self.canonical(json)?,
@@ -147,8 +154,8 @@ impl<'s, 'w, S: Sink, N: Node> Writer<'s, 'w, S, N> {
             View::Int(number) => number::write_int(self.sink, number),
             View::BigInt(digits) => self.canonical(digits.as_bytes())?,
             View::Float(number) => number::write_float(self.sink, number)?,
-            View::Bool(flag) => self.literal(Some(flag)),
-            View::Null => self.literal(None),
+            View::Bool(flag) => self.sink.pieces([literal(Some(flag))]),
+            View::Null => self.sink.pieces([literal(None)]),
             View::BrokenStr(_) => {
                 let reason = "the text holds half of a surrogate pair, as when an emoji is cut";
                 return Err(Error::new(Code::LoneSurrogate, reason));
@@ -156,13 +163,6 @@ impl<'s, 'w, S: Sink, N: Node> Writer<'s, 'w, S, N> {
             View::Flawed(flaw) => return Err(flaw.error()),
         }
         Ok(())
-    }
-
-    #[inline(always)]
-    fn literal(&mut self, literal: Option<bool>) {
-        static WORDS: [u64; 3] = [piece(b"false,").0, piece(b"true,").0, piece(b"null,").0];
-        let index = literal.map_or(2, usize::from);
-        self.sink.pieces([(WORDS[index], 5 + usize::from(index == 0))]);
     }
 
     #[inline(always)]
@@ -270,10 +270,33 @@ impl<'s, 'w, S: Sink, N: Node> Writer<'s, 'w, S, N> {
         }
         self.enter(node)?;
         self.sink.raw(b"[");
-        let mut index = 0_usize;
-        for item in node.items() {
-            self.value(&item).map_err(|error| place(error, move |error| error.at_index(index)))?;
-            index = index.wrapping_add(1);
+        let (mut items, mut index) = (node.items(), 0_usize);
+        let mut next = items.next();
+        while let Some(item) = &next {
+            let written = match item.glance() {
+                Glance::Int(0..=MOST_SHORT) | Glance::Literal(_) => {
+                    let written = self.sink.run(
+                        #[inline(always)]
+                        || {
+                            let piece = match next.as_ref()?.glance() {
+                                Glance::Int(number) => number::short_int(number)?,
+                                Glance::Literal(word) => literal(word),
+                                _ => return None,
+                            };
+                            next = items.next();
+                            Some(piece)
+                        },
+                    );
+                    self.room_for(0).map(|()| written)?
+                }
+                glance => {
+                    let failed = move |error| place(error, move |error| error.at_index(index));
+                    self.glanced(item, glance).map_err(failed)?;
+                    next = items.next();
+                    1
+                }
+            };
+            index = index.wrapping_add(written);
         }
         self.leave(b']', index);
         Ok(())
@@ -292,6 +315,13 @@ impl<'s, 'w, S: Sink, N: Node> Writer<'s, 'w, S, N> {
         }
         Ok(())
     }
+}
+
+#[inline(always)]
+fn literal(word: Option<bool>) -> Piece {
+    static WORDS: [u64; 3] = [piece(b"false,").0, piece(b"true,").0, piece(b"null,").0];
+    let index = word.map_or(2, usize::from);
+    (WORDS[index], 5 + usize::from(index == 0))
 }
 
 /// An identity is an address, and containers take 64 bytes or more.

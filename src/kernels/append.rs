@@ -19,6 +19,28 @@ pub fn pieces<const N: usize>(out: &mut Vec<u8>, pieces: [Piece; N]) {
     }
 }
 
+/// The most pieces in a `run`.
+pub const RUN: usize = 64;
+
+/// Appends pieces until `next` has none or there are `RUN`, and returns their number. The end of the
+/// buffer stays in a register meanwhile. The buffer must have room for eight bytes for each.
+#[inline(always)]
+pub fn run(out: &mut Vec<u8>, mut next: impl FnMut() -> Option<Piece>) -> usize {
+    let (start, mut added, mut count) = (out.len(), 0_usize, 0);
+    let room = out.spare_capacity_mut()[..8 * RUN].as_mut_ptr();
+    // SAFETY: as in `pieces`.
+    unsafe {
+        while count < RUN
+            && let Some((word, len)) = next()
+        {
+            room.add(added).cast::<[u8; 8]>().write(word.to_le_bytes());
+            (added, count) = (added.wrapping_add(len.min(8)), count + 1);
+        }
+        out.set_len(start.wrapping_add(added));
+    }
+    count
+}
+
 /// The room that `float` needs.
 pub const FLOAT: usize = size_of::<zmij::Buffer>();
 const _: () = assert!(align_of::<zmij::Buffer>() == 1);

@@ -20,7 +20,7 @@ use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyT
 
 use self::foreign::name_type;
 pub use self::layout::check as check_layout;
-pub use self::load::load;
+pub use self::load::{load, string};
 pub use self::plain::snapshot;
 use super::call::{carry, guarded};
 use crate::error::Result;
@@ -156,11 +156,11 @@ impl Node for Still<'_, '_> {
     #[inline(always)]
     fn glance(&self) -> Glance<'_> {
         let (object, pointer) = (&self.0, self.0.as_ptr());
-        if object.is_exact_instance_of::<PyString>() {
-            self.borrowed_text().map_or(Glance::Other, Glance::Text)
-        } else if object.is_exact_instance_of::<PyInt>() {
+        if object.is_exact_instance_of::<PyInt>() {
             // SAFETY: the type was just checked.
             unsafe { layout::int(pointer) }.map_or(Glance::Other, Glance::Int)
+        } else if object.is_exact_instance_of::<PyString>() {
+            self.borrowed_text().map_or(Glance::Other, Glance::Text)
         } else if object.is_exact_instance_of::<PyFloat>() {
             // SAFETY: the type was just checked.
             Glance::Float(unsafe { ffi::PyFloat_AS_DOUBLE(pointer) })

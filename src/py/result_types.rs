@@ -138,7 +138,7 @@ impl TextResult {
     fn text<'py>(this: &Bound<'py, Self>) -> PyResult<Any<'py>> {
         let (py, result) = (this.py(), this.as_super());
         if let Some(text) = &result.get().text {
-            return Ok(PyString::from_bytes(py, text.as_bytes())?.into_any());
+            return Ok(call::guarded(|| Ok(node::string(py, text.as_bytes())))?);
         }
         PyString::new(py, "").call_method1("join", (JobResult::pick(result, content::texts)?,))
     }

@@ -96,6 +96,11 @@ impl<S: Sink> Sink for Lookout<'_, S> {
     }
 
     #[inline(always)]
+    fn run(&mut self, next: impl FnMut() -> Option<Piece>) -> usize {
+        self.sink.run(next)
+    }
+
+    #[inline(always)]
     fn float(&mut self, number: f64) {
         self.sink.float(number);
     }

@@ -10,6 +10,9 @@ use crate::crypto::x25519::SecretKey;
 use crate::error::{Code, Error, Result};
 use crate::json::{self, Document, Node, Tape};
 
+/// A shorter result is soon parsed again, and most are only asked for their text.
+const WORTH_A_TAPE: usize = 2048;
+
 /// A result whose outer object has been read.
 pub enum Arrival {
     Clear(Delivery),
@@ -22,7 +25,7 @@ pub struct Delivery {
     pub opened: Option<Vec<u8>>,
     /// A text result's text, taken while its JSON was parsed, so that it need not be parsed again.
     pub text: Option<String>,
-    /// That of `opened`.
+    /// That of `opened`, if that is long.
     pub tape: Option<Tape>,
 }
 
@@ -86,7 +89,7 @@ pub fn open_many(
             let document = loadable(&json)?;
             let output = document.root();
             let delivery = Delivery::new(Reading::stamped(&output, job_id.as_ref())?, &output);
-            let tape = Some(document.into_tape());
+            let tape = (json.len() >= WORTH_A_TAPE).then(|| document.into_tape());
             Ok(Delivery { opened: Some(json), tape, ..delivery })
         }
     };

@@ -99,19 +99,16 @@ pub unsafe fn int(number: *mut ffi::PyObject) -> Option<i64> {
     unsafe {
         let number = number.cast::<Int>();
         let (size, digits) = ((*number).size, (&raw const (*number).digits).cast::<u32>());
-        if size == if cfg!(Py_3_12) { 1 << 3 } else { 1 } {
-            return Some((*digits).into());
+        // Zero and the positive numbers of one digit share a path.
+        let count = if cfg!(Py_3_12) { size >> 3 } else { size };
+        if (0..=1).contains(&count) && (!cfg!(Py_3_12) || size & 2 == 0) {
+            return Some((*digits & (count as u32).wrapping_neg()).into());
         }
-        let (count, sign) = match cfg!(Py_3_12) {
-            true => (size as usize >> 3, 1 - (size as i64 & 3)),
-            false => (size.unsigned_abs(), size.signum() as i64),
-        };
-        match count {
-            0 => Some(0),
-            1 => Some(sign.wrapping_mul((*digits).into())),
-            2 => Some(
-                sign.wrapping_mul(i64::from(*digits.add(1)) << DIGIT_BITS | i64::from(*digits)),
-            ),
+        let sign = if cfg!(Py_3_12) { 1 - (size as i64 & 3) } else { size.signum() as i64 };
+        let low = i64::from(*digits);
+        match count.unsigned_abs() {
+            1 => Some(sign.wrapping_mul(low)),
+            2 => Some(sign.wrapping_mul(i64::from(*digits.add(1)) << DIGIT_BITS | low)),
             _ => None,
         }
     }

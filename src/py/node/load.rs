@@ -68,19 +68,7 @@ impl<'d, 'py> Loader<'d, 'py> {
 
     #[inline(never)]
     fn string(&self, value: Value<'d>) -> Any<'py> {
-        let bytes = value.string_bytes();
-        let (start, len) = (bytes.as_ptr(), bytes.len() as isize);
-        // SAFETY: each call gives a new reference, or null. A new ASCII string has room for `len`
-        // bytes, which are filled before anything else can see it.
-        unsafe {
-            if !bytes.is_ascii() {
-                let errors = c"surrogatepass".as_ptr();
-                return made(self.py, ffi::PyUnicode_DecodeUTF8(start.cast(), len, errors));
-            }
-            let text = made(self.py, ffi::PyUnicode_New(len, 127));
-            start.copy_to_nonoverlapping(ffi::PyUnicode_DATA(text.as_ptr()).cast(), bytes.len());
-            text
-        }
+        string(self.py, &value.string_bytes())
     }
 
     #[inline(never)]
@@ -141,4 +129,21 @@ fn slot_of(key: &[u8]) -> usize {
     let ends = byte(0) | byte(len / 2) << 8 | byte(len.wrapping_sub(2)) << 16;
     let mixed = (ends | byte(len.wrapping_sub(1)) << 24).wrapping_add(len as u32 * 7);
     (mixed.wrapping_mul(0x9e37_79b1) >> (u32::BITS - KEYS.ilog2())) as usize
+}
+
+/// A `str` of UTF-8 in which surrogates may have been let through.
+#[inline]
+pub fn string<'py>(py: Python<'py>, bytes: &[u8]) -> Any<'py> {
+    let (start, len) = (bytes.as_ptr(), bytes.len() as isize);
+    // SAFETY: each call gives a new reference, or null. A new ASCII string has room for `len`
+    // bytes, which are filled before anything else can see it.
+    unsafe {
+        if !bytes.is_ascii() {
+            let errors = c"surrogatepass".as_ptr();
+            return made(py, ffi::PyUnicode_DecodeUTF8(start.cast(), len, errors));
+        }
+        let text = made(py, ffi::PyUnicode_New(len, 127));
+        start.copy_to_nonoverlapping(ffi::PyUnicode_DATA(text.as_ptr()).cast(), bytes.len());
+        text
+    }
 }
