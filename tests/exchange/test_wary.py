@@ -163,7 +163,7 @@ async def test_rates_a_million_times_too_high_are_never_signed(sandbox):
 
 async def test_an_offer_outside_the_limits_is_not_taken(own):
     offer = {"provider_id": 8, "box_key": "0x" + "11" * 32, "rate_in": "1", "rate_out": "1"}
-    plan = [{"allocation": [offer | {"lines": 1}]}] * 2
+    plan = [{"allocation": [offer | {"lines": 1}]}]
     own.server.intercept = answering("plan", reply(402, {"plan": plan}))
     async with own.open() as exchange:
         for limit in ({"provider": 7}, {"max_rate_in": "0.9"}, {"max_rate_out": "0.9"}):

@@ -17,7 +17,7 @@ MAX_LINES = 50_000
 _USDC_DECIMALS = 6
 _MAX_UINT32 = 2**32 - 1
 _PLAN_ENTRIES = 16
-_MOST_ROWS = 100_000
+_FEW_ROWS, _MOST_ROWS = 10, 100_000
 # How old the list of models may be, for a name that it has and for one that it lacks.
 _MODELS_AGE, _MODELS_AGE_ON_MISS = 300, 2
 
@@ -60,10 +60,14 @@ class Offer(NamedTuple):
 
 
 class Listing(NamedTuple):
-    """A provider's key to seal to, or `None` if it is not listed, and its claimed jobs."""
+    """A provider's key to seal to, or `None` if it is not listed.
+
+    It has claimed `active_jobs`, of all wallets, and may hold `capacity` at once.
+    """
 
     box_key: str | None
     active_jobs: int
+    capacity: int
 
 
 class Catalog:
@@ -142,9 +146,17 @@ class Catalog:
         with reading("provider"):
             key, active_jobs = record.get("box_key"), record.get("active_jobs")
             usable = key and record.get("listed") is not False and int(key, 16)
-            listing = Listing(name(key) if usable else None, whole(active_jobs or 0))
+            jobs = whole(active_jobs or 0), whole(record.get("capacity") or 0, 53)
+            listing = Listing(name(key) if usable else None, *jobs)
         self._listings[provider_id] = runtime.monotonic(), listing
         return listing
+
+    async def latest_claim(self, provider_id: int) -> int:
+        """When a provider claimed the newest job that it is running, for any wallet, or 0."""
+        path = f"/evm/jobs?provider={provider_id:d}&state=Claimed&order=newest&limit={_FEW_ROWS}"
+        page = (await self._session.call("GET", path)).data
+        with reading("list"):
+            return max((whole(row["claimed_at"], 53) for row in objects(page["jobs"])), default=0)
 
     async def asks(self, window: int, model_id: int | None = None, max_age: float = 0) -> list[Ask]:
         """Every published ask for the window, cheapest first. Its provider may be offline.
@@ -157,12 +169,22 @@ class Catalog:
         with reading("ask"):
             rows = [r for r in rows if r["sla"] == window and model_id in (None, r["model_id"])]
             providers = {whole(row["provider_id"]) for row in rows}
-        keys = {each: (await self.listing(each, max_age)).box_key for each in sorted(providers)}
+        keys, faults = {}, []
+        for each in sorted(providers):
+            try:
+                keys[each] = (await self.listing(each, max_age)).box_key
+            except WireError as error:
+                # One provider must not spoil the list, but silence means that the exchange is down.
+                if error.code == Code.EXCHANGE_UNAVAILABLE and error.status != 500:
+                    raise
+                faults.append(error)
+        if faults and not keys:
+            raise faults[0]
         with reading("ask"):
             asks = [
                 ask
                 for row in rows
-                if (key := keys[row["provider_id"]])
+                if (key := keys.get(row["provider_id"]))
                 and (ask := _ask({**row, "box_key": key}, row["model_id"], window, network))
             ]
         return sorted(asks, key=lambda ask: ask.rates.rate_in + ask.rates.rate_out)

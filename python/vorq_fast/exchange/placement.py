@@ -5,7 +5,7 @@ store, and each provider is sent only as many as keep it busy.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -30,8 +30,9 @@ _SLOW_JOB_SECONDS = 30
 _MAX_COST_FACTOR = 2
 # With no ceiling, no rate is more than this many times what was last paid.
 _MAX_RATE_FACTOR = 10
-# Sent orders after which a job stays with a provider that is live, however slow.
-_MAX_MOVES = 8
+# An order that is moved loses its place in the queue. So after each move a job waits about twice as
+# long before the next: 1, 3, 7 and so on times this, up to about an hour.
+_MOVE_PAUSE_SECONDS, _MAX_DOUBLINGS = 60, 6
 _MIN_DEPTH, _MAX_DEPTH = 256, 25_000
 
 
@@ -187,7 +188,9 @@ class Placer:
             return True
         if offer and order.box_key not in (None, offer.box_key):
             return True
-        may_move = not provider.live or len(job.progress.past_orders) < _MAX_MOVES
+        moves = len(job.progress.past_orders) - len(job.progress.failed_at)
+        pause = _MOVE_PAUSE_SECONDS * (2 ** min(moves, _MAX_DOUBLINGS) - 1)
+        may_move = provider.order_age(job.key, self._now) >= pause
         is_stalled = may_move and provider.is_stalled(self._now)
         is_failing = provider.failing and provider.had_order_before_failing(job.key)
         if job.terms.policy is None or not (is_stalled or is_failing or offer is None):
@@ -256,20 +259,21 @@ class Placer:
         pool.sort(key=lambda each: costs[each[1]])
         most = _above(costs[pool[0][1]], spread)
         near = [each for each in pool if costs[each[1]] <= most]
-        if len(near) < len(pool) and self._delay(near) > seconds_left:
+        if len(near) < len(pool) and self._would_expire(near, seconds_left):
             near = pool
         near = [each for each in near if not each[1].stalled] or near
         trials = [each for each in on_trial if costs[each[1]] <= most and not failed_at]
         return trials + near
 
-    def _delay(self, candidates: list[_Candidate]) -> float:
-        """How long these providers alone would take to claim the jobs that wait for the model."""
-        providers = [supply.provider for _, supply in candidates]
-        silence = min(each.waited(self._now) for each in providers)
+    def _would_expire(self, candidates: list[_Candidate], seconds_left: float) -> bool:
+        """Whether these providers alone would be too slow for the jobs that wait for the model."""
+        providers, now = [supply.provider for _, supply in candidates], self._now
+        if all(each.ignores_us(now) or each.waited(now) > seconds_left for each in providers):
+            return True
         if not all(each.claims for each in providers):
-            return silence
+            return False
         jobs = self._providers.backlog[providers[0].model] + sum(p.unclaimed for p in providers)
-        return max(silence, jobs / sum(each.claim_rate for each in providers))
+        return jobs / sum(each.claim_rate for each in providers) > seconds_left
 
     def _candidates(
         self, survey: Survey, policy: Policy, usual: tuple[int, int] | None
@@ -278,14 +282,22 @@ class Placer:
             return known
         offers, now = _within_limits(survey, policy, usual), self._now
         everyone = [(offer, self._supply(survey.model, offer.provider)) for offer in offers]
-        there = [each for each in everyone if each[1].provider.is_there(now)]
-        busy = [each for each in everyone if each not in there and each[1].provider.is_busy()]
-        sound = [each for each in there if not each[1].provider.failing]
-        rested = [e for e in there if e not in sound and now >= e[1].provider.rest_until]
-        if sound:
-            found = _Candidates(sound, [e for e in busy if not e[1].provider.failing], rested, True)
+
+        def those(
+            candidates: list[_Candidate], test: Callable[[Provider], bool]
+        ) -> list[_Candidate]:
+            return [(offer, supply) for offer, supply in candidates if test(supply.provider)]
+
+        there = those(everyone, lambda each: each.is_there(now))
+        busy = those(everyone, lambda each: each.is_busy() and not each.is_there(now))
+        rested = those(there, lambda each: each.failing and now >= each.rest_until)
+        if sound := those(there, lambda each: not each.failing):
+            busy = those(busy, lambda each: not (each.failing or each.has_left(now)))
+            found = _Candidates(sound, busy, rested, True)
         else:
-            found = _Candidates(there or busy or everyone, [], [], bool(there or busy))
+            # Those that have rested come first, or only the cheapest would ever be tried again.
+            due = those(rested, lambda each: not each.is_stalled(now))
+            found = _Candidates(due or there or busy or everyone, [], [], bool(there or busy))
         self._known[key] = found
         return found
 

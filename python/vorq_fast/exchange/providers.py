@@ -20,7 +20,10 @@ _PRESENT_SECONDS = 600
 _CLAIMS_REMEMBERED = 32
 # A provider is stalled when our orders have waited for this many of its usual claims.
 _STALL_CLAIMS, _MIN_STALL_SECONDS, _MAX_STALL_SECONDS = 24, 10, 120
-_FIRST_STALL_SECONDS, _SHUN_SECONDS = 30, 300
+_FIRST_STALL_SECONDS = 30
+# One with room for more is silent when it has neither polled nor claimed anybody's job in this
+# time, nor in the time of this many of its usual claims.
+_SILENT_SECONDS, _SILENT_CLAIMS = 45, 4
 # Orders are claimed oldest first. One that is this much older than a claimed one was passed over.
 _PASSED_OVER_SECONDS = 30
 # Failures in a row that make a provider rest: one that has answered nothing yet, and any other.
@@ -53,8 +56,11 @@ class Provider:
     box_keys: list[str] = field(default_factory=list)
     seen_at: float = 0
     live: bool = False
-    # Its claimed jobs, of all wallets, as of the last time that it did not look live.
+    # Known while it does not look live: its claimed jobs of all wallets, how many it may have, and
+    # the time of its latest claim by the exchange's clock.
     active_jobs: int = 0
+    capacity: int = 0
+    latest_claim: int = 0
     shunned_until: float = 0
     # Our orders: not yet sent, waiting on the exchange, and claimed.
     drafted: int = 0
@@ -99,16 +105,34 @@ class Provider:
         return min(max(usual, _MIN_STALL_SECONDS), _MAX_STALL_SECONDS)
 
     def is_stalled(self, now: float) -> bool:
-        return now < self.shunned_until or self.waited(now) > self.stall_seconds()
+        """Whether our orders have waited for too long, whatever the cause."""
+        limit = self.stall_seconds()
+        if self._is_silent(now):
+            limit = min(limit, _SILENT_SECONDS)
+        return now < self.shunned_until or self.waited(now) > limit
+
+    def _is_silent(self, now: float) -> bool:
+        # Plans leave out a provider that has no free slot, even if it polls.
+        if self.live or self.active_jobs + self.unclaimed >= self.capacity:
+            return False
+        return now - self.seen_at > max(_SILENT_SECONDS, _SILENT_CLAIMS / self.claim_rate)
+
+    def may_have_left(self, now: float) -> bool:
+        """Whether it is worth a request to learn if it is claiming other wallets' jobs."""
+        return now < self.shunned_until or self.waited(now) > _SILENT_SECONDS / 3
+
+    def has_left(self, now: float) -> bool:
+        return self.is_stalled(now) and (self._is_silent(now) or not self.is_busy())
+
+    def ignores_us(self, now: float) -> bool:
+        """Whether it polls for work and has room, and yet has long left our orders unclaimed."""
+        return self.live and (now < self.shunned_until or self.waited(now) > _PRESENT_SECONDS)
 
     def is_busy(self) -> bool:
         return bool(self.running or self.active_jobs)
 
     def is_there(self, now: float) -> bool:
-        if self.live:
-            return True
-        has_left = self.is_stalled(now) and not self.is_busy()
-        return now - self.seen_at < _PRESENT_SECONDS and not has_left
+        return self.live or (now - self.seen_at < _PRESENT_SECONDS and not self.has_left(now))
 
     def longest_run(self, now: float) -> float:
         return now - next(iter(self._claimed_at.values()), now)
@@ -116,21 +140,31 @@ class Provider:
     def since_last_order(self, now: float) -> float:
         return now - next(reversed(self._sent_at.values()), -math.inf)
 
+    def order_age(self, key: str, now: float) -> float:
+        return now - self._sent_at.get(key, -math.inf)
+
     def had_order_before_failing(self, key: str) -> bool:
         return self._sent_at.get(key, 0) <= self.failing_since
 
-    def surveyed(self, box_key: str, live: bool, active_jobs: int, now: float) -> None:
+    def surveyed(self, box_key: str, live: bool, now: float) -> None:
         if live and not self.live:
             self.shunned_until = 0
-        if live or (active_jobs and active_jobs != self.active_jobs):
-            self.seen_at = now
+        if live:
+            self.seen_at, self.active_jobs = now, 0
         if box_key not in self.box_keys:
             self.box_keys = [*self.box_keys[-2:], box_key]
-        self.live, self.active_jobs = live, active_jobs
+        self.live = live
+
+    def saw_jobs(self, active_jobs: int, capacity: int, latest_claim: int, now: float) -> None:
+        """Any change in the jobs that it runs is a sign of life."""
+        has_claimed = 0 < self.latest_claim < latest_claim
+        if has_claimed or (active_jobs and active_jobs != self.active_jobs):
+            self.seen_at = now
+        self.active_jobs, self.capacity, self.latest_claim = active_jobs, capacity, latest_claim
 
     def shun(self, now: float) -> None:
         """Keeps it stalled after its orders have been taken away, until it shows life."""
-        self.shunned_until = now + _SHUN_SECONDS
+        self.shunned_until = now + _PRESENT_SECONDS
 
     def track(self, job: OpenJob, now: float) -> None:
         stage = job.stage
@@ -147,6 +181,8 @@ class Provider:
         self.drafted -= job.stage == "new"
         self._sent_at.pop(job.key, None)
         self._claimed_at.pop(job.key, None)
+        if not (self._sent_at or self._new_claims):
+            self._waiting_since = None
         self.unclaimed, self.running = len(self._sent_at), len(self._claimed_at)
 
     def claimed(self, key: str, now: float) -> None:
@@ -184,7 +220,7 @@ class Provider:
 
 _SHARED = [each.name for each in fields(Provider) if not each.name.startswith("_")]
 # What each process sees for itself.
-_SURVEYED = ("live", "active_jobs")
+_SURVEYED = ("live", "active_jobs", "capacity", "latest_claim")
 
 
 class Providers:

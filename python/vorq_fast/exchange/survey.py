@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from .. import _runtime as runtime
-from .._protocol import Coordinator, Demand, Limits, WireError
+from .._protocol import MAX_LINES, Coordinator, Demand, Limits, WireError
 from ..errors import Code, Error
 from .placement import Survey
-from .providers import Providers
+from .providers import Provider, Providers
 from .state import Offer, OpenJob
 from .tasks import halt
 from .wallet import WalletStore
@@ -78,24 +78,47 @@ class Surveyor:
 
     async def _ask(self, model: str, model_id: int, window: int) -> Survey:
         asks = await self._catalog.asks(window, model_id, _LISTING_AGE_SECONDS)
-        offers = {ask.provider_id: Offer.of(ask) for ask in asks}
-        # A probe names three providers at the most. A plan can ask about each one.
-        demands = [
-            Demand(model_id, 1, _SOME_UNITS, _SOME_UNITS, Limits(providers=(id,))) for id in offers
-        ]
+        listed = {ask.provider_id: Offer.of(ask) for ask in asks}
+        live = await self._live_offers(model_id, window, listed)
+        offers = listed | live
+        for id, offer in offers.items():
+            provider = self._providers.get(model, id)
+            if id not in live:
+                await self._look_for_work(provider)
+            elif id in listed and listed[id].box_key != offer.box_key:
+                # Otherwise the old key would come back as soon as the provider looked absent.
+                await self._catalog.listing(id)
+            provider.surveyed(offer.box_key, id in live, runtime.now())
+        earlier = self._latest[model, window].survey
+        for offer in earlier.offers if earlier else ():
+            self._providers.get(model, offer.provider).live &= offer.provider in offers
+        return Survey(model, tuple(offers.values()), await self._wallet.last_paid(model))
+
+    async def _live_offers(
+        self, model_id: int, window: int, ids: Iterable[int]
+    ) -> dict[int, Offer]:
+        """A probe names three providers at the most, and a plan names all that it has lines for."""
+        live: dict[int, Offer] = {}
+        demand = Demand(model_id, MAX_LINES, _SOME_UNITS, _SOME_UNITS)
         try:
-            plans = await self._catalog.plan(window, demands)
+            (shares,) = await self._catalog.plan(window, [demand])
+            live |= {each.ask.provider_id: Offer.of(each.ask) for each in shares}
+            if sum(each.lines for each in shares) == MAX_LINES:
+                # The cheapest have room for every line, so each other one is asked about alone.
+                others = [Limits(providers=(id,)) for id in ids if id not in live]
+                demands = [demand._replace(lines=1, limits=limits) for limits in others]
+                for shares in await self._catalog.plan(window, demands):
+                    live |= {each.ask.provider_id: Offer.of(each.ask) for each in shares}
         except WireError as error:
             if error.code != Code.EXCHANGE_REFUSED:  # As for a model that has been disabled.
                 raise
-            plans = []
-        live = {each.ask.provider_id: Offer.of(each.ask) for plan in plans for each in plan}
-        offers |= live
-        for id, offer in offers.items():
-            listing = await self._catalog.listing(id, _LISTING_AGE_SECONDS)
-            active_jobs = 0 if id in live else listing.active_jobs
-            provider = self._providers.get(model, id)
-            provider.surveyed(offer.box_key, id in live, active_jobs, runtime.now())
-        for provider in self._providers.of(model):
-            provider.live &= provider.id in offers
-        return Survey(model, tuple(offers.values()), await self._wallet.last_paid(model))
+        return live
+
+    async def _look_for_work(self, provider: Provider) -> None:
+        """A provider that is not live may be busy, or may have left with jobs unfinished."""
+        listing = await self._catalog.listing(provider.id, _LISTING_AGE_SECONDS)
+        latest_claim = 0
+        if listing.active_jobs and provider.may_have_left(runtime.now()):
+            with suppress(WireError):
+                latest_claim = await self._catalog.latest_claim(provider.id)
+        provider.saw_jobs(listing.active_jobs, listing.capacity, latest_claim, runtime.now())
