@@ -65,6 +65,42 @@ class Outcome:
         return self.record.order_ids
 
 
+class _Inbox:
+    """Fetched results that wait to be opened. Fetching pauses while it has no room."""
+
+    def __init__(self) -> None:
+        self.fetched: list[tuple[Outcome, bytes]] = []
+        self._size, self._is_closed = 0, False
+        self._has_some, self._is_full, self.has_room = (asyncio.Event() for _ in range(3))
+        self.has_room.set()
+
+    def add(self, outcome: Outcome, sealed: bytes) -> None:
+        self.fetched.append((outcome, sealed))
+        self._size += len(sealed)
+        self._has_some.set()
+        # The caller still has the last lot, which is the other half of the bytes.
+        if self._size >= MAX_BYTES_AT_ONCE // 2 or len(self.fetched) >= PAGE:
+            self.has_room.clear()
+            self._is_full.set()
+
+    def close(self) -> None:
+        """Says that nothing more will be added."""
+        self._is_closed = True
+        self._has_some.set()
+        self._is_full.set()
+
+    async def take(self) -> list[tuple[Outcome, bytes]]:
+        """Waits for a result, and briefly for more. It gives none once it is closed and empty."""
+        if not self._is_closed:
+            await self._has_some.wait()
+            await until_set(self._is_full, _GATHER_SECONDS)
+        taken, self.fetched, self._size = self.fetched, [], 0
+        self._has_some.clear()
+        self._is_full.clear()
+        self.has_room.set()
+        return taken
+
+
 class Results:
     def __init__(self, services: Services, key: BoxKey, retries: int) -> None:
         self._wallet, self._health, self._key = services.wallet, services.health, key
@@ -88,25 +124,23 @@ class Results:
     async def _complete(
         self, outcomes: Iterable[Outcome], keep: bool, fresh: bool
     ) -> AsyncGenerator[list[Outcome], None]:
-        """Gives each outcome its result or an error, and yields it. It keeps no hold on it then."""
-        store, decimals = self._wallet.store, self._wallet.network.decimals
+        """Gives each outcome its result or an error, and yields them as they become ready.
+
+        It keeps no reference to those that it has yielded, so their results can be freed.
+        """
         completed: dict[str, list[Outcome]] = {}
-        others = []
+        unanswered = []
         for outcome in outcomes:
             if outcome.status == "completed":
                 completed.setdefault(outcome.key, []).append(outcome)
             else:
-                others.append(outcome)
-        if others:
-            yield others
-        sizes = (
-            {} if fresh or not completed else await store.aread(partial(_sizes, list(completed)))
-        )
-        for keys in by_size(sizes, sizes.__getitem__):
-            sealed = await store.aread(partial(_sealed, keys))
-            kept = [(each, sealed[key]) for key in sealed for each in completed.pop(key)]
-            await off_loop(sum(map(len, sealed.values())), _open, kept, self._key, decimals)
-            yield [outcome for outcome, _ in kept]
+                unanswered.append(outcome)
+        if unanswered:
+            yield unanswered
+        if completed and not fresh:
+            sizes = await self._wallet.store.aread(partial(_sizes, list(completed)))
+            for keys in by_size(sizes, sizes.__getitem__):
+                yield await self._open_kept(keys, completed)
         missing = deque(each for same in completed.values() for each in same)
         del completed
         for attempt in range(self._tries):
@@ -126,6 +160,16 @@ class Results:
         if missing:
             yield list(missing)
 
+    async def _open_kept(
+        self, keys: list[str], completed: dict[str, list[Outcome]]
+    ) -> list[Outcome]:
+        """Opens the results that the store has kept, and takes their jobs out of `completed`."""
+        sealed = await self._wallet.store.aread(partial(_sealed, keys))
+        kept = [(each, sealed[key]) for key in sealed for each in completed.pop(key)]
+        size = sum(map(len, sealed.values()))
+        await off_loop(size, _open, kept, self._key, self._wallet.network.decimals)
+        return [outcome for outcome, _ in kept]
+
     async def _open_fetched(
         self, fetched: list[tuple[Outcome, bytes]], unserved: deque[Outcome], keep: bool
     ) -> list[Outcome]:
@@ -142,48 +186,30 @@ class Results:
     async def _fetch(
         self, missing: deque[Outcome], unserved: deque[Outcome]
     ) -> AsyncGenerator[list[tuple[Outcome, bytes]], None]:
-        """Empties `missing`. Fetching pauses while the caller is `MAX_BYTES_AT_ONCE` behind."""
-        fetched: list[tuple[Outcome, bytes]] = []
-        size, has_news, is_full, has_room = 0, asyncio.Event(), asyncio.Event(), asyncio.Event()
-        has_room.set()
+        """Fetches each of `missing` once. Those that are not served go to `unserved`."""
+        inbox = _Inbox()
 
         async def work(_: int) -> None:
-            nonlocal size
             while missing:
-                if not has_room.is_set():
-                    await has_room.wait()
+                if not inbox.has_room.is_set():
+                    await inbox.has_room.wait()
                     continue
                 outcome = missing.popleft()
                 try:
-                    sealed = await self._fetcher.fetch(outcome.record.result_cid or "")
+                    inbox.add(outcome, await self._fetcher.fetch(outcome.record.result_cid or ""))
                 except Error as error:
                     outcome.error = _unusable(outcome, error)
                     unserved.append(outcome)
-                    continue
-                fetched.append((outcome, sealed))
-                has_news.set()
-                size += len(sealed)
-                if size >= MAX_BYTES_AT_ONCE // 2 or len(fetched) >= PAGE:
-                    has_room.clear()
-                    is_full.set()
 
         if len(missing) == 1:
             await work(0)
-            yield fetched
+            yield inbox.fetched
             return
         workers = asyncio.create_task(for_each(range(min(len(missing), _WORKERS)), work, _WORKERS))
-        workers.add_done_callback(lambda _: has_news.set())
-        workers.add_done_callback(lambda _: is_full.set())
+        workers.add_done_callback(lambda _: inbox.close())
         try:
-            while fetched or not workers.done():
-                if not workers.done():
-                    await has_news.wait()
-                    await until_set(is_full, _GATHER_SECONDS)
-                ready, fetched, size = fetched, [], 0
-                has_news.clear()
-                is_full.clear()
-                has_room.set()
-                yield ready
+            while fetched := await inbox.take():
+                yield fetched
             workers.result()
         finally:
             await halt(workers)
