@@ -1,29 +1,37 @@
 """The jobs that wait in our store, in the order in which they get their turns."""
 
-from collections import OrderedDict, deque
+from collections import Counter, OrderedDict, deque
 from collections.abc import Callable, Hashable, Iterator
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
-from .state import OpenJob
+from .state import OpenJob, Policy
 
 _T = TypeVar("_T")
 
-# Jobs of one queue differ only in size, so once this many must wait, the rest must too.
-_LOOK_AHEAD = 8
+# Jobs of one route differ only in size and deadline, so once this many must wait, the rest must
+# too: in one queue, and in the queues of all accounts together.
+_LOOK_AHEAD, _LOOK_AHEAD_IN_ALL = 8, 64
 
 
-def _kind(job: OpenJob) -> Hashable:
-    """Jobs that are alike in this can go to the same providers, and share a queue."""
-    terms = job.terms
-    route = terms.model, terms.sla_secs, terms.endpoint, terms.policy
-    return route, job.is_large, job.is_bound, job.progress.failed_at
+class _Kind(NamedTuple):
+    """An account's jobs of one kind share a queue. Those of one `route` have the same providers."""
+
+    route: Hashable
+    claim_within: float | None
+
+
+def _kind(job: OpenJob) -> _Kind:
+    terms, policy = job.terms, job.terms.policy or Policy()
+    limits = policy.max_rate_in, policy.max_rate_out, policy.providers, policy.spread
+    state = job.is_large, job.is_bound, job.progress.failed_at
+    return _Kind((terms.model, terms.sla_secs, terms.endpoint, limits, state), policy.claim_within)
 
 
 class Backlog:
     """Accounts take turns, and so do each account's queues. A queue is first come, first served."""
 
     def __init__(self) -> None:
-        self._accounts: OrderedDict[str | None, OrderedDict[Hashable, OrderedDict[str, OpenJob]]]
+        self._accounts: OrderedDict[str | None, OrderedDict[_Kind, OrderedDict[str, OpenJob]]]
         self._accounts = OrderedDict()
 
     def add(self, job: OpenJob) -> None:
@@ -56,17 +64,21 @@ class Backlog:
 
         The jobs stay here until their stage changes.
         """
+        waiting_in_all: Counter[Hashable] = Counter()
 
-        def placed(queue: OrderedDict[str, OpenJob]) -> Iterator[tuple[OpenJob, _T]]:
+        def placed(kind: _Kind, queue: OrderedDict[str, OpenJob]) -> Iterator[tuple[OpenJob, _T]]:
             waiting = 0
             for job in queue.values():
+                if waiting == _LOOK_AHEAD or waiting_in_all[kind.route] == _LOOK_AHEAD_IN_ALL:
+                    return
                 if (choice := place(job)) is not None:
                     yield job, choice
-                elif (waiting := waiting + 1) == _LOOK_AHEAD:
-                    return
+                else:
+                    waiting += 1
+                    waiting_in_all[kind.route] += 1
 
         turns = deque(
-            (account, deque((kind, placed(queue)) for kind, queue in queues.items()))
+            (account, deque((kind, placed(kind, queue)) for kind, queue in queues.items()))
             for account, queues in self._accounts.items()
         )
         dealt: list[tuple[OpenJob, _T]] = []

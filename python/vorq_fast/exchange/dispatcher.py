@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from .. import _runtime as runtime
 from .._core import Fees, Order
+from .._protocol.era import MAX_CLOCK_SKEW
 from ..errors import Error
 from .events import Event, NewOrder, Refused, Taken, Unaffordable
 from .open_jobs import OpenJobs
@@ -64,8 +65,8 @@ class Dispatcher:
         surveys = await self._services.surveyor.for_jobs(unbound)
         # A job that is bound to its order needs neither prices nor fees.
         fees = await self._services.coordinator.catalog.fees() if surveys else Fees(0, "0")
-        placer = Placer(self._services.providers, fees, runtime.now(), self._services.send_ahead)
-        room = self._sender.room()
+        room, now = self._sender.room(), runtime.now()
+        placer = Placer(self._services.providers, fees, now, self._services.send_ahead)
 
         def place(job: OpenJob) -> _Turn | None:
             if not room.fits(job):
@@ -77,7 +78,9 @@ class Dispatcher:
                     return None
                 if isinstance(choice, Error):
                     return _Turn(None, choice)
-                if job.order_has_ended or not choice.fits(job.order):
+                # The exchange refuses an order that has expired by its own clock.
+                may_have_expired = job.order.expires_at < now + MAX_CLOCK_SKEW
+                if job.order_has_ended or may_have_expired or not choice.fits(job.order):
                     offer = choice
             room.take(job)
             return _Turn(offer)

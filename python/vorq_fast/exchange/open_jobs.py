@@ -161,7 +161,12 @@ class OpenJobs:
         try:
             unaffordable = await self._store(changes, now)
         except _StopsUnread:
-            return await self._catch_up()
+            try:
+                return await self._catch_up()
+            except Error as error:
+                # A later commit would mark these jobs as sent, with nobody left to send them.
+                self._failure = StoreFailed(error)
+                raise self._failure from None
         stages = set()
         for before, change in changes:
             if before.key not in unaffordable:

@@ -6,7 +6,9 @@ The id of a later order follows from the job and the provider's key, so each can
 """
 
 import asyncio
-from itertools import islice
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import count, islice
 
 from .. import _runtime as runtime
 from .._core import Ask, Order, Rates
@@ -39,21 +41,26 @@ class Recovery:
         backoff = Backoff()
         while True:
             self._due.clear()
-            try:
-                jobs = iter(self._jobs.in_stage("recovering"))
-                while some := list(islice(jobs, _JOBS_A_STEP)):
-                    for part in by_size(some, lambda job: job.order.size * _READS_AT_ONCE):
-                        await self._search(part)
-                self._services.health.clear(RECOVERING)
-            except Error as error:
-                self._services.health.note("exchange", RECOVERING, error)
+            self._services.health.set("exchange", RECOVERING, await self._search_all())
             if self._jobs.count("recovering") and not self._due.is_set():
                 await backoff.wait()
             else:
                 backoff.reset()
                 await self._due.wait()
 
-    async def _search(self, jobs: list[OpenJob]) -> None:
+    async def _search_all(self) -> Error | None:
+        """Gives a fault that has left some job to be looked for again."""
+        faults: list[Error] = []
+        jobs = _accounts_in_turn(self._jobs.in_stage("recovering"))
+        try:
+            while some := list(islice(jobs, _JOBS_A_STEP)):
+                for part in by_size(some, lambda job: job.order.size * _READS_AT_ONCE):
+                    await self._search(part, faults)
+        except Error as error:
+            return error
+        return faults[0] if faults else None
+
+    async def _search(self, jobs: list[OpenJob], faults: list[Error]) -> None:
         asked_at, is_final = runtime.now(), runtime.monotonic() >= self._not_before
         later = await self._later_orders([job for job in jobs if not job.is_bound])
         events: list[tuple[OpenJob, Event]] = []
@@ -62,14 +69,22 @@ class Recovery:
             try:
                 found = await self._find(job, later.get(job.key, {}))
             except Error as error:
-                if error.code != Code.BAD_ANSWER:
+                if error.code == Code.BAD_ANSWER:
+                    events.append((job, Unreadable(error)))
+                    return
+                # One job's trouble must not hold up the rest, but an outage ends the search.
+                faults.append(error)
+                if len(faults) > _READS_AT_ONCE:
                     raise
-                events.append((job, Unreadable(error)))
                 return
             if found or is_final:
                 events.append((job, found or Absent(asked_at)))
 
-        await for_each(jobs, search, _READS_AT_ONCE)
+        try:
+            await for_each(jobs, search, _READS_AT_ONCE)
+        except Error:
+            await self._jobs.record(events)
+            raise
         await self._jobs.record(events)
 
     async def _find(self, job: OpenJob, later: dict[str, str]) -> Found | None:
@@ -112,3 +127,9 @@ class Recovery:
             if isinstance(each, Order):
                 later.setdefault(job.key, {})[each.job_id] = ask.box_key
         return later
+
+
+def _accounts_in_turn(jobs: list[OpenJob]) -> Iterator[OpenJob]:
+    """Each account's first job, then each one's second, and so on."""
+    places: defaultdict[str | None, Iterator[int]] = defaultdict(count)
+    return iter(sorted(jobs, key=lambda job: next(places[job.terms.account])))
