@@ -12,7 +12,7 @@ from ..._core import BatchLine, WalletSigner, canonical_json
 
 DIGEST_SIZE = 16
 
-# Canonical JSON has one of these wherever `plain` would change it.
+# Canonical JSON has one of these wherever `_plain` would change it.
 _SIGNS = b".0,", b".0}", b".0]", b'":null', b'"properties":'
 # In a schema, these mean something when they are null.
 _NULL_IS_A_VALUE = "const", "default"
@@ -43,29 +43,29 @@ def _as_json(*values: object) -> bytes:
     return json.dumps(values).encode()
 
 
-def plain_request(line: BatchLine) -> bytes:
-    """The request, free of the differences that tools make when they write a file again."""
-    if not any(map(line.request.__contains__, _SIGNS)):
-        return line.request
+def plain_json(canonical: bytes, ordered: bytes) -> bytes:
+    """A request, free of the differences that tools make when they write a file again."""
+    if not any(map(canonical.__contains__, _SIGNS)):
+        return canonical
     try:
-        return canonical_json(plain(json.loads(line.ordered)))
+        return canonical_json(_plain(json.loads(ordered)))
     except (ValueError, RecursionError):  # Too deep, or too large once it is rewritten.
-        return line.ordered
+        return ordered
 
 
-def plain(value: Any) -> Any:
+def _plain(value: Any) -> Any:
     """Writes 1.0 as 1 and leaves out null members.
 
     A schema's properties become a list, since a model writes them in their order.
     """
     if isinstance(value, dict):
         return {
-            key: [[name, plain(schema)] for name, schema in member.items()]
+            key: [[name, _plain(schema)] for name, schema in member.items()]
             if key == "properties" and isinstance(member, dict)
-            else plain(member)
+            else _plain(member)
             for key, member in value.items()
             if member is not None or key in _NULL_IS_A_VALUE
         }
     if isinstance(value, list):
-        return [plain(member) for member in value]
+        return [_plain(member) for member in value]
     return int(value) if isinstance(value, float) and value.is_integer() else value

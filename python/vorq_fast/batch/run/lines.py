@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, Self, cast
 from ..._core import BatchLine, canonical_json, parse_lines
 from ..._openai import CHAT, EMBEDDINGS, Json, settings_of
 from ...errors import Error
-from .identity import DIGEST_SIZE, Hasher, plain, plain_request, steering
+from .identity import DIGEST_SIZE, Hasher, plain_json, steering
 from .source import NumberedLines, in_chunks, parse_all
 from .spool import Spool
 
@@ -105,13 +105,15 @@ class Lines:
 
     def _add_items(self, name: bytes, line: BatchLine) -> None:
         texts, options = split_texts(line)
-        lane = Lane.of(line, canonical_json(plain(options)) if texts else None)
+        given = {key: value for key, value in options.items() if value is not None}
+        lane = Lane.of(line, canonical_json(given) if texts else None)
         lane, how = self._distinct_lanes.setdefault(lane, lane), steering(line)
         if lane.options is not None:
+            plain = plain_json(lane.options, lane.options)
             for text in map(str.encode, texts):
-                self._add_item(self._hasher.digest(b"text", how, lane.options, text), lane, text)
+                self._add_item(self._hasher.digest(b"text", how, plain, text), lane, text)
             return
-        digest = self._hasher.digest(b"line", how, name, plain_request(line))
+        digest = self._hasher.digest(b"line", how, name, plain_json(line.request, line.ordered))
         if name == b"null" and digest in self.item_with:
             self._repeats[digest] += 1
             digest = self._hasher.digest(b"repeat", b"%d" % self._repeats[digest], digest)
