@@ -16,7 +16,7 @@ from .connection import Busy, Locking, Row, Table
 from .location import MEMORY
 
 _SMALLEST_DATABASE = 512
-_KEYS_A_QUERY = 500
+_KEYS_A_QUERY, _BYTES_A_STATEMENT = 500, 1 << 20
 # A long log spares the file many rewrites of the same index pages, but every writer waits while it
 # is copied. Large pages hold orders with less waste, but a small commit then writes more bytes.
 LOG_BYTES, _BULK_LOG_BYTES = 16 << 20, 32 << 20
@@ -87,8 +87,13 @@ class Link:
         into = f"INSERT INTO {table.name} ({','.join(table.columns)})"
         marks = f"({','.join('?' * len(table.columns))})"
         step = max(1, _KEYS_A_QUERY // len(table.columns))
+        blobs = [at for at, kind in enumerate(table.columns.values()) if kind == "bytea"]
         for start in range(0, len(rows), step):
             some = rows[start : start + step]
+            # Each cached statement keeps a copy of its last values, so large rows share one.
+            if sum(len(row[at] or b"") for row in some for at in blobs) > _BYTES_A_STATEMENT:
+                self.change_many(f"{into} VALUES {marks} {table.on_conflict}", some)
+                continue
             sql = f"{into} VALUES {','.join([marks] * len(some))} {table.on_conflict}"
             self._execute(sql, [value for row in some for value in row])
 
