@@ -87,3 +87,18 @@ async def test_a_read_that_fails_while_orders_are_being_taken_loses_none(world, 
         monkeypatch.setattr(WalletStore, "stopped", read_stops)
         assert (await (await exchange.submit(MODEL, chat())).wait(timeout=30)).result
     assert faults
+
+
+@simulated()
+async def test_a_result_that_the_storage_keeps_deferring_does_not_set_the_pace_for_all(world):
+    async with world.exchange() as exchange:
+        first, *rest = await submit_all(exchange, texts(40))
+        cid = (await first.wait()).record.result_cid
+        busy = json_answer({}, 503, retry_after="10")
+        serve = world.answer(lambda sent: cid in sent.request.url, busy)
+        deferred = asyncio.ensure_future(first.wait())
+        async with asyncio.timeout(40):
+            for job in rest:
+                assert (await job.wait()).result
+        serve()
+        assert (await deferred).result
