@@ -55,6 +55,16 @@ async def test_a_provider_that_claims_other_buyers_jobs_is_waited_for(world):
         assert (await (await exchange.submit(MODEL, LONG)).wait()).provider == 7
 
 
+@simulated(pace="live", capacity=32, providers={7: {}, 8: {"price": 1.5}})
+async def test_a_provider_that_claims_our_jobs_of_one_model_is_there_for_another(world):
+    async with world.exchange(send_ahead=True, top_up="50") as exchange:
+        await exchange.submit_many(MODEL, [LONG] * 120)
+        await asyncio.sleep(200)
+        await exchange.submit_many("chat-large", [LONG] * 20)
+        await asyncio.sleep(200)
+    assert {sent.json["designated"] for sent in world.sent("submit")} == {7}
+
+
 @simulated(pace="live", providers={7: {}, 8: {}})
 async def test_an_order_behind_other_buyers_is_not_moved_for_ever(world):
     """An order that is moved loses its place, and here each queue is always ten minutes long."""

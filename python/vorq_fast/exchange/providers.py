@@ -122,7 +122,10 @@ class Provider:
         return now < self.shunned_until or self.waited(now) > _SILENT_SECONDS / 3
 
     def has_left(self, now: float) -> bool:
-        return self.is_stalled(now) and (self._is_silent(now) or not self.is_busy())
+        if not self.is_stalled(now):
+            return False
+        is_unseen = now - self.seen_at > min(self.stall_seconds(), _FIRST_STALL_SECONDS)
+        return self._is_silent(now) or (is_unseen and not self.is_busy())
 
     def ignores_us(self, now: float) -> bool:
         """Whether it polls for work and has room, and yet has long left our orders unclaimed."""
@@ -241,7 +244,9 @@ class Providers:
         try:
             return self._by_model[model][id]
         except KeyError:
-            return self._by_model.setdefault(model, {}).setdefault(id, Provider(model, id))
+            seen_at = max((each.seen_at for each in self if each.id == id), default=0)
+            provider = Provider(model, id, seen_at=seen_at)
+            return self._by_model.setdefault(model, {}).setdefault(id, provider)
 
     def observe(self, before: OpenJob | None, after: OpenJob, now: float) -> None:
         """Follows a job from one stage to another. `before` is `None` when it is first read."""
@@ -258,6 +263,10 @@ class Providers:
             # An inherited order may have been claimed long ago, which says nothing of speed.
             if is_claimed and was != "in_progress" and not before.unverified:
                 provider.claimed(after.key, now)
+                # All of a provider's models share one loop, so it looks absent for the others too.
+                for providers in self._by_model.values():
+                    if same := providers.get(provider.id):
+                        same.seen_at = now
             self.get(model, before.order.provider).untrack(before)
             if stage == "completed":
                 provider.answered(now)
