@@ -20,7 +20,7 @@ _RECONSIDER_SECONDS = 2
 PLACING = "placing jobs"
 
 
-class _Turn(NamedTuple):
+class _Choice(NamedTuple):
     """`offer` is what to build a new order for, or `None` if the job's own order goes."""
 
     offer: Offer | None
@@ -68,7 +68,7 @@ class Dispatcher:
         room, now = self._sender.room(), runtime.now()
         placer = Placer(self._services.providers, fees, now, self._services.send_ahead)
 
-        def place(job: OpenJob) -> _Turn | None:
+        def place(job: OpenJob) -> _Choice | None:
             if not room.fits(job):
                 return None
             offer = None
@@ -77,25 +77,25 @@ class Dispatcher:
                 if survey is None or (choice := placer.next(survey, job)) is None:
                     return None
                 if isinstance(choice, Error):
-                    return _Turn(None, choice)
+                    return _Choice(None, choice)
                 # The exchange refuses an order that has expired by its own clock.
                 may_have_expired = job.order.expires_at < now + MAX_CLOCK_SKEW
                 if job.order_has_ended or may_have_expired or not choice.fits(job.order):
                     offer = choice
             room.take(job)
-            return _Turn(offer)
+            return _Choice(offer)
 
         turns = self._jobs.backlog.deal(place, MAX_LINES_A_FILE)
         if turns:
             self._sender.send(await self._take(turns, fees))
         return bool(turns)
 
-    async def _take(self, turns: list[tuple[OpenJob, _Turn]], fees: Fees) -> list[OutgoingOrder]:
+    async def _take(self, turns: list[tuple[OpenJob, _Choice]], fees: Fees) -> list[OutgoingOrder]:
         """Marks the jobs as sent, which comes before sending them, and gives their orders."""
         wallet, jobs = self._services.wallet, self._jobs
-        rebuilds = [Rebuild(job, turn.offer.ask) for job, turn in turns if turn.offer]
+        rebuilds = [Rebuild(job, choice.offer.ask) for job, choice in turns if choice.offer]
         built = iter(await self._services.maker.again(rebuilds, fees) if rebuilds else ())
-        kept = [job.key for job, turn in turns if not (turn.offer or turn.refusal)]
+        kept = [job.key for job, choice in turns if not (choice.offer or choice.refusal)]
         orders = await wallet.store.aread(lambda connection: wallet.orders(connection, kept))
         events: list[tuple[OpenJob, Event]] = []
         for job, (offer, refusal) in turns:

@@ -61,7 +61,7 @@ class Outlook(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class _Supply:
-    """A provider, with what one round of placing has given it."""
+    """A provider in one round of placing: it has a `queue` of our orders, and `room` for more."""
 
     provider: Provider
     claim_rate: float
@@ -70,6 +70,7 @@ class _Supply:
     queue: int
 
     def wait(self) -> float:
+        """Seconds until it would claim one more order."""
         return self.queue / self.claim_rate
 
 

@@ -35,6 +35,8 @@ def closed() -> Error:
 
 
 class _Turn(NamedTuple):
+    """This process's present turn as the driver."""
+
     lease: Lease
     driver: Driver
     task: "asyncio.Task[None]"

@@ -150,7 +150,7 @@ class Watcher:
 
     async def _read_list(self, look: _Look, state: str, page_cost: int) -> None:
         """Reads on while that is likely to be cheaper than asking for each job that is left."""
-        barren = 0
+        poor_pages = 0  # Those that had too few of our jobs to be worth their cost.
         async with aclosing(self._exchange.pages(state)) as pages:
             async for page in pages:
                 rows = (
@@ -158,8 +158,8 @@ class Watcher:
                 )
                 found = [(job, self._event(look, job, row)) for job, row in rows if job]
                 await self._jobs.record(found)
-                barren += len(found) < page_cost
-                if len(look.unseen) <= barren * page_cost:
+                poor_pages += len(found) < page_cost
+                if len(look.unseen) <= poor_pages * page_cost:
                     return
 
     async def _read_each(self, look: _Look, jobs: list[OpenJob]) -> None:
