@@ -151,9 +151,8 @@ class BatchSender:
         self._services.health.clear(FILING)
         self._backoff.reset()
         # A request that made no batch may yet arrive, and a relayed line may yet be mined.
-        if not batches or (self._services.era.relayed and not all(map(_all_failed, batches))):
-            await self._jobs.record_all(jobs, BatchInDoubt())
-        await self._jobs.record_all(jobs, BatchRead())
+        unsure = not batches or (self._services.era.relayed and not all(map(_all_failed, batches)))
+        await self._jobs.record_all(jobs, BatchRead(unsure))
 
     async def _when_read(
         self, file: str, jobs: list[OpenJob], batch: dict[str, Any] | None

@@ -95,8 +95,11 @@ class BatchInDoubt(Event):
     """The file's lines may become jobs even after they seem to have been skipped."""
 
 
+@dataclass(slots=True)
 class BatchRead(Event):
-    """The exchange has held or skipped each line of the file."""
+    """The exchange has held or skipped each line. With `unsure`, as after `BatchInDoubt`."""
+
+    unsure: bool
 
 
 # What the exchange says of the order

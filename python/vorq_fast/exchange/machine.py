@@ -211,8 +211,8 @@ def _doubt_batch(job: OpenJob, event: Event, now: float, era: Era) -> Change:
     return Change(_in_doubt(job, now, era))
 
 
-def _file(job: OpenJob, event: Event, now: float, era: Era) -> Change:
-    return Change(_with(job, stage="filed"))
+def _file(job: OpenJob, event: on.BatchRead, now: float, era: Era) -> Change:
+    return Change(_with(_in_doubt(job, now, era) if event.unsure else job, stage="filed"))
 
 
 def _queue(job: OpenJob, event: Event, now: float, era: Era) -> Change:

@@ -26,7 +26,7 @@ from .tasks import MAX_BYTES_AT_ONCE, by_size, for_each, halt, off_loop, until_s
 _WORKERS = 32
 _OPENED_AT_ONCE = 256
 # Fetched results are opened and stored together, unless the next one takes longer than this.
-_GATHER_SECONDS = 0.05
+_GATHER_SECONDS = 0.5
 _KEPT = Table(
     "vorq_results",
     {"key": "text", "kept_at": "float8", "sealed": "bytea"},
