@@ -238,7 +238,7 @@ def _fail(job: OpenJob, event: on.Failed, now: float, era: Era) -> Change:
     job = _with(job, failed_at=(*progress.failed_at, job.order.provider))
     if policy is None or len(job.progress.failed_at) >= policy.tries:
         return _end(job, "failed", Ending(event.paid, Error(Code.JOB_FAILED, event.reason)))
-    # The next try has as long to be claimed as the first had.
+    # The next try gets a deadline of its own for being claimed.
     claim_by = now + (policy.claim_within or job.terms.sla_secs)
     job = _with(_past(job), spent=progress.spent + event.paid.total, claim_by=claim_by)
     return _go_on_or_end(job, now)
