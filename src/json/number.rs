@@ -84,11 +84,19 @@ fn write_large(sink: &mut impl Sink, negative: bool, size: u64) {
     }
 }
 
+/// `misses` counts the floats in a row that had many digits. After a few, as in an embedding, the
+/// way for short ones is not tried until the count wraps. Both ways give the same text.
 #[inline(always)]
-pub fn write_float(sink: &mut impl Sink, number: f64) -> Result<()> {
-    if let Some(millionths) = millionths(number.abs()) {
+pub fn write_float(sink: &mut impl Sink, number: f64, misses: &mut u8) -> Result<()> {
+    if *misses < 4
+        && let Some(millionths) = millionths(number.abs())
+    {
+        *misses = 0;
         write_millionths(sink, number.is_sign_negative(), millionths);
-    } else if (1e-4..=f64::MAX).contains(&number.abs()) {
+        return Ok(());
+    }
+    *misses = misses.wrapping_add(1);
+    if (1e-4..=f64::MAX).contains(&number.abs()) {
         sink.float(number);
         sink.pieces([COMMA]);
     } else {
@@ -186,9 +194,11 @@ pub(super) mod tests {
         let tens = (-12..18).map(|power| format!("1e{power}").parse::<f64>().unwrap());
         let edges = twos.chain(tens).flat_map(|edge| [edge.next_down(), edge, edge.next_up()]);
         for float in edges.chain([0.0, -0.0]).chain(floats()) {
-            let mut out = Vec::new();
-            write_float(&mut out, float).unwrap();
-            assert_eq!(String::from_utf8(out).unwrap(), by_library(float) + ",");
+            for mut misses in [0, 4] {
+                let mut out = Vec::new();
+                write_float(&mut out, float, &mut misses).unwrap();
+                assert_eq!(String::from_utf8(out).unwrap(), by_library(float) + ",");
+            }
         }
     }
 

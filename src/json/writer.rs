@@ -77,6 +77,8 @@ struct Writer<'s, 'w, S, N> {
     gaps: Option<&'s mut Vec<Gap<N>>>,
     /// Where the stack stood at the start.
     stack_top: usize,
+    /// For `write_float`.
+    long_floats: u8,
     /// The last wide object that was finished.
     wide: Wide<N>,
 }
@@ -102,6 +104,7 @@ impl<'s, 'w, S: Sink, N: Node> Writer<'s, 'w, S, N> {
             watch,
             gaps,
             stack_top: stack_position(),
+            long_floats: 0,
             wide: Wide::new(),
         }
     }
@@ -136,7 +139,7 @@ impl<'s, 'w, S: Sink, N: Node> Writer<'s, 'w, S, N> {
             Glance::Text(text) => self.long_value(node, text)?,
             Glance::Literal(word) => self.sink.pieces([literal(word)]),
             Glance::Int(number) => number::write_int(self.sink, number),
-            Glance::Float(number) => number::write_float(self.sink, number)?,
+            Glance::Float(number) => number::write_float(self.sink, number, &mut self.long_floats)?,
             Glance::Canonical(json) => self.canonical(json)?,
             Glance::Array => self.array(node)?,
             Glance::Object => self.object(node)?,
@@ -153,7 +156,7 @@ impl<'s, 'w, S: Sink, N: Node> Writer<'s, 'w, S, N> {
             View::Str(text) => self.long_string(b"\"", &text, b"\",")?,
             View::Int(number) => number::write_int(self.sink, number),
             View::BigInt(digits) => self.canonical(digits.as_bytes())?,
-            View::Float(number) => number::write_float(self.sink, number)?,
+            View::Float(number) => number::write_float(self.sink, number, &mut self.long_floats)?,
             View::Bool(flag) => self.sink.pieces([literal(Some(flag))]),
             View::Null => self.sink.pieces([literal(None)]),
             View::BrokenStr(_) => {
