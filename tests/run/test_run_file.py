@@ -228,6 +228,12 @@ async def test_paid_answers_wait_for_a_slow_storage(world):
     assert (await run_and_check(world, chats(100))).completed == 100 == len(claimed(world))
 
 
+@simulated()
+async def test_a_run_goes_on_however_little_room_it_has(world, monkeypatch):
+    monkeypatch.setattr("vorq_fast.batch.run.placing._MOST_UNFINISHED", 3)
+    assert (await asyncio.wait_for(start(chats(40)), 600)).completed == 40
+
+
 def test_shares_add_up():
     assert shares(10, [1, 1, 1]) == [3, 3, 4]
     assert shares(1, [5, 1]) == [0, 1] and shares(0, [2, 3]) == [0, 0]

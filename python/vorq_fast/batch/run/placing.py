@@ -1,6 +1,7 @@
 """Gives a run's waiting items to the client, which chooses their providers and their pace."""
 
 import asyncio
+import math
 from collections import Counter, defaultdict, deque
 
 from ... import _runtime as runtime
@@ -19,7 +20,7 @@ from .vault import Vault, job_key
 # These hold up every line alike, so they stop the run and fail no line.
 WALLET_IS_SHORT = Code.INSUFFICIENT_BALANCE, Code.DEPOSIT_LIMIT
 
-_MOST_IN_A_CALL, _BYTES_IN_A_CALL = 2000, 2 << 20
+_FULL_CALL, _MOST_IN_A_CALL, _BYTES_IN_A_CALL = 128, 2000, 2 << 20
 # Of jobs that are open, or whose results have yet to be read. Each takes some KB of memory.
 _MOST_UNFINISHED = 10_000
 # An item whose jobs end unpaid this often fails, until the next run.
@@ -54,6 +55,7 @@ class Placer:
         self._unfunded = 0  # The amount of a job that the wallet had no money for.
         self._stopped_jobs = False
         self._not_before: dict[Lane, float] = {}
+        self._small_call_at: dict[Lane, float] = {}
         self._no_provider_since: dict[Lane, float] = {}
         self._short_of_money: set[Lane] = set()
         self._lately_placed: deque[tuple[float, int]] = deque()
@@ -118,7 +120,7 @@ class Placer:
             if self._folder.cancelled:
                 await self._cancel()
                 return False
-            is_due = runtime.monotonic() >= self._not_before.get(lane, float("-inf"))
+            is_due = runtime.monotonic() >= self._not_before.get(lane, -math.inf)
             if queue and is_due and lane not in self._short_of_money:
                 try:
                     moved |= await self._has_money() and await self._top_up(lane, queue)
@@ -165,7 +167,7 @@ class Placer:
         room = min(outlook.depth - queue.open, _MOST_UNFINISHED - unfinished, _MOST_IN_A_CALL)
         if settings.claim_within:
             room = min(room, self._claimable(outlook.claim_rate, outlook.waiting))
-        elif room < min(outlook.depth // 8, len(queue.items)):
+        elif room < _FULL_CALL and runtime.monotonic() < self._small_call_at.get(lane, -math.inf):
             return False  # A few large calls cost less than many small ones.
         by_tries: dict[int, list[Pack]] = defaultdict(list)
         size = taken = 0
@@ -176,6 +178,8 @@ class Placer:
             by_tries[tries if len(pack.items) > 1 else state.tries_left(pack.items[0])].append(pack)
             size += sum(map(self._lines.size, pack.items))
             taken += 1
+        if 0 < taken == room:
+            self._small_call_at[lane] = runtime.monotonic() + _PAUSE_SECONDS
         if settings.claim_within and taken:
             self._lately_placed.append((runtime.monotonic(), taken))
         was_idle, refused = not state.open, []
