@@ -153,4 +153,5 @@ async def test_another_wallet_is_refused_until_the_open_jobs_have_ended(world):
         await old.settle()
     async with new:
         assert (await new.post(chat())).job
-        assert (await new.post(request, idempotency_key="k")).refusal == (422, "id_conflict")
+        reused = await new.post(request, idempotency_key="k")
+        assert reused.refusal == (422, "id_conflict") and "changed its wallet" in reused.text

@@ -92,7 +92,7 @@ def test_ctrl_c_stops_only_the_watching_and_cancel_stops_what_is_not_claimed(san
     assert process.returncode == 130 and "Traceback" not in err
     assert "To send: 2 lines in 2 jobs, for about $0.006" in err and "gas $0.006)" in err
     assert "at most" not in err and "The only limit is the budget of $5." in err
-    assert "same command to resume" in err and "vorq-fast cancel out.jsonl" in err
+    assert "run command to resume" in err and "vorq-fast cancel out.jsonl" in err
     assert (status()["state"], status()["running"]) == ("stopped", 2)
     code, out, _ = command.run("cancel out.jsonl")
     assert code == 0 and "1 running" in out and "cancelled" in out
@@ -128,7 +128,8 @@ def test_the_example_goes_through_a_sandbox_and_is_never_taken_for_a_real_run(sa
     code, _, err = command.run(words(sandbox))
     assert (code, sandbox.report().jobs, answers()) == (1, {}, first) and "made-up answers" in err
     write([chat("a")])
-    assert command.run(DEMO, env={})[0] == 0 and len(answers()) == 1
+    code, out, _ = command.run(DEMO, env={})
+    assert (code, len(answers())) == (0, 1) and "withdraw" not in out
 
 
 def test_a_sandbox_never_replaces_a_real_run(sandbox):

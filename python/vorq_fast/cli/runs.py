@@ -151,7 +151,7 @@ def how_to_go_on(output: object, may_cancel: bool = True) -> str:
     name = printable(shlex.quote(str(output)))
     cancel = f", or stop the jobs with: vorq-fast cancel {name}" if may_cancel else ""
     export = f"For the answers so far: vorq-fast export {name} -o FILE"
-    return f"Run the same command to resume{cancel}. {export}"
+    return f"Repeat the run command to resume{cancel}. {export}"
 
 
 def _as_json(report: RunReport) -> dict[str, Any]:
@@ -202,7 +202,7 @@ def show_report(report: RunReport, as_json: bool) -> None:
         print(f"Of that, {usd(report.paid_for_others)} was for lines that are not in the run now.")
     if report.held:
         print(f"Open jobs can cost {usd(report.held)} more.")
-    if report.deposited:
+    if report.deposited and not report.sandbox:
         left = (
             ""
             if report.balance is None

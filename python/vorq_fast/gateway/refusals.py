@@ -39,7 +39,8 @@ _TYPES = {401: "authentication_error", 402: "insufficient_quota", 429: "rate_lim
 _WORDS = {
     Code.INSUFFICIENT_FUNDS: "the budget does not cover this request's worst case: add credit, "
     "or ask for fewer output tokens",
-    Code.ID_CONFLICT: "this Idempotency-Key was already used for another request",
+    Code.ID_CONFLICT: "this Idempotency-Key was already used for another request, "
+    "or before the gateway changed its wallet",
 }
 # Other faults' own words may name the operator's database, wallet or balance.
 _TOLD = {Code.OVERLOADED, Code.NO_PROVIDER, Code.UNCLAIMED, Code.JOB_FAILED, Code.GAS_CHANGED}
