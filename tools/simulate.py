@@ -51,7 +51,7 @@ def main() -> int:
         else:
             jobs, seconds = jobs + summary.jobs, seconds + summary.seconds
             counts += summary.counts
-        if seed % 100 == 99:
+        if seed % 25 == 24:
             print(f"... seed {seed}, {jobs:,} jobs", file=sys.stderr, flush=True)
         if jobs + violations >= args.jobs:
             break
