@@ -142,7 +142,7 @@ def main(arguments: list[str] | None = None) -> None:
     for shape in args.shapes:
         values, cells = shapes.values(shape), []
         for call in args.calls:
-            ours, peer = CALLS[call][0](values).rates(args.seconds, ROUNDS).values()
+            ours, peer = CALLS[call][0](values).rates(args.seconds, ROUNDS, cpu_time=True).values()
             ratios[call].append(ours / peer)
             cells.append(f"{ours / peer:.2f}" + (f" ({1e6 / ours:,.2f})" if args.times else ""))
         print(f"| {shape} |", " | ".join(cells), "|", flush=True)

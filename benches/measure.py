@@ -35,7 +35,7 @@ def measure(seconds: float) -> dict[str, Any]:
         trial = make()
         title = f"{trial.job}, {trial.workload}"
         print(f"{machine()['backend']}: {title}", file=sys.stderr)
-        trials[name] = {"title": title, "rates": trial.rates(seconds)}
+        trials[name] = {"title": title, "rates": trial.rates(seconds, cpu_time=True)}
         if name in LATENCY_TRIALS:
             singles = [one for one in trial.contenders if not one.threads and one.name != SDK_STOCK]
             latencies[title] = {one.label: one.latencies(2 * seconds) for one in singles}

@@ -5,7 +5,6 @@ use super::sink::Piece;
 use crate::error::{Code, Error, Result};
 
 const MILLION: u64 = 1_000_000;
-pub const MOST_SHORT: i64 = MILLION as i64 - 1;
 const COMMA: Piece = piece(b",");
 
 /// The three digits of each number below a thousand, one in each byte, with the first in the lowest.
@@ -53,7 +52,7 @@ fn trimmed(number: u64) -> Piece {
 /// A number below a million fits one piece, with its comma.
 #[inline(always)]
 pub fn short_int(number: i64) -> Option<Piece> {
-    (0..=MOST_SHORT).contains(&number).then(|| {
+    (0..MILLION as i64).contains(&number).then(|| {
         let (text, len) = trimmed(number as u64);
         (text, len + 1)
     })

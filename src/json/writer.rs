@@ -8,7 +8,7 @@ mod object;
 use arrayvec::ArrayVec;
 
 use self::object::Wide;
-use super::number::{MOST_SHORT, piece};
+use super::number::piece;
 use super::size::{require_at_most, too_large};
 use super::{
     Flaw, Gap, Glance, KeyOrder, MAX_BYTES, MAX_DEPTH, Node, Piece, Sink, View, number, room,
@@ -27,6 +27,9 @@ const FIRST_LIMIT: usize = 4 << 20;
 
 /// Levels are written the quick way, which keeps their state on the stack, until they take this much.
 const QUICK_STACK: usize = 24 << 10;
+
+/// An array that is known to have this many items may be written in runs.
+const WORTH_A_RUN: usize = 16;
 
 const BUCKETS: usize = 128;
 
@@ -127,12 +130,7 @@ impl<'s, 'w, S: Sink, N: Node> Writer<'s, 'w, S, N> {
 
     #[inline(always)]
     fn value(&mut self, node: &N) -> Result<()> {
-        self.glanced(node, node.glance())
-    }
-
-    #[inline(always)]
-    fn glanced(&mut self, node: &N, glance: Glance<'_>) -> Result<()> {
-        match glance {
+        match node.glance() {
             Glance::Text(text) if text.len() < PIECE => {
                 self.sink.escaped(b"\"", text.as_bytes(), b"\",");
             }
@@ -273,36 +271,40 @@ impl<'s, 'w, S: Sink, N: Node> Writer<'s, 'w, S, N> {
         }
         self.enter(node)?;
         self.sink.raw(b"[");
-        let (mut items, mut index) = (node.items(), 0_usize);
-        let mut next = items.next();
-        while let Some(item) = &next {
-            let written = match item.glance() {
-                Glance::Int(0..=MOST_SHORT) | Glance::Literal(_) => {
-                    let written = self.sink.run(
-                        #[inline(always)]
-                        || {
-                            let piece = match next.as_ref()?.glance() {
-                                Glance::Int(number) => number::short_int(number)?,
-                                Glance::Literal(word) => literal(word),
-                                _ => return None,
-                            };
-                            next = items.next();
-                            Some(piece)
-                        },
-                    );
-                    self.room_for(0).map(|()| written)?
-                }
-                glance => {
-                    let failed = move |error| place(error, move |error| error.at_index(index));
-                    self.glanced(item, glance).map_err(failed)?;
-                    next = items.next();
-                    1
-                }
-            };
-            index = index.wrapping_add(written);
+        let (items, mut index) = (node.items(), 0_usize);
+        let starts_a_run = |first: N| short_piece(first.glance()).is_some();
+        if items.size_hint().0 >= WORTH_A_RUN && node.items().next().is_some_and(starts_a_run) {
+            index = self.runs(node)?;
+        } else {
+            for item in items {
+                let failed = move |error| place(error, move |error| error.at_index(index));
+                self.value(&item).map_err(failed)?;
+                index = index.wrapping_add(1);
+            }
         }
         self.leave(b']', index);
         Ok(())
+    }
+
+    /// Writes the items of an array that seems to hold short integers or literals, and counts them.
+    #[inline(never)]
+    fn runs(&mut self, node: &N) -> Result<usize> {
+        let (mut items, mut index) = (node.items(), 0_usize);
+        let mut next = items.next();
+        while let Some(item) = &next {
+            if short_piece(item.glance()).is_some() {
+                index += self.sink.run(
+                    #[inline(always)]
+                    || short_piece(next.as_ref()?.glance()).inspect(|_| next = items.next()),
+                );
+                self.room_for(0)?;
+            } else {
+                let failed = move |error| place(error, move |error| error.at_index(index));
+                self.value(item).map_err(failed)?;
+                (next, index) = (items.next(), index + 1);
+            }
+        }
+        Ok(index)
     }
 
     #[inline(always)]
@@ -317,6 +319,15 @@ impl<'s, 'w, S: Sink, N: Node> Writer<'s, 'w, S, N> {
             watch(&kind)?;
         }
         Ok(())
+    }
+}
+
+#[inline(always)]
+fn short_piece(glance: Glance<'_>) -> Option<Piece> {
+    match glance {
+        Glance::Int(number) => number::short_int(number),
+        Glance::Literal(word) => Some(literal(word)),
+        _ => None,
     }
 }
 

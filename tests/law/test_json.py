@@ -203,6 +203,13 @@ def test_records_whose_keys_share_their_starts(keys, deleted):
     check_text(f"{{{','.join(f'{json.dumps(key)}:{n}' for n, key in enumerate(keys))}}}".encode())
 
 
+@given(
+    st.lists(st.integers(0, 10**6) | st.booleans() | st.none(), min_size=16), values | unwritable
+)
+def test_long_lists_of_short_values_around_any_other(short, other):
+    check_value([*short * 3, other, *short])
+
+
 def test_the_dicts_of_instances():
     class Point:
         def __init__(self, **members):

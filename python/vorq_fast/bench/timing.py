@@ -51,13 +51,17 @@ class Contender:
         deque(map(self.call, itertools.islice(self._next, calls)), maxlen=0)
         return calls
 
-    def rate(self, seconds: float) -> float:
-        """Inputs a second, over at least one call and about `seconds`."""
+    def rate(self, seconds: float, cpu_time: bool = False) -> float:
+        """Inputs a second, over at least one call and about `seconds`.
+
+        `cpu_time` leaves out the time that other processes take from a single thread.
+        """
+        clock = time.thread_time if cpu_time and self.threads in (None, 1) else time.perf_counter
         with self.setting():
-            start = time.perf_counter()
+            start = clock()
             done, calls = self.step(), 1
             # The clock is read a few times in all, since reading it costs as much as a fast call.
-            while (elapsed := time.perf_counter() - start) < seconds:
+            while (elapsed := clock() - start) < seconds:
                 more = min(4 * calls + 1, math.ceil(calls * (seconds / max(elapsed, 1e-9) - 1)))
                 done += self.step(more)
                 calls += more
@@ -98,12 +102,16 @@ class Trial:
             if meanings != first:
                 raise RuntimeError(f"{self.job}, {self.workload}: {contender.label} disagrees")
 
-    def rates(self, seconds: float, rounds: int | None = None) -> dict[str, float]:
+    def rates(
+        self, seconds: float, rounds: int | None = None, cpu_time: bool = False
+    ) -> dict[str, float]:
         """Each contender's best rate of several rounds, by label. A round gives each one turn."""
         self.check()
         best = dict.fromkeys((contender.label for contender in self.contenders), 0.0)
         rounds = rounds or ROUNDS
         for _ in range(rounds):
             for contender in self.contenders:
-                best[contender.label] = max(best[contender.label], contender.rate(seconds / rounds))
+                best[contender.label] = max(
+                    best[contender.label], contender.rate(seconds / rounds, cpu_time)
+                )
         return best
