@@ -15,7 +15,7 @@ import vorq_fast as vf
 from vorq_fast.bench import workloads
 from vorq_fast.bench.market import Keys
 
-ROUNDS, ORDERS = 150, 120
+ROUNDS, ORDERS = 20, 1000
 
 
 def rates(workload: str, orders: int) -> list[float]:
