@@ -53,6 +53,10 @@ pub unsafe fn entries<'a>(dict: *mut ffi::PyObject) -> Option<&'a [[*mut ffi::Py
     // SAFETY: a dict has this layout. A table that has as many entries as the dict has no holes.
     unsafe {
         let dict = dict.cast::<ffi::PyDictObject>();
+        if (*dict).ma_used == 0 {
+            // Empty dicts share a table that has no aligned place for entries.
+            return Some(&[]);
+        }
         let keys = (*dict).ma_keys.cast::<DictKeys>();
         ((*keys).kind == STRING_KEYS && (*keys).entries == (*dict).ma_used).then(|| {
             let first = keys.add(1).byte_add(1_usize.wrapping_shl((*keys).log2_index_bytes.into()));
