@@ -277,3 +277,13 @@ async def test_an_order_that_is_built_again_seals_the_same_request(world):
         assert list(kept) == ["reasoning", "answer"]
         world.sandbox.set(paused=False)
         assert (await job.wait()).result.custom_id == "c-1"
+
+
+@simulated()
+async def test_a_client_goes_on_in_a_store_that_has_gone_back_to_before_its_wallet(world):
+    empty = world.store.snapshot()
+    async with world.exchange() as exchange:
+        await (await exchange.submit(MODEL, chat())).wait()
+        world.store.restore(empty)
+        await asyncio.sleep(5)
+        assert (await (await exchange.submit(MODEL, chat())).wait()).result.text

@@ -57,7 +57,10 @@ class WalletStore(DepositSlot):
         return await self.store.aread(lambda connection: connection.rows(sql, (self.id, *values)))
 
     async def state(self) -> WalletState:
-        return WalletState._make((await self._read(_STATE))[0])
+        # A store that has gone back may have lost the wallet's row too.
+        while not (found := await self._read(_STATE)):
+            await self.register()
+        return WalletState._make(found[0])
 
     async def report(self) -> str | None:
         """What the driver last shared."""
