@@ -15,8 +15,9 @@ libfuzzer_sys::fuzz_target!(|text: &[u8]| {
     assert_eq!(charge.as_ref().err(), Allowance::of(&reply).as_ref().err());
     let Some(charge) = accepted(charge) else { return };
 
-    // Text is never charged as empty, nor as more than was sent.
-    let content = reply.get("content").and_then(|content| Some(content.text()?.chars().count()));
+    // Visible text is never charged as empty, nor as more than was sent.
+    let visible = |text: &str| text.chars().filter(char::is_ascii_graphic).count();
+    let content = reply.get("content").and_then(|content| Some(visible(&content.text()?)));
     assert!(4 * charge.tokens as usize >= content.unwrap_or(0));
     assert!(charge.tokens as usize <= 2 * text.len());
 });

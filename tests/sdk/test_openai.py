@@ -180,7 +180,7 @@ def test_a_transport_that_is_dropped_leaves_no_thread(node):
     before = set(threading.enumerate())
     http = sdk.sealing_http_client(base_url=BASE_URL, inner_transport=node.transport)
     assert http.get("/v1/models").is_success
-    [started] = set(threading.enumerate()) - before
+    [started] = (each for each in {*threading.enumerate()} - before if each.name == "vorq_fast sdk")
     del http
     gc.collect()
     started.join(60)

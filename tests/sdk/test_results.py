@@ -147,10 +147,10 @@ async def test_with_no_error_callback_a_bad_result_is_raised_after_the_rest(ours
 
 
 @pytest.mark.parametrize("status", [None, 429, 503])
-async def test_a_storage_gateway_that_is_down_ends_the_reading(ours, node, status):
+async def test_a_result_storage_that_is_down_ends_the_reading(ours, node, status):
     handle = await ours().batches.submit(lines(20))
     node.script("GET /ipfs/*", Reply(status) if status else "drop_before", times=10**6)
-    with pytest.raises(vorq.VorqError, match="storage gateway") as caught:
+    with pytest.raises(vorq.VorqError, match="result storage") as caught:
         await handle.results()
     assert caught.value.status_code == status
     assert "GET /ipfs/result-19" not in node.requests

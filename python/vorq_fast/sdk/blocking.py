@@ -26,7 +26,8 @@ class ClientThread:
     def __init__(self, client: Client) -> None:
         self.pid, self._client, self._loop = os.getpid(), client, asyncio.new_event_loop()
         stopped = asyncio.Event()
-        threading.Thread(target=_serve, args=(client, self._loop, stopped), daemon=True).start()
+        arguments = client, self._loop, stopped
+        threading.Thread(target=_serve, name="vorq_fast sdk", args=arguments, daemon=True).start()
         self.stop = weakref.finalize(self, self._loop.call_soon_threadsafe, stopped.set)
         self.stop.atexit = False
 
