@@ -72,12 +72,20 @@ def check_job(request, orders, record, outcome, storm):
         require(same, "its caller was told something else", *about, told.status)
 
 
-def check_ledger(ledger, records):
-    """Each account has paid what its jobs cost, and has holds only for those that are open."""
+def check_ledger(ledger, records, storm):
+    """Each account has paid what its jobs cost, and has holds only for those that are open.
+
+    A store that falls back forgets that holds have grown, and may give that money to other jobs.
+    An account that runs out then pays less for a job that was open at the time.
+    """
     ledger.check()
     for account, credit in ACCOUNTS.items():
         its = [record for record in records if record.account == account]
         held, available = ledger.held(account), ledger.available(account)
-        cost = sum(record.paid.total for record in its if record.ending is not None)
+        ended = [record for record in its if record.ending is not None]
+        for record in (record for record in ended if record.charged != record.paid.total):
+            is_short = account == "tight" and record.charged < record.paid.total
+            require(is_short and storm.fell_back_at, "charged another sum", record.key)
+        cost = sum(record.charged for record in ended)
         require(credit - available - held == cost, "the ledger differs", account, available, cost)
         require(not held or any(each.ending is None for each in its), "a hold stays", account)

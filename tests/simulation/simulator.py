@@ -160,7 +160,7 @@ async def _judge(world, hosts, requests, storm, journal):
         checks.check_orders(request, orders[prompt])
         checks.check_job(request, orders[prompt], record, outcomes.get(prompt), storm)
         counts[f"job: {(record.error_code or record.status) if record else 'refused'}"] += 1
-    checks.check_ledger(journal.ledger, list(records.values()))
+    checks.check_ledger(journal.ledger, list(records.values()), storm)
     sent = [(each.name, each.at, each.request.body) for each in world.sent()]
     trace = hashlib.sha256(repr(sent).encode()).hexdigest()[:16]
     stored = sum(not requests[key].lost for key in records)
