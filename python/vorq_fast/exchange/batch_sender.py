@@ -30,6 +30,11 @@ def repriced(job: OpenJob, order: Order) -> Repriced:
     return Repriced(NewOrder(OrderTerms.of(order, job.order.box_key), order.body))
 
 
+def can_send_again(error: Error) -> bool:
+    """Whether the error is no verdict on the order. Funding one uses the store too."""
+    return is_retryable(error) or error.code == Code.LEDGER_UNAVAILABLE
+
+
 async def fund(services: Services, amount: int) -> None:
     """Has this amount available. A top-up also covers the jobs that are still to be sent."""
     ahead = services.wallet.unreserved_amount
@@ -84,10 +89,9 @@ class BatchSender:
             content = await runtime.to_thread(_file_of, lines)
             return (await self._batches.upload("batch", content)).id
         except Error as error:
-            is_passing = is_retryable(error) or error.code == Code.LEDGER_UNAVAILABLE
-            if is_passing:
+            if can_send_again(error):
                 await self._wait_out(error)
-            event = Deferred() if is_passing else Refused(error)
+            event = Deferred() if can_send_again(error) else Refused(error)
             await self._jobs.record_all(self._jobs.now_in("sent", keys), event)
             return None
 
@@ -108,7 +112,7 @@ class BatchSender:
             await fund(self._services, sum(order.amount for _, order in lines))
             return lines
         except Error as error:
-            if is_retryable(error) or error.code == Code.LEDGER_UNAVAILABLE:
+            if can_send_again(error):
                 raise
             cause = None if self._services.top_up is None else error
         room = (await self._services.coordinator.funds.balance()).available

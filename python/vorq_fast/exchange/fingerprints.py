@@ -18,13 +18,18 @@ def _route(model: str, window: int, limits: Limits, respell: bool) -> bytes:
     return json.dumps([model, window, [*rates, providers], respell]).encode()
 
 
+def keyed_hash(signer: WalletSigner, purpose: str, size: int) -> hashlib.blake2b:
+    """A hash of `size` bytes that only this wallet can compute. `purpose` must have a space."""
+    # No login nonce with a space is ever signed, so a coordinator cannot ask for this secret.
+    secret = hashlib.sha256(signer.sign_login(purpose, 1).encode()).digest()
+    return hashlib.blake2b(key=secret, digest_size=size)
+
+
 class Fingerprinter:
     """Only the wallet can compute its hashes, so a reader of the store cannot test a guess."""
 
     def __init__(self, signer: WalletSigner) -> None:
-        # No login nonce with a space is ever signed, so a coordinator cannot ask for this secret.
-        secret = signer.sign_login("vorq-fast job journal", 1)
-        self._keyed = hashlib.blake2b(key=hashlib.sha256(secret.encode()).digest(), digest_size=16)
+        self._keyed = keyed_hash(signer, "vorq-fast job journal", 16)
 
     def of(self, draft: Draft) -> tuple[bytes, ...]:
         """The hash to store, and then any other under which a store may have this request.

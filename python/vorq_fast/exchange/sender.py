@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from .. import _runtime as runtime
 from .._core import Fees, Order
-from .._protocol import WireError, is_retryable
+from .._protocol import WireError
 from ..errors import Code, Error
-from .batch_sender import BatchSender, OutgoingOrder, fund, repriced
+from .batch_sender import BatchSender, OutgoingOrder, can_send_again, fund, repriced
 from .events import Accepted, Deferred, Event, Refused
 from .health import LASTING_REFUSALS
 from .open_jobs import OpenJobs
@@ -171,7 +171,7 @@ class Sender:
 
     async def _verdict(self, job: OpenJob, error: Error) -> Event:
         unsure = isinstance(error, WireError) and error.unsure
-        if is_retryable(error) or error.code == Code.LEDGER_UNAVAILABLE:
+        if can_send_again(error):
             self._services.health.note("exchange", SENDING, error)
             await self._backoff.wait()
             return Deferred(unsure)

@@ -3,12 +3,12 @@
 The hashes are stored, so a change to anything here would buy every line of a run again.
 """
 
-import hashlib
 import json
 from functools import lru_cache
 from typing import Any
 
 from ..._core import BatchLine, WalletSigner, canonical_json
+from ...exchange.fingerprints import keyed_hash
 
 DIGEST_SIZE = 16
 
@@ -22,9 +22,7 @@ class Hasher:
     """Only the wallet can compute these hashes, so a reader cannot test a guess against them."""
 
     def __init__(self, signer: WalletSigner) -> None:
-        # No login nonce with a space is ever signed, so a coordinator cannot ask for this secret.
-        secret = hashlib.sha256(signer.sign_login("vorq-fast run folder", 1).encode()).digest()
-        self.start = hashlib.blake2b(key=secret, digest_size=DIGEST_SIZE).copy
+        self.start = keyed_hash(signer, "vorq-fast run folder", DIGEST_SIZE).copy
 
     def digest(self, *parts: bytes) -> bytes:
         """No part but the last may hold a line feed."""
